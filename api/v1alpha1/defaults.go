@@ -1,0 +1,80 @@
+package v1alpha1
+
+import (
+	"cmp"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+)
+
+// The defaults of a StackSpec.
+const (
+	DefaultHistoryLimit = 10
+	DefaultCanaries     = 1
+	DefaultRetries      = 1
+	DefaultSoak         = 30 * time.Second
+	DefaultDeadline     = 5 * time.Minute
+	DefaultProxyDelay   = 20 * time.Second
+)
+
+// Default fills the stack-wide fields. The rollout is left as it is, because a
+// service's own settings are laid over it first; see Rollout.Over.
+func (s *StackSpec) Default() {
+	s.Drift = cmp.Or(s.Drift, DriftCorrect)
+	s.Images = cmp.Or(s.Images, ImagesPinned)
+	s.HistoryLimit = cmp.Or(s.HistoryLimit, ptr.To(DefaultHistoryLimit))
+}
+
+// Over returns r with its unset fields taken from base. An empty list is set,
+// so `checks: []` turns a stack's checks off for one service. A service that
+// asks to be Isolated does not inherit steps, which need traffic.
+func (r Rollout) Over(base Rollout) Rollout {
+	if r.Checks == nil {
+		r.Checks = base.Checks
+	}
+	if r.Steps == nil && r.Traffic != TrafficIsolated {
+		r.Steps = base.Steps
+	}
+	if len(r.Steps) == 0 {
+		r.Traffic = cmp.Or(r.Traffic, base.Traffic)
+	}
+	r.Strategy = cmp.Or(r.Strategy, base.Strategy)
+	r.Canaries = cmp.Or(r.Canaries, base.Canaries)
+	r.Soak = cmp.Or(r.Soak, base.Soak)
+	r.Deadline = cmp.Or(r.Deadline, base.Deadline)
+	r.Retries = cmp.Or(r.Retries, base.Retries)
+	r.Promote = cmp.Or(r.Promote, base.Promote)
+	r.ProxyDelay = cmp.Or(r.ProxyDelay, base.ProxyDelay)
+	return r
+}
+
+// WithDefaults returns r with every field set, those of its steps too.
+func (r Rollout) WithDefaults() Rollout {
+	if len(r.Steps) > 0 {
+		r.Traffic = cmp.Or(r.Traffic, TrafficShared)
+	}
+	r = r.Over(Rollout{
+		Strategy:   StrategyAuto,
+		Canaries:   ptr.To(DefaultCanaries),
+		Soak:       &metav1.Duration{Duration: DefaultSoak},
+		Deadline:   &metav1.Duration{Duration: DefaultDeadline},
+		Retries:    ptr.To(DefaultRetries),
+		Promote:    PromoteAuto,
+		Traffic:    TrafficIsolated,
+		ProxyDelay: &metav1.Duration{Duration: DefaultProxyDelay},
+	})
+	var steps []Step
+	weight := 0
+	for _, step := range r.Steps {
+		if step.Weight == 0 {
+			step.Weight = weight
+			step.Soak = cmp.Or(step.Soak, &metav1.Duration{})
+		}
+		step.Soak = cmp.Or(step.Soak, r.Soak)
+		weight = step.Weight
+		steps = append(steps, step)
+	}
+	r.Steps = steps
+	return r
+}

@@ -1,0 +1,90 @@
+package v1alpha1
+
+// Kind tells stackop's configs apart. It is the value of LabelKind.
+type Kind string
+
+// The kinds of object. All are swarm configs, except that Content can be a secret.
+const (
+	KindStack       Kind = "Stack"       // one revision of a manifest
+	KindAction      Kind = "Action"      // a request, such as promote
+	KindRecord      Kind = "Record"      // a revision's resolved specs
+	KindStatus      Kind = "Status"      // a stack's phase and progress
+	KindLeases      Kind = "Leases"      // who may write to each service of a stack
+	KindController  Kind = "Controller"  // one replica's heartbeat
+	KindContent     Kind = "Content"     // a stack's config or secret, named by its content
+	KindCredentials Kind = "Credentials" // a stack's sealed registry credentials
+	KindCluster     Kind = "Cluster"     // the swarm's salt, or its public key
+)
+
+// Labels on configs.
+const (
+	LabelKind   = "stackop.kind"
+	LabelStack  = "stackop.stack"
+	LabelFormat = "stackop.format"
+
+	LabelPhase          = "stackop.phase"
+	LabelMessage        = "stackop.message"
+	LabelRevision       = "stackop.revision"
+	LabelStableRevision = "stackop.stable-revision"
+
+	// LabelIndex keeps the Raft index at which a revision or an action was
+	// created, because every label write moves the object's own version.
+	LabelIndex = "stackop.index"
+	// LabelWasReady is "true" on a revision that reached Ready at some time.
+	LabelWasReady = "stackop.was-ready"
+	// LabelCause is set on a revision from the moment that it starts to fail.
+	LabelCause = "stackop.cause"
+	// LabelRecord is the key of a Record, on the Record and on its revision.
+	LabelRecord = "stackop.record"
+	// LabelRestores is set on a revision made by rollback: the Record that it copies.
+	LabelRestores = "stackop.restores"
+	// LabelState holds the whole StackStatus as JSON.
+	LabelState = "stackop.state"
+
+	LabelHeartbeat = "stackop.heartbeat"
+	LabelVersion   = "stackop.version"
+
+	LabelServicePrefix   = "stackop.service."
+	LabelLeasePrefix     = "stackop.lease."
+	LabelConditionPrefix = "stackop.condition."
+	LabelWarningPrefix   = "stackop.warning."
+)
+
+// Labels on services.
+const (
+	LabelSpecHash = "stackop.spec-hash"
+	LabelTaskHash = "stackop.task-hash"
+
+	// LabelRole marks a service that is not one of a stack's stable services.
+	LabelRole = "stackop.role"
+	// LabelSiblingOf names the stable service that a canary or a check belongs to.
+	LabelSiblingOf = "stackop.sibling-of"
+	// LabelTrial tells one attempt's canary or check from the next one's.
+	LabelTrial = "stackop.trial"
+
+	// LabelNamespace and LabelImage are the labels of `docker stack deploy`.
+	LabelNamespace = "com.docker.stack.namespace"
+	LabelImage     = "com.docker.stack.image"
+)
+
+// Role is the value of LabelRole.
+type Role string
+
+// The roles.
+const (
+	RoleCanary     Role = "canary"
+	RoleCheck      Role = "check"
+	RoleController Role = "controller"
+)
+
+// Names of the objects that stackop creates.
+const (
+	ControllerService    = "stackop"
+	StatusNamePrefix     = "stackop.status."
+	LeasesNamePrefix     = "stackop.leases."
+	RecordNamePrefix     = "stackop.record."
+	ControllerNamePrefix = "stackop.controller."
+)
+
+// MaxStackName is what a config's 64 characters leave after StatusNamePrefix.
+const MaxStackName = 64 - len(StatusNamePrefix)

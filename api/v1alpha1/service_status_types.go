@@ -1,0 +1,183 @@
+package v1alpha1
+
+// ServiceStatus is what the controllers remember of one service.
+type ServiceStatus struct {
+	// Summary is the value of the service's label on the Status: "Ready 4/4".
+	Summary string `json:"summary,omitempty"`
+
+	// From is the Record of the spec that we last wrote or adopted. Drift is measured against it.
+	From RecordKey `json:"from,omitempty"`
+	// Back is the Record to go back to if the rollout fails.
+	Back RecordKey `json:"back,omitempty"`
+
+	// Change is the service's part in the rollout in flight, or in the one that failed.
+	Change *Change `json:"change,omitempty"`
+	// Write is a committed write. It is completed before anything else is decided.
+	Write *Write `json:"write,omitempty"`
+	// Removal is a committed removal. It lasts until the tasks have exited.
+	Removal *Removal `json:"removal,omitempty"`
+	// Watch follows the tasks of the last write until they have converged.
+	Watch *Watch `json:"watch,omitempty"`
+
+	// Run is the last run of a one-shot that we started.
+	Run *Run `json:"run,omitempty"`
+	// Skipped is the spec hash of a one-shot that a rollback left unwritten.
+	Skipped string `json:"skipped,omitempty"`
+
+	Drift *Drift `json:"drift,omitempty"`
+	// Unhealthy is set while a service outside any rollout lacks tasks.
+	Unhealthy *Unhealthy `json:"unhealthy,omitempty"`
+	// Credential is a keyed fingerprint of the registry credential last written.
+	Credential string `json:"credential,omitempty"`
+}
+
+// Change is what a revision does to one service, and how far that has come.
+type Change struct {
+	Kind ChangeKind `json:"kind"`
+	// Strategy is Canary or Rolling where an update replaces tasks, and Reason says why.
+	Strategy Strategy `json:"strategy,omitempty"`
+	Reason   string   `json:"reason,omitempty"`
+	Wave     int      `json:"wave"`
+	Stage    Stage    `json:"stage"`
+	// Detail says what the stage is waiting for.
+	Detail string `json:"detail,omitempty"`
+	Trial  *Trial `json:"trial,omitempty"`
+}
+
+// ChangeKind is the sort of thing that a revision does to a service.
+type ChangeKind string
+
+// The kinds of change.
+const (
+	ChangeCreate   ChangeKind = "Create"
+	ChangeUpdate   ChangeKind = "Update"
+	ChangeRecreate ChangeKind = "Recreate" // removed and created, with the user's consent
+	ChangeRun      ChangeKind = "Run"      // a one-shot, which must succeed
+	ChangeSchedule ChangeKind = "Schedule" // a one-shot that a cron tool runs
+)
+
+// Stage is how far a Change has come.
+type Stage string
+
+// The stages.
+const (
+	StageWaiting     Stage = "Waiting"
+	StageTrial       Stage = "Trial"
+	StageWritten     Stage = "Written"
+	StageDone        Stage = "Done"
+	StageFailed      Stage = "Failed"
+	StagePuttingBack Stage = "PuttingBack"
+	StagePutBack     Stage = "PutBack"
+	StageKept        Stage = "Kept"
+)
+
+// Trial is the proof that a change needs before the stable service is written
+// to: a canary, or a test that the nodes have an image which no registry offers.
+type Trial struct {
+	// ID is the LabelTrial of the current attempt's services.
+	ID string `json:"id"`
+	// Failures counts the attempts that failed, and LastFailure says how the last one did.
+	Failures    int    `json:"failures,omitempty"`
+	LastFailure string `json:"lastFailure,omitempty"`
+
+	// Waiting is when the canary or its checks were last found not to be up. The deadline runs from it.
+	Waiting Instant `json:"waiting,omitempty"`
+	// Soaking is when the current step's soak began. It lasts SoakMillis.
+	Soaking    Instant `json:"soaking,omitempty"`
+	SoakMillis int64   `json:"soakMillis,omitempty"`
+	// Tasks is a fingerprint of the canary tasks that the soak has been counted for.
+	Tasks string `json:"tasks,omitempty"`
+	// Suspect is when a check lost touch with a canary whose node may have died.
+	Suspect Instant `json:"suspect,omitempty"`
+
+	// Step is the current weighted step, counted from 0, and Weight its share in percent.
+	Step   int `json:"step,omitempty"`
+	Weight int `json:"weight,omitempty"`
+
+	Checks []CheckStatus `json:"checks,omitempty"`
+
+	// Awaiting is set while the canary waits for a person, and Approved once one has promoted it.
+	Awaiting bool `json:"awaiting,omitempty"`
+	Approved bool `json:"approved,omitempty"`
+
+	// Leaving is set once a Shared canary must be out of the proxy, and Left is when it was.
+	Leaving bool    `json:"leaving,omitempty"`
+	Left    Instant `json:"left,omitempty"`
+}
+
+// CheckStatus is the state of one check.
+type CheckStatus struct {
+	Name    string `json:"name"`
+	State   Result `json:"state"`
+	Message string `json:"message,omitempty"`
+}
+
+// Result is the state of a check or of a one-shot's run.
+type Result string
+
+// The results.
+const (
+	ResultPending Result = "Pending"
+	ResultPassed  Result = "Passed"
+	ResultFailed  Result = "Failed"
+)
+
+// Write is a create or an update that has been decided on. Whoever holds the
+// lease completes it, which also fences a copy of it that is still on its way.
+type Write struct {
+	Record   RecordKey `json:"record"`
+	SpecHash string    `json:"specHash"`
+	// Force is the ForceUpdate that the service must reach, when a one-shot is retried.
+	Force uint64 `json:"force,omitempty"`
+	// ByContent is set when the service had this hash already, so that only its spec can show the write.
+	ByContent bool `json:"byContent,omitempty"`
+	// PriorUpdate identifies the update that Swarm had last run on the service.
+	PriorUpdate string  `json:"priorUpdate,omitempty"`
+	Since       Instant `json:"since"`
+}
+
+// Removal is a service that is going, by ID.
+type Removal struct {
+	ID string `json:"id"`
+}
+
+// Watch follows a service's tasks after a write.
+type Watch struct {
+	// NewTasks is set when the write starts tasks, and Replaces when it also stops the old ones.
+	NewTasks bool `json:"newTasks,omitempty"`
+	Replaces bool `json:"replaces,omitempty"`
+	// Ended lists tasks of the same spec that had ended before the write.
+	Ended []string `json:"ended,omitempty"`
+	// Most is the most tasks seen up so far, at Progress. The deadline runs from then.
+	Most     int     `json:"most,omitempty"`
+	Progress Instant `json:"progress,omitempty"`
+	Steady   Steady  `json:"steady,omitzero"`
+}
+
+// Steady times how long one set of tasks has stayed up.
+type Steady struct {
+	Tasks string  `json:"tasks,omitempty"`
+	Since Instant `json:"since,omitempty"`
+}
+
+// Run is one run of a one-shot. It is remembered because Swarm forgets old tasks.
+type Run struct {
+	State   Result `json:"state"`
+	Message string `json:"message,omitempty"`
+}
+
+// Drift is what others changed on a service.
+type Drift struct {
+	// Fields differ now, and Corrected are those that we last put right.
+	Fields    []string `json:"fields,omitempty"`
+	Corrected []string `json:"corrected,omitempty"`
+	// Corrections counts those made in close succession. The last was at Last.
+	Corrections int     `json:"corrections,omitempty"`
+	Last        Instant `json:"last,omitempty"`
+}
+
+// Unhealthy is why a service makes its stack Degraded.
+type Unhealthy struct {
+	Message string `json:"message"`
+	Steady  Steady `json:"steady,omitzero"`
+}

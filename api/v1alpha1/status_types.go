@@ -1,0 +1,166 @@
+package v1alpha1
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// StackStatus is all that the controllers know of a stack beyond what Swarm
+// can tell them. It is stored in LabelState and written by compare-and-swap.
+type StackStatus struct {
+	Phase   Phase  `json:"phase"`
+	Message string `json:"message,omitempty"`
+
+	// Revision is the newest valid revision, and StableRevision the one in force.
+	Revision       int `json:"revision,omitempty"`
+	StableRevision int `json:"stableRevision,omitempty"`
+	// Stable is the Record of the revision in force. It outlives that revision's manifest.
+	Stable RecordKey `json:"stable,omitempty"`
+
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	Warnings   []string           `json:"warnings,omitempty"`
+
+	// Revisions is the history, oldest first. The manifests' own labels follow it.
+	Revisions []RevisionStatus          `json:"revisions,omitempty"`
+	Rollout   *RolloutStatus            `json:"rollout,omitempty"`
+	Services  map[string]*ServiceStatus `json:"services,omitempty"`
+	Deletion  *DeletionStatus           `json:"deletion,omitempty"`
+
+	// Held lists the services that a person holds; HoldAll stands for every one.
+	Held []string `json:"held,omitempty"`
+
+	// Verdicts are the results of actions whose own labels do not show them yet.
+	Verdicts []Verdict `json:"verdicts,omitempty"`
+	// Outbox holds the notifications that are still to be delivered.
+	Outbox []Notification `json:"outbox,omitempty"`
+
+	Marks Marks `json:"marks"`
+	Clock Clock `json:"clock"`
+}
+
+// HoldAll is the entry of StackStatus.Held that covers every service.
+const HoldAll = "*"
+
+// RecordKey names one of a stack's Records.
+type RecordKey string
+
+// Marks are the high-water marks that keep removed objects from counting again.
+type Marks struct {
+	// FirstIndex is the Raft index of the stack's first revision. An older
+	// action was meant for an earlier stack of the same name.
+	FirstIndex uint64 `json:"firstIndex,omitempty"`
+	// TargetIndex is the Raft index of the newest revision that was ever the target.
+	TargetIndex uint64 `json:"targetIndex,omitempty"`
+	// ActionIndex is the Raft index of the newest action that has a verdict.
+	ActionIndex uint64 `json:"actionIndex,omitempty"`
+	// Revision is the highest revision number given out.
+	Revision int `json:"revision,omitempty"`
+	// Trial is the highest number given to a canary or a check.
+	Trial int `json:"trial,omitempty"`
+}
+
+// Instant is a reading of a stack's Clock, in milliseconds. Zero means unset.
+type Instant int64
+
+// Sub returns the time from earlier to i.
+func (i Instant) Sub(earlier Instant) time.Duration {
+	return time.Duration(i-earlier) * time.Millisecond
+}
+
+// Add returns the instant d after i.
+func (i Instant) Add(d time.Duration) Instant {
+	return i + Instant(d.Milliseconds())
+}
+
+// Clock is a stopwatch that the controllers pass to each other, so that no
+// soak or deadline compares two hosts' clocks. Time between one keeper's last
+// write and the next keeper's first is not counted.
+type Clock struct {
+	// Keeper is the controller that wrote Reading, when its own clock showed At.
+	Keeper  string           `json:"keeper,omitempty"`
+	At      metav1.MicroTime `json:"at,omitzero"`
+	Reading Instant          `json:"reading,omitempty"`
+}
+
+// Read returns the clock as the controller called reader sees it at its own time now.
+func (c Clock) Read(reader string, now time.Time) Instant {
+	reading := max(c.Reading, 1)
+	if c.Keeper != reader || c.At.IsZero() {
+		return reading
+	}
+	return reading.Add(max(now.Sub(c.At.Time), 0))
+}
+
+// RevisionStatus is how one revision fared.
+type RevisionStatus struct {
+	Number int `json:"number"`
+	// ID and Name are those of the manifest's config.
+	ID    string `json:"id"`
+	Name  string `json:"name"`
+	Index uint64 `json:"index"`
+
+	Phase   Phase  `json:"phase"`
+	Message string `json:"message,omitempty"`
+	// Cause is set from the moment that the revision starts to fail.
+	Cause    string `json:"cause,omitempty"`
+	WasReady bool   `json:"wasReady,omitempty"`
+
+	// Record is empty if the revision never started.
+	Record RecordKey `json:"record,omitempty"`
+}
+
+// RolloutStatus is the rollout in flight. Each service's part is in its ServiceStatus.
+type RolloutStatus struct {
+	Revision int `json:"revision"`
+	// Digest sums up the Record that the changes were worked out from. It is
+	// empty until they have been.
+	Digest string `json:"digest,omitempty"`
+	// Retry is set when a person asked for a Failed revision again.
+	Retry bool `json:"retry,omitempty"`
+	// Wave is the one under way, counted from 1, out of Waves.
+	Wave  int     `json:"wave,omitempty"`
+	Waves int     `json:"waves,omitempty"`
+	Since Instant `json:"since,omitempty"`
+	// Failure is set once the rollout has failed and is putting services back.
+	Failure string `json:"failure,omitempty"`
+}
+
+// DeletionStatus is a delete under way.
+type DeletionStatus struct {
+	// Index is the Raft index of the action. Newer revisions wait, and survive.
+	Index uint64 `json:"index"`
+	// Notes name what had to be left behind.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Verdict is the result of one action.
+type Verdict struct {
+	ID      string `json:"id"`
+	Phase   Phase  `json:"phase"`
+	Message string `json:"message"`
+	// Restores is the revision that a rollback copies.
+	Restores int `json:"restores,omitempty"`
+}
+
+// Notification is one message for the webhook.
+type Notification struct {
+	// ID is the same at each delivery, so that a receiver can drop repeats.
+	ID       string      `json:"id"`
+	Event    Event       `json:"event"`
+	Stack    string      `json:"stack"`
+	Revision int         `json:"revision,omitempty"`
+	Message  string      `json:"message"`
+	Time     metav1.Time `json:"time"`
+}
+
+// Event is the occasion of a Notification.
+type Event string
+
+// The events.
+const (
+	EventReady             Event = "Ready"
+	EventFailed            Event = "Failed"
+	EventAwaitingPromotion Event = "AwaitingPromotion"
+	EventDrift             Event = "Drift"
+)

@@ -1,0 +1,16 @@
+package engine
+
+import "errors"
+
+// Every error of an Engine matches exactly one of these under errors.Is. Its
+// text is the engine's own words, without the transport's wrapping.
+var (
+	// ErrConflict means that the version was stale or the name is taken: read and plan again.
+	ErrConflict = errors.New("conflict")
+	// ErrNotFound means that the object, or one that it refers to, does not exist.
+	ErrNotFound = errors.New("not found")
+	// ErrRefused means that the engine understood and said no. The same call would fail again.
+	ErrRefused = errors.New("refused")
+	// ErrUnknownOutcome means that no answer came. A write may still commit later.
+	ErrUnknownOutcome = errors.New("unknown outcome")
+)

@@ -1,0 +1,116 @@
+// Package spec says what a service's spec means: its canonical form and
+// hashes, how two specs differ, and how to lay a wanted spec over a live one.
+// It is pure.
+//
+// Throughout, a spec refers to networks, configs and secrets by name. Named
+// turns a live spec into that form, and Bind turns it back for the engine.
+package spec
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/docker/docker/api/types/network"
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+)
+
+// Stack is all that one revision asks of the swarm. With its images pinned and
+// its hashes set it is the data of a Record, so its JSON is a stored format.
+type Stack struct {
+	Name         string               `json:"name"`
+	Adopt        bool                 `json:"adopt,omitempty"`
+	Prune        bool                 `json:"prune,omitempty"`
+	Drift        v1alpha1.DriftPolicy `json:"drift"`
+	HistoryLimit int                  `json:"historyLimit"`
+	// Rollback is set on a copy of an older Record. It runs no one-shot.
+	Rollback bool `json:"rollback,omitempty"`
+
+	// Services, Networks and Objects are sorted by name.
+	Services []Service `json:"services"`
+	Networks []Network `json:"networks,omitempty"`
+	Objects  []Object  `json:"objects,omitempty"`
+	Warnings []string  `json:"warnings,omitempty"`
+}
+
+// Service finds a service by its name in the Compose file. A nil Stack has none.
+func (s *Stack) Service(name string) *Service {
+	if s == nil {
+		return nil
+	}
+	i, found := slices.BinarySearchFunc(s.Services, name, func(service Service, name string) int {
+		return cmp.Compare(service.Name, name)
+	})
+	if !found {
+		return nil
+	}
+	return &s.Services[i]
+}
+
+// Service is one service as a revision wants it.
+type Service struct {
+	// Name is the one in the Compose file. Spec.Name has the stack's in front.
+	Name string `json:"name"`
+	// Spec is what `docker stack deploy` would send, without IDs and without
+	// our labels. Its replicas and update config are nil where the manifest gives none.
+	Spec swarm.ServiceSpec `json:"spec"`
+
+	SpecHash string `json:"specHash,omitempty"`
+	TaskHash string `json:"taskHash,omitempty"`
+	// Unresolved is the registry's reason for giving no digest, when the image deploys by tag.
+	Unresolved string `json:"unresolved,omitempty"`
+
+	// DependsOn names services of the same stack, with no cycle.
+	DependsOn []string `json:"dependsOn,omitempty"`
+	// ServiceSettings has the stack's settings laid under it, and every default filled.
+	v1alpha1.ServiceSettings `json:"settings"`
+}
+
+// Reference is the image as the manifest names it.
+func (s *Service) Reference() string {
+	return s.Spec.Labels[v1alpha1.LabelImage]
+}
+
+// Network is a network that some service joins.
+type Network struct {
+	Name string `json:"name"`
+	// External networks must exist, and are never created or removed. The
+	// engine's own, such as "host", are not listed at all.
+	External bool                  `json:"external,omitempty"`
+	Options  network.CreateOptions `json:"options,omitzero"`
+}
+
+// ObjectKind tells configs from secrets.
+type ObjectKind string
+
+// The kinds of Object.
+const (
+	Config ObjectKind = "config"
+	Secret ObjectKind = "secret"
+)
+
+// Object is a config or a secret that some service mounts.
+type Object struct {
+	Kind ObjectKind `json:"kind"`
+	// Name is the one in the services' specs.
+	Name string `json:"name"`
+
+	// Content is the name that the object's content gives it, and Stock the one
+	// that `docker stack deploy` would give it. Name is Content, or Stock where an
+	// adopted object stands for that content. Both are empty for an external object.
+	Content string `json:"content,omitempty"`
+	Stock   string `json:"stock,omitempty"`
+
+	// Inline is set when the controller creates the object itself: a config
+	// whose content is in the manifest, or a secret that a driver provides.
+	Inline *Inline `json:"inline,omitempty"`
+}
+
+// Inline is what it takes to create an Object. It never holds a secret's value.
+type Inline struct {
+	Data       []byte            `json:"data,omitempty"`
+	Labels     map[string]string `json:"labels,omitempty"`
+	Templating *swarm.Driver     `json:"templating,omitempty"`
+	Driver     *swarm.Driver     `json:"driver,omitempty"`
+}
