@@ -1,0 +1,51 @@
+package engine
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/docker/docker/api/types/swarm"
+)
+
+// The engine passes some of a registry's answers on as its own internal errors.
+var (
+	unknownImageText = regexp.MustCompile(`manifest unknown|name unknown|repository name not known`)
+	deniedImageText  = regexp.MustCompile(`no basic auth credentials|(^|\s)(unauthorized|denied): |no manifest found for full image ID`)
+)
+
+// ResolveImage implements Engine.
+func (d *Docker) ResolveImage(ctx context.Context, reference, auth string) (Image, error) {
+	return ask(ctx, d, "ResolveImage", registryTimeout, func(ctx context.Context) (Image, error) {
+		found, err := d.api.DistributionInspect(ctx, reference, auth)
+		if err != nil {
+			return Image{}, registryAnswer(err)
+		}
+		image := Image{Digest: found.Descriptor.Digest.String()}
+		for _, p := range found.Platforms {
+			platform := swarm.Platform{OS: p.OS, Architecture: p.Architecture}
+			// Nodes call themselves armv7l and the like, which "arm" would never match.
+			if strings.EqualFold(p.Architecture, "arm") {
+				platform.Architecture = ""
+			}
+			if !slices.Contains(image.Platforms, platform) {
+				image.Platforms = append(image.Platforms, platform)
+			}
+		}
+		return image, nil
+	})
+}
+
+func registryAnswer(err error) error {
+	// A registry can give several errors, one to a line.
+	text := strings.Join(strings.Fields(strings.TrimPrefix(plain(err), "errors:")), " ")
+	kind := kindOf(err, text)
+	switch {
+	case unknownImageText.MatchString(text):
+		kind = ErrNotFound
+	case deniedImageText.MatchString(text):
+		kind = ErrRefused
+	}
+	return &failure{kind: kind, text: text, cause: err}
+}

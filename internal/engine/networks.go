@@ -1,0 +1,123 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types/filters"
+	"github.com/docker/docker/api/types/network"
+	"github.com/docker/docker/api/types/swarm"
+)
+
+const (
+	swarmScope = "swarm"
+	// labelPredefined marks Swarm's stand-ins for "host" and "bridge", which no list shows.
+	labelPredefined = "com.docker.swarm.predefined"
+)
+
+// Networks implements Engine.
+func (d *Docker) Networks(ctx context.Context, filter Filter) ([]Network, error) {
+	return ask(ctx, d, "Networks", callTimeout, func(ctx context.Context) ([]Network, error) {
+		// For networks the engine's name filter is not a prefix match.
+		networks, err := d.storedNetworks(ctx, Filter{Labels: filter.Labels}.args())
+		if err != nil || len(filter.NamePrefixes) == 0 {
+			return networks, err
+		}
+		return slices.DeleteFunc(networks, func(n Network) bool {
+			return !slices.ContainsFunc(filter.NamePrefixes, func(prefix string) bool { return strings.HasPrefix(n.Name, prefix) })
+		}), nil
+	})
+}
+
+// Network implements Engine.
+func (d *Docker) Network(ctx context.Context, idOrName string) (Network, error) {
+	return ask(ctx, d, "Network", callTimeout, func(ctx context.Context) (Network, error) {
+		missing := NewError(ErrNotFound, "network "+idOrName+" not found")
+		found, err := d.api.NetworkInspect(ctx, idOrName, network.InspectOptions{Scope: swarmScope})
+		if err != nil && !errdefs.IsNotFound(err) {
+			return Network{}, err
+		}
+		if err != nil || (found.ID != idOrName && found.Name != idOrName) {
+			if err := d.reachStore(ctx); err != nil {
+				return Network{}, err
+			}
+			return Network{}, missing
+		}
+		if isStored(found) || found.Labels[labelPredefined] == "true" {
+			return asNetwork(found), nil
+		}
+		// Inspect prefers this node's own copy, which can outlive the network.
+		stored, err := d.storedNetworks(ctx, filters.NewArgs(filters.Arg("id", found.ID)))
+		if err != nil {
+			return Network{}, err
+		}
+		if len(stored) == 0 {
+			return Network{}, missing
+		}
+		return stored[0], nil
+	})
+}
+
+// storedNetworks lists the networks in Swarm's store, without this node's leftovers.
+func (d *Docker) storedNetworks(ctx context.Context, args filters.Args) ([]Network, error) {
+	args.Add("scope", swarmScope)
+	listed, err := d.api.NetworkList(ctx, network.ListOptions{Filters: args})
+	if err != nil {
+		return nil, err
+	}
+	var networks []Network
+	for _, n := range listed {
+		if isStored(n) {
+			networks = append(networks, asNetwork(n))
+		}
+	}
+	if len(networks) == 0 {
+		return nil, d.reachStore(ctx)
+	}
+	return networks, nil
+}
+
+// reachStore fails if the swarm has no leader. The network API hides that, and
+// answers as if there were no swarm networks.
+func (d *Docker) reachStore(ctx context.Context) error {
+	_, err := d.api.ConfigList(ctx, swarm.ConfigListOptions{Filters: filters.NewArgs(filters.Arg("id", "-"))})
+	return err
+}
+
+// isStored tells Swarm's record of a network from a node's copy, which has a
+// map of containers even when that is empty.
+func isStored(n network.Inspect) bool {
+	return n.Scope == swarmScope && n.Containers == nil
+}
+
+func asNetwork(n network.Inspect) Network {
+	return Network{
+		ID: n.ID, Name: n.Name, Labels: n.Labels,
+		Driver: n.Driver, Attachable: n.Attachable, Internal: n.Internal, Options: n.Options,
+	}
+}
+
+// CreateNetwork implements Engine.
+func (d *Docker) CreateNetwork(ctx context.Context, name string, options network.CreateOptions) (string, error) {
+	return ask(ctx, d, "CreateNetwork", callTimeout, func(ctx context.Context) (string, error) {
+		// Without this, a driver such as bridge would make a network on this node alone.
+		options.Scope = swarmScope
+		created, err := d.api.NetworkCreate(ctx, name, options)
+		return created.ID, err
+	})
+}
+
+// RemoveNetwork implements Engine.
+func (d *Docker) RemoveNetwork(ctx context.Context, id string) error {
+	return tell(ctx, d, "RemoveNetwork", func(ctx context.Context) error {
+		err := d.api.NetworkRemove(ctx, id)
+		if errdefs.IsNotFound(err) {
+			if unreachable := d.reachStore(ctx); unreachable != nil {
+				return unreachable
+			}
+		}
+		return err
+	})
+}
