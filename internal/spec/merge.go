@@ -1,0 +1,98 @@
+package spec
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+)
+
+// Merge returns the spec to write so that live means what want does. base is
+// what we last wrote or adopted: nil if that is unknown, and want itself when
+// correcting drift.
+//
+// Whatever already means the same, or is not ours, keeps its live bytes. Swarm
+// compares bytes, and would restart tasks for a reordered list.
+func Merge(live swarm.ServiceSpec, base, want *Service) swarm.ServiceSpec {
+	next, source := Clone(live), Clone(want.Spec)
+	changes, drift := Fields(Changed(base, want)), Fields(Drifted(live, want))
+
+	for _, g := range gaps(&live, &source) {
+		if g.isExtraLabel() && !base.sets(g) {
+			continue
+		}
+		if !slices.Contains(changes, g.name()) && !slices.Contains(drift, g.name()) {
+			continue
+		}
+		g.close(&next, &source)
+		if g.field.name == fieldImage {
+			followImage(&next, &source)
+		}
+	}
+	// A cron tool leaves its service scaled up, and a new spec would then run at once.
+	if want.Cron() && (base == nil || len(changes) > 0) && !ModeChanges(next, source) {
+		next.Mode = source.Mode
+	}
+	return finish(next, want)
+}
+
+// followImage gives dst what belongs to src's image.
+func followImage(dst, src *swarm.ServiceSpec) {
+	if reference, present := src.Labels[v1alpha1.LabelImage]; present {
+		putEntry(&dst.Labels, v1alpha1.LabelImage, &reference)
+	}
+	if platforms := thePlacement.read(src).Platforms; len(platforms) > 0 || dst.TaskTemplate.Placement != nil {
+		thePlacement.write(dst).Platforms = platforms
+	}
+}
+
+// Fresh returns the spec to create.
+func Fresh(want *Service) swarm.ServiceSpec {
+	return finish(Clone(want.Spec), want)
+}
+
+// Stamp returns live with want's two hash labels, and no other change.
+func Stamp(live swarm.ServiceSpec, want *Service) swarm.ServiceSpec {
+	return labelled(Clone(live), want)
+}
+
+func finish(s swarm.ServiceSpec, want *Service) swarm.ServiceSpec {
+	if IsJob(s) {
+		s.UpdateConfig = nil // Swarm refuses a job that has one.
+	}
+	return labelled(s, want)
+}
+
+func labelled(s swarm.ServiceSpec, want *Service) swarm.ServiceSpec {
+	putEntry(&s.Labels, v1alpha1.LabelSpecHash, &want.SpecHash)
+	putEntry(&s.Labels, v1alpha1.LabelTaskHash, &want.TaskHash)
+	return s
+}
+
+// Adopt returns the baseline that stands for a live service: what a manifest
+// with want's settings would have said to make it. Fields that are not ours
+// read as they do in want, so a live service that means the same has its hashes.
+func Adopt(live swarm.ServiceSpec, want *Service) Service {
+	s, source := Clone(live), Clone(want.Spec)
+	for _, g := range gaps(&live, &source) {
+		if want.tolerates(g) {
+			g.close(&s, &source)
+		}
+	}
+	if !givesReplicas(source.Mode) && !ModeChanges(s, source) {
+		s.Mode = source.Mode
+	}
+	maps.DeleteFunc(s.Labels, func(key, _ string) bool { return isOurLabel(key) })
+	s.TaskTemplate.ForceUpdate = 0
+	dropObjectIDs(theContainer.read(&s))
+
+	baseline := *want
+	baseline.Spec = s
+	baseline.SpecHash, baseline.TaskHash = Hashes(s)
+	if theContainer.read(&s).Image != theContainer.read(&source).Image {
+		baseline.Unresolved = ""
+	}
+	return baseline
+}
