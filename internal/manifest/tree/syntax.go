@@ -1,0 +1,55 @@
+package tree
+
+import (
+	"bytes"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+var (
+	syntaxError   = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+)
+
+// syntaxFixes pairs words of the parser's messages with what usually mends the fault.
+var syntaxFixes = []struct{ words, fix string }{
+	{"end of stream", "close the quote, and check that the file is not cut short"},
+	{"expected ',' or", "close the bracket, and check that the file is not cut short"},
+	{"expected node content", "add the value, and check that the file is not cut short"},
+	{"expected ':'", "write `key: value`, and check that the file is not cut short"},
+	{"tab character", "indent with spaces"},
+	{"cannot start any token", "indent with spaces, and quote a value that starts with @, % or `"},
+	{"mapping values are not allowed", "check the indentation, and quote a value that holds a colon and a space"},
+	{"escape", "use single quotes around a backslash"},
+	{"hexdecimal", "use single quotes around a backslash"},
+	{"alphabetic or numeric", "quote a value that starts with * or &"},
+	{"max depth", "flatten it"},
+}
+
+// explain gives a parser's error a line, which some lack, and a fix.
+func explain(text []byte, err error) (line int, cause string) {
+	line, cause = 1, err.Error()
+	if match := syntaxError.FindStringSubmatch(cause); match != nil {
+		line, _ = strconv.Atoi(match[1])
+		line, cause = max(line, 1), match[2]
+	}
+	// The name is left out, since it may be an unquoted password that starts with a star.
+	if match := unknownAnchor.FindStringSubmatch(cause); match != nil {
+		offset := max(bytes.Index(text, []byte("*"+match[1])), 0)
+		return lineAt("", text, offset).Line, "an alias has no anchor; define the anchor above it, or quote a value that starts with *"
+	}
+	if strings.Contains(cause, "control characters") {
+		offset := bytes.IndexFunc(text, func(r rune) bool {
+			return (unicode.IsControl(r) && r != '\n' && r != '\t') || r == 0xFFFE || r == 0xFFFF
+		})
+		return lineAt("", text, max(offset, 0)).Line, "there is a control character; remove it"
+	}
+	for _, known := range syntaxFixes {
+		if strings.Contains(cause, known.words) {
+			return line, "not valid YAML: " + cause + "; " + known.fix
+		}
+	}
+	return line, "not valid YAML: " + cause + "; check the indentation and quotes from here on"
+}
