@@ -1,0 +1,89 @@
+version: "2"
+
+run:
+  build-tags: [bench, chaos]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - forbidigo
+    - godox
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+  settings:
+    errcheck:
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    forbidigo:
+      forbid:
+        - pattern: '\.(Container(Create|Start|Stop|Restart|Kill|Remove|Pause|Update|Exec\w*|sPrune)|Volume(Remove|sPrune))$'
+          msg: only Swarm stops tasks, and nothing deletes a volume
+    depguard:
+      rules:
+        docker-client:
+          files: ["$all", "!$test", "!**/internal/engine/**", "!**/internal/install/**", "!**/internal/cli/**", "!**/test/**"]
+          deny:
+            - pkg: github.com/docker/docker/client
+              desc: talk to the swarm through internal/engine
+        api:
+          files: ["**/api/**"]
+          deny:
+            - pkg: github.com/stackop/stackop/internal
+              desc: the API depends on nothing of ours
+        pure:
+          files:
+            - "**/internal/compose/**"
+            - "**/internal/spec/**"
+            - "**/internal/sibling/**"
+            - "**/internal/rollout/**"
+            - "**/internal/plan/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/stackop/stackop/internal/apply, desc: deciding does not depend on doing}
+            - {pkg: github.com/stackop/stackop/internal/reconcile, desc: deciding does not depend on doing}
+            - {pkg: github.com/stackop/stackop/internal/lease, desc: deciding does not depend on doing}
+            - {pkg: net/http, desc: this package is pure}
+            - {pkg: os/exec, desc: this package is pure}
+        upstream:
+          files:
+            - "**/internal/manifest/**"
+            - "**/internal/compose/**"
+            - "**/internal/spec/**"
+            - "**/internal/engine/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/stackop/stackop/internal/plan, desc: "data flows manifest, compose, spec, plan, apply"}
+            - {pkg: github.com/stackop/stackop/internal/rollout, desc: "data flows manifest, compose, spec, plan, apply"}
+            - {pkg: github.com/stackop/stackop/internal/apply, desc: "data flows manifest, compose, spec, plan, apply"}
+            - {pkg: github.com/stackop/stackop/internal/store, desc: "data flows manifest, compose, spec, plan, apply"}
+        below-the-entry-points:
+          files: ["**/api/**", "**/internal/**", "!**/internal/cli/**", "!$test"]
+          deny:
+            - {pkg: github.com/stackop/stackop/controllers, desc: only the CLI starts the controllers}
+            - {pkg: github.com/stackop/stackop/internal/cli, desc: only main runs the CLI}
+        shipped:
+          files: ["$all", "!$test", "!**/test/**"]
+          deny:
+            - {pkg: github.com/stackop/stackop/test, desc: test code is not shipped}
+  exclusions:
+    rules:
+      - path: (^test/|_test\.go$)
+        linters: [forbidigo]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/stackop/stackop]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,75 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+
+# Where hack/setup puts the programs that Debian does not have.
+export STACKOP_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/stackop
+export PATH := $(STACKOP_CACHE)/bin:$(PATH)
+# The controllers' image holds nothing but the binary, so it must be static.
+export CGO_ENABLED := 0
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+LDFLAGS = -s -w -X github.com/stackop/stackop/internal/version.release=$(VERSION)
+CONTROLLER_GEN ?= go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.20.1
+TAGS := bench,chaos
+GENERATED := api/v1alpha1/zz_generated.deepcopy.go config/crd config/schema
+
+# The packages whose tests start engines, apart from test/e2e.
+LAB_PACKAGES = $(shell go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | \
+	awk '/[[ ][^ ]*\/test\/lab[] ]/ && $$1 !~ /\/test\/e2e$$/ {print $$1}')
+
+.PHONY: build test test-unit test-engines lint vet generate check-generated demo dist bench chaos sim setup help
+
+build: ## Build bin/stackop
+	go build -ldflags '$(LDFLAGS)' -o bin/stackop ./cmd/stackop
+
+test: test-unit test-engines ## Run the unit tests, then the tests on real engines
+
+test-unit: ## Run the tests that need no engine, with the race detector
+	CGO_ENABLED=1 go test -short -race ./...
+
+test-engines: ## Run the tests on Engine 28.5, and the core of them on 20.10 (needs root)
+	@if ! hack/setup check; then \
+		printf '\n*** THE TESTS ON REAL ENGINES DID NOT RUN ***\n\n' >&2; [[ -z $${CI:-} ]]; exit; \
+	fi; set -x; \
+	STACKOP_ENGINE=28.5 go test -count=1 -timeout 30m ./test/e2e $(LAB_PACKAGES); \
+	STACKOP_ENGINE=20.10 go test -count=1 -timeout 30m $(LAB_PACKAGES); \
+	STACKOP_ENGINE=20.10 go test -count=1 -timeout 30m -run '^TestCore' ./test/e2e
+
+lint: ## Run golangci-lint on all code
+	golangci-lint run ./...
+
+vet: ## Run go vet on all code
+	go vet -tags $(TAGS) ./...
+
+generate: ## Regenerate the deepcopy methods and the schemas in config/
+	$(CONTROLLER_GEN) object crd:allowDangerousTypes=true paths=./api/... output:crd:dir=config/crd
+	$(CONTROLLER_GEN) crd:allowDangerousTypes=true paths=./api/... paths=./hack/schema/service output:stdout | go run ./hack/schema config/schema
+
+check-generated: ## Fail if `make generate` changes anything
+	@before=$$(mktemp -d); trap 'rm -rf "$$before"' EXIT; \
+	tar -c $(GENERATED) | tar -x -C "$$before"; \
+	$(MAKE) --no-print-directory generate; \
+	for path in $(GENERATED); do \
+		diff -ru "$$before/$$path" "$$path" || { echo 'Generated files were out of date: commit the new ones.' >&2; exit 1; }; \
+	done
+
+demo: ## Show a canary failing and a canary promoted, on a throwaway swarm
+	@hack/demo
+
+dist: ## Build the release archives and their checksums in dist/
+	hack/dist '$(VERSION)' '$(LDFLAGS)'
+
+bench: ## Time stackop against `docker stack deploy` (needs root)
+	go test -tags bench -count=1 -timeout 2h -v ./test/bench $(ARGS)
+
+chaos: ## Inject faults into rollouts on a real swarm (needs root)
+	go test -tags chaos -count=1 -timeout 2h -v ./test/chaos $(ARGS)
+
+sim: ## Run the deterministic simulation
+	go test -count=1 -timeout 0 ./test/sim $(ARGS)
+
+setup: ## Install what the tests and the linter need (Debian, needs root)
+	hack/setup
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
