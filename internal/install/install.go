@@ -1,0 +1,244 @@
+// Package install runs the controllers as a swarm service, upgrades them and removes them.
+package install
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+	"github.com/docker/docker/api/types/versions"
+	"github.com/docker/docker/client"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/cluster"
+	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/lease"
+)
+
+// DefaultTimeout is how long Install and Uninstall wait for the controllers' tasks.
+const DefaultTimeout = 5 * time.Minute
+
+const (
+	oldestAPI     = "1.41"
+	writeAttempts = 5
+)
+
+// Options say how to install. What they leave unset, an upgrade keeps.
+type Options struct {
+	// Replicas is by default one for each manager that can have the image, up to three.
+	Replicas int
+
+	// Push is where to push the image that is built, and Image is one to run
+	// instead of building any. With neither, an upgrade pushes where the last
+	// install did, and otherwise the image stays on the node at the other end.
+	Push, Image string
+	// Binaries are static Linux builds of stackop, one for each architecture.
+	// The default is the running program.
+	Binaries []string
+	// Auth returns the encoded credential for an image's registry, or nothing.
+	// It is used to push, and is stored with the service so that the nodes can pull.
+	Auth func(image string) (string, error)
+	// Transport reaches the registry for a multi-architecture image, which an engine cannot push.
+	Transport http.RoundTripper
+
+	// RegistryAuthSecret and WebhookSecret name existing secrets: a Docker config.json, and a URL.
+	RegistryAuthSecret, WebhookSecret string
+	// Network is an existing network to join, over which Prometheus can scrape the replicas.
+	Network string
+
+	// Timeout is DefaultTimeout if zero.
+	Timeout time.Duration
+	// Report, if set, is given a sentence for the user at each step.
+	Report func(message string)
+}
+
+type installer struct {
+	Options
+	api    client.APIClient
+	engine engine.Engine
+	info   engine.Info
+}
+
+// Install creates or upgrades the controllers' service, and waits until its
+// replicas run and beat. If nothing has changed it writes nothing to the swarm.
+func Install(ctx context.Context, api client.APIClient, options Options) error {
+	if err := options.validate(); err != nil {
+		return err
+	}
+	in, err := connect(ctx, api, options)
+	if err != nil {
+		return err
+	}
+	live, err := findService(ctx, in.engine)
+	if err != nil {
+		return err
+	}
+	want, err := in.prepare(ctx, live)
+	if err != nil {
+		return err
+	}
+	before, err := lease.Controllers(ctx, in.engine)
+	if err != nil {
+		return err
+	}
+	oldTasks, err := controllerTasks(ctx, in.engine)
+	if err != nil {
+		return err
+	}
+	wrote, err := in.write(ctx, want)
+	if err != nil {
+		return err
+	}
+	return in.awaitReplicas(ctx, newBaseline(before, oldTasks, wrote))
+}
+
+func (o Options) validate() error {
+	switch {
+	case o.Replicas < 0:
+		return errors.New("--replicas must be at least 1")
+	case o.Push != "" && o.Image != "":
+		return errors.New("give --push or --image, not both")
+	case o.Image != "" && len(o.Binaries) > 0:
+		return errors.New("--image builds nothing, so it takes no --binary")
+	}
+	return nil
+}
+
+func connect(ctx context.Context, api client.APIClient, options Options) (*installer, error) {
+	in := &installer{Options: options, api: api, engine: engine.New(api, nil)}
+	in.Timeout = cmp.Or(in.Timeout, DefaultTimeout)
+	var err error
+	switch in.info, err = in.engine.Info(ctx); {
+	case err != nil:
+		return nil, err
+	case !in.info.InSwarm:
+		return nil, errors.New("this engine is not in a swarm: run `docker swarm init`, or point DOCKER_HOST at a manager")
+	case !in.info.Manager:
+		return nil, errors.New("this node is a worker: run the command on a manager, or point DOCKER_HOST at one")
+	case versions.LessThan(in.info.APIVersion, oldestAPI):
+		return nil, fmt.Errorf("stackop needs Docker Engine 20.10 or newer (API %s), and this is %s (API %s)", oldestAPI, in.info.Version, in.info.APIVersion)
+	}
+	return in, nil
+}
+
+func (in *installer) report(format string, args ...any) {
+	if in.Report != nil {
+		in.Report(fmt.Sprintf(format, args...))
+	}
+}
+
+// findService returns nil if the controllers are not installed.
+func findService(ctx context.Context, e engine.Engine) (*swarm.Service, error) {
+	services, err := e.Services(ctx, engine.Filter{NamePrefixes: []string{v1alpha1.ControllerService}})
+	if err != nil {
+		return nil, err
+	}
+	for _, service := range services {
+		if service.Spec.Name != v1alpha1.ControllerService {
+			continue
+		}
+		if service.Spec.Labels[v1alpha1.LabelRole] != string(v1alpha1.RoleController) {
+			return nil, fmt.Errorf("the service %q is not stackop's, since it lacks the label %s; it was left alone", service.Spec.Name, controllerLabel)
+		}
+		return &service, nil
+	}
+	return nil, nil
+}
+
+// prepare checks what the options name before it creates anything.
+func (in *installer) prepare(ctx context.Context, live *swarm.Service) (wanted, error) {
+	want := wanted{replicas: uint64(in.Replicas), apiVersion: in.info.APIVersion}
+	for _, mount := range []struct{ target, name string }{
+		{cluster.RegistryAuthTarget, in.RegistryAuthSecret},
+		{cluster.WebhookTarget, in.WebhookSecret},
+	} {
+		if mount.name == "" {
+			continue
+		}
+		id, err := in.findSecret(ctx, mount.name)
+		if err != nil {
+			return want, err
+		}
+		want.secrets = append(want.secrets, secretAt(mount.target, mount.name, id))
+	}
+	if in.Network != "" {
+		network, err := in.engine.Network(ctx, in.Network)
+		if errors.Is(err, engine.ErrNotFound) {
+			return want, fmt.Errorf("there is no network %[1]s: run `docker network create -d overlay %[1]s`", in.Network)
+		} else if err != nil {
+			return want, err
+		}
+		want.network = network.ID
+	}
+
+	nodes, err := in.engine.Nodes(ctx)
+	if err != nil {
+		return want, err
+	}
+	for _, node := range nodes {
+		if node.Spec.Role == swarm.NodeRoleManager && node.Spec.Availability == swarm.NodeAvailabilityActive {
+			want.managers++
+		}
+	}
+	if want.managers == 0 {
+		return want, errors.New("the controllers run on managers, and every manager is drained or paused: run `docker node update --availability active NODE`")
+	}
+	if want.image, err = in.provideImage(ctx, live, len(nodes)); err != nil {
+		return want, err
+	}
+
+	if _, err := cluster.Salt(ctx, in.engine); err != nil {
+		return want, err
+	}
+	key, err := cluster.EnsureKey(ctx, in.engine)
+	want.secrets = append(want.secrets, secretAt(cluster.KeyTarget, cluster.KeyName, key.SecretID))
+	return want, err
+}
+
+func (in *installer) findSecret(ctx context.Context, name string) (id string, err error) {
+	secrets, err := in.engine.Secrets(ctx, engine.Filter{NamePrefixes: []string{name}})
+	if err != nil {
+		return "", err
+	}
+	for _, secret := range secrets {
+		if secret.Spec.Name == name {
+			return secret.ID, nil
+		}
+	}
+	return "", fmt.Errorf("there is no secret %[1]s: run `docker secret create %[1]s FILE`", name)
+}
+
+func (in *installer) write(ctx context.Context, want wanted) (wrote bool, err error) {
+	for range writeAttempts {
+		if wrote, err = in.writeOnce(ctx, want); !errors.Is(err, engine.ErrConflict) {
+			break
+		}
+	}
+	if err != nil {
+		return false, fmt.Errorf("write the service %s: %w", v1alpha1.ControllerService, err)
+	}
+	return wrote, nil
+}
+
+func (in *installer) writeOnce(ctx context.Context, want wanted) (wrote bool, err error) {
+	live, err := findService(ctx, in.engine)
+	if err != nil {
+		return false, err
+	}
+	if live == nil {
+		in.report("Creating the service %s", v1alpha1.ControllerService)
+		_, err := in.engine.CreateService(ctx, want.over(swarm.ServiceSpec{}), want.image.auth)
+		return true, err
+	}
+	spec := want.over(live.Spec)
+	if sameJSON(spec, live.Spec) {
+		in.report("The service %s is up to date", v1alpha1.ControllerService)
+		return false, nil
+	}
+	in.report("Updating the service %s, one replica at a time", v1alpha1.ControllerService)
+	return true, in.engine.UpdateService(ctx, live.ID, live.Version, spec, want.image.auth)
+}

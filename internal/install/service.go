@@ -1,0 +1,173 @@
+package install
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/mount"
+	"github.com/docker/docker/api/types/swarm"
+	"github.com/docker/docker/api/types/versions"
+	"k8s.io/utils/ptr"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+)
+
+// The variables that tell a controller about itself.
+const (
+	// EnvImage is its own image. One that starts with "sha256:" is only on its own node.
+	EnvImage = "STACKOP_IMAGE"
+	// EnvNode is its node's hostname.
+	EnvNode = "STACKOP_NODE"
+)
+
+const (
+	controllerLabel = v1alpha1.LabelRole + "=" + string(v1alpha1.RoleController)
+	// labelPushedTo remembers --push for the next upgrade.
+	labelPushedTo = "stackop.pushed-to"
+
+	socketPath      = "/var/run/docker.sock"
+	onManagers      = "node.role==manager"
+	onNode          = "node.id=="
+	defaultReplicas = 3
+)
+
+// wanted is our part of the service's spec.
+type wanted struct {
+	image      source
+	replicas   uint64 // zero leaves it open
+	managers   uint64
+	secrets    []*swarm.SecretReference
+	network    string
+	apiVersion string
+}
+
+func secretAt(target, name, id string) *swarm.SecretReference {
+	return &swarm.SecretReference{
+		SecretID: id, SecretName: name,
+		File: &swarm.SecretReferenceFileTarget{Name: target, UID: "0", GID: "0", Mode: 0o400},
+	}
+}
+
+// over lays our part over a live spec, or over an empty one. What the user added
+// by hand stays. Each value is spelt as Swarm stores it, so that no change compares equal.
+func (w wanted) over(live swarm.ServiceSpec) swarm.ServiceSpec {
+	spec := live
+	spec.Name = v1alpha1.ControllerService
+	spec.Labels = map[string]string{v1alpha1.LabelRole: string(v1alpha1.RoleController)}
+	maps.Copy(spec.Labels, live.Labels)
+	delete(spec.Labels, labelPushedTo)
+	if w.image.pushedTo != "" {
+		spec.Labels[labelPushedTo] = w.image.pushedTo
+	}
+	if live.Mode.Global == nil {
+		spec.Mode.Replicated = &swarm.ReplicatedService{Replicas: ptr.To(w.replicasFor(live))}
+	}
+
+	// A new replica is healthy before an old one leaves, and a bad release puts itself back.
+	spec.UpdateConfig = &swarm.UpdateConfig{
+		Parallelism: 1, Order: swarm.UpdateOrderStartFirst, FailureAction: swarm.UpdateFailureActionRollback, Monitor: 5 * time.Second,
+	}
+	spec.RollbackConfig = &swarm.UpdateConfig{
+		Parallelism: 1, Order: swarm.UpdateOrderStartFirst, FailureAction: swarm.UpdateFailureActionContinue, Monitor: 5 * time.Second,
+	}
+
+	task := &spec.TaskTemplate
+	task.ContainerSpec = w.container(ptr.Deref(task.ContainerSpec, swarm.ContainerSpec{}))
+	task.Placement = w.placement(ptr.Deref(task.Placement, swarm.Placement{}), runsLocalImage(live))
+	task.RestartPolicy = &swarm.RestartPolicy{
+		Condition: swarm.RestartPolicyConditionAny, Delay: ptr.To(2 * time.Second), MaxAttempts: ptr.To[uint64](0),
+	}
+	if w.network != "" && !slices.ContainsFunc(task.Networks, func(n swarm.NetworkAttachmentConfig) bool { return n.Target == w.network }) {
+		task.Networks = append(slices.Clone(task.Networks), swarm.NetworkAttachmentConfig{Target: w.network})
+	}
+	return spec
+}
+
+func (w wanted) replicasFor(live swarm.ServiceSpec) uint64 {
+	var current uint64
+	if live.Mode.Replicated != nil {
+		current = ptr.Deref(live.Mode.Replicated.Replicas, 0)
+	}
+	spread := min(w.managers, defaultReplicas)
+	switch {
+	case w.image.node != "":
+		return cmp.Or(w.replicas, current, 1)
+	case runsLocalImage(live):
+		return cmp.Or(w.replicas, max(current, spread))
+	default:
+		return cmp.Or(w.replicas, current, spread)
+	}
+}
+
+func (w wanted) container(c swarm.ContainerSpec) *swarm.ContainerSpec {
+	c.Image = w.image.reference
+	if len(c.Args) == 0 {
+		c.Args = []string{"controller"}
+	}
+	for _, entry := range []string{EnvImage + "=" + w.image.reference, EnvNode + "={{.Node.Hostname}}"} {
+		c.Env = put(c.Env, entry, func(entry string) string { name, _, _ := strings.Cut(entry, "="); return name })
+	}
+	for _, secret := range w.secrets {
+		c.Secrets = put(c.Secrets, secret, func(s *swarm.SecretReference) string { return s.File.Name })
+	}
+	if !slices.ContainsFunc(c.Mounts, func(m mount.Mount) bool { return m.Target == socketPath }) {
+		c.Mounts = append(slices.Clone(c.Mounts), mount.Mount{Type: mount.TypeBind, Source: socketPath, Target: socketPath})
+	}
+	c.ReadOnly = true
+	c.CapabilityDrop = []string{"ALL"}
+	c.StopGracePeriod = ptr.To(30 * time.Second)
+	c.Healthcheck = &container.HealthConfig{
+		Test:     []string{"CMD", binaryPath, "controller", "--probe"},
+		Interval: 5 * time.Second, Timeout: 10 * time.Second, Retries: 6, StartPeriod: time.Minute,
+	}
+	if versions.GreaterThanOrEqualTo(w.apiVersion, "1.44") {
+		c.Healthcheck.Interval, c.Healthcheck.StartInterval = 10*time.Second, time.Second
+		privileges := ptr.Deref(c.Privileges, swarm.Privileges{})
+		privileges.NoNewPrivileges = true
+		c.Privileges = &privileges
+	}
+	return &c
+}
+
+func (w wanted) placement(p swarm.Placement, wasLocal bool) *swarm.Placement {
+	p.Constraints = put(p.Constraints, onManagers, func(c string) string { return c })
+	if wasLocal {
+		p.Constraints = slices.DeleteFunc(p.Constraints, func(c string) bool {
+			return strings.HasPrefix(c, onNode) && c != onNode+w.image.node
+		})
+	}
+	if w.image.node != "" {
+		p.Constraints = put(p.Constraints, onNode+w.image.node, func(c string) string { return c })
+	}
+	// Swarm spreads a service's tasks over the nodes by itself.
+	p.Platforms = w.image.platforms
+	return &p
+}
+
+func runsLocalImage(spec swarm.ServiceSpec) bool {
+	c := spec.TaskTemplate.ContainerSpec
+	return c != nil && strings.HasPrefix(c.Image, "sha256:")
+}
+
+// put returns a copy of list with item in place of the one that has its key, or else at the end.
+func put[T any](list []T, item T, key func(T) string) []T {
+	list = slices.Clone(list)
+	if i := slices.IndexFunc(list, func(other T) bool { return key(other) == key(item) }); i >= 0 {
+		list[i] = item
+		return list
+	}
+	return append(list, item)
+}
+
+// sameJSON compares as the engine would see it, where nil and empty lists are alike.
+func sameJSON[T any](a, b T) bool {
+	first, errFirst := json.Marshal(a)
+	second, errSecond := json.Marshal(b)
+	return errFirst == nil && errSecond == nil && bytes.Equal(first, second)
+}

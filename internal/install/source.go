@@ -1,0 +1,217 @@
+package install
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/distribution/reference"
+	"github.com/docker/docker/api/types/image"
+	"github.com/docker/docker/api/types/registry"
+	"github.com/docker/docker/api/types/swarm"
+	"github.com/docker/docker/client"
+	"github.com/docker/docker/pkg/jsonmessage"
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+)
+
+// anonymous is the encoding of an empty credential. Engine 20.10 refuses a push without any.
+const anonymous = "e30="
+
+// source is where the nodes get the controllers' image.
+type source struct {
+	reference string
+	platforms []swarm.Platform
+	auth      string
+	// node is set if the image is only there.
+	node     string
+	pushedTo string
+}
+
+func (in *installer) provideImage(ctx context.Context, live *swarm.Service, nodes int) (source, error) {
+	if in.Image != "" {
+		return in.existingImage(ctx, live)
+	}
+	push := in.Push
+	if push == "" && live != nil {
+		push = live.Spec.Labels[labelPushedTo]
+		if push == "" && nodes > 1 && !runsLocalImage(live.Spec) {
+			return source{}, fmt.Errorf("the controllers run %s: say what replaces it, with --image REF or --push REF", live.Spec.TaskTemplate.ContainerSpec.Image)
+		}
+	}
+	binaries, err := readBinaries(in.Binaries, in.info.Arch)
+	if err != nil {
+		return source{}, err
+	}
+	certificates := hostCertificates()
+	if certificates == nil {
+		in.report("Found no CA certificates for the image, so HTTPS webhooks will fail; set SSL_CERT_FILE to a bundle")
+	}
+	if push != "" {
+		return in.pushedImage(ctx, push, binaries, certificates)
+	}
+
+	// Swarm never pulls an image that is named by its ID.
+	id, err := in.load(ctx, binaries[0], certificates)
+	if err == nil && nodes > 1 {
+		in.report("The image is only on this node, so the controllers and their checks run here alone. " +
+			"To spread them over the managers, run `stackop install --push REGISTRY/stackop`")
+	}
+	return source{reference: id, node: in.info.NodeID}, err
+}
+
+func (in *installer) existingImage(ctx context.Context, live *swarm.Service) (source, error) {
+	s, err := in.named(in.Image)
+	if err != nil {
+		return s, fmt.Errorf("--image: %w", err)
+	}
+	if err = in.pin(ctx, &s); err == nil {
+		return s, nil
+	}
+	if live != nil {
+		if task := live.Spec.TaskTemplate; strings.HasPrefix(task.ContainerSpec.Image, s.reference+"@") && task.Placement != nil {
+			in.report("Keeping the digest that %s had, since its registry gave none: %v", s.reference, err)
+			s.reference, s.platforms = task.ContainerSpec.Image, task.Placement.Platforms
+			return s, nil
+		}
+	}
+	in.report("Every manager must have %s already, since its registry gave no digest: %v", s.reference, err)
+	return s, nil
+}
+
+func (in *installer) pushedImage(ctx context.Context, to string, binaries []binary, certificates []byte) (source, error) {
+	if strings.Contains(to, "@") {
+		return source{}, fmt.Errorf("--push takes a tag, and %s has a digest", to)
+	}
+	s, err := in.named(to)
+	if err != nil {
+		return s, fmt.Errorf("--push: %w", err)
+	}
+	s.pushedTo = s.reference
+	in.report("Pushing %s", s.reference)
+	if len(binaries) == 1 {
+		err = in.pushThroughEngine(ctx, s, binaries[0], certificates)
+	} else {
+		err = in.pushIndex(ctx, s, binaries, certificates)
+	}
+	if err == nil {
+		err = in.pin(ctx, &s)
+	}
+	if err != nil {
+		return s, fmt.Errorf("push %s: %w", s.pushedTo, err)
+	}
+	return s, nil
+}
+
+func (in *installer) named(text string) (s source, err error) {
+	named, err := reference.ParseNormalizedNamed(text)
+	if err != nil {
+		return s, err
+	}
+	s.reference = reference.FamiliarString(reference.TagNameOnly(named))
+	if in.Auth != nil {
+		s.auth, err = in.Auth(s.reference)
+	}
+	return s, err
+}
+
+func (in *installer) pin(ctx context.Context, s *source) error {
+	found, err := in.engine.ResolveImage(ctx, s.reference, s.auth)
+	if err != nil {
+		return err
+	}
+	if !strings.Contains(s.reference, "@") {
+		s.reference += "@" + found.Digest
+	}
+	s.platforms = found.Platforms
+	return nil
+}
+
+// load hands the image to the engine, unless it has it, and returns its ID there.
+func (in *installer) load(ctx context.Context, b binary, certificates []byte) (id string, err error) {
+	built, err := buildImage(b, certificates)
+	if err != nil {
+		return "", err
+	}
+	digest, err := built.ConfigName()
+	if err != nil {
+		return "", err
+	}
+	// The tag keeps `docker image prune` away.
+	tag, err := name.NewTag("stackop:" + digest.Hex[:16])
+	if err != nil {
+		return "", err
+	}
+	if known, err := in.api.ImageInspect(ctx, tag.String()); err == nil {
+		return known.ID, nil
+	}
+
+	in.report("Building the image %s", tag)
+	var archive bytes.Buffer
+	if err := tarball.Write(tag, built, &archive); err != nil {
+		return "", err
+	}
+	loaded, err := in.api.ImageLoad(ctx, &archive, client.ImageLoadWithQuiet(true))
+	if err == nil {
+		err = outcome(loaded.Body)
+	}
+	if err != nil {
+		return "", fmt.Errorf("load the image: %w", err)
+	}
+	known, err := in.api.ImageInspect(ctx, tag.String())
+	return known.ID, err
+}
+
+// pushThroughEngine works wherever the nodes reach the registry, even if this machine does not.
+func (in *installer) pushThroughEngine(ctx context.Context, to source, b binary, certificates []byte) error {
+	id, err := in.load(ctx, b, certificates)
+	if err != nil {
+		return err
+	}
+	if err := in.api.ImageTag(ctx, id, to.reference); err != nil {
+		return err
+	}
+	progress, err := in.api.ImagePush(ctx, to.reference, image.PushOptions{RegistryAuth: cmp.Or(to.auth, anonymous)})
+	if err != nil {
+		return err
+	}
+	return outcome(progress)
+}
+
+// pushIndex goes straight to the registry, as `docker manifest push` must.
+func (in *installer) pushIndex(ctx context.Context, to source, binaries []binary, certificates []byte) error {
+	index, err := buildIndex(binaries, certificates)
+	if err != nil {
+		return err
+	}
+	tag, err := name.NewTag(to.reference)
+	if err != nil {
+		return err
+	}
+	login, err := registry.DecodeAuthConfig(to.auth)
+	if err != nil {
+		return err
+	}
+	auth := authn.Anonymous
+	if cmp.Or(login.Username, login.IdentityToken, login.RegistryToken) != "" {
+		auth = authn.FromConfig(authn.AuthConfig{
+			Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken, RegistryToken: login.RegistryToken,
+		})
+	}
+	err = remote.WriteIndex(tag, index, remote.WithContext(ctx), remote.WithAuth(auth), remote.WithTransport(cmp.Or(in.Transport, remote.DefaultTransport)))
+	if err != nil {
+		return fmt.Errorf("an image for several architectures goes straight from this machine to the registry: %w", err)
+	}
+	return nil
+}
+
+// outcome reads an engine's progress stream to its end, which is where a failure shows.
+func outcome(progress io.ReadCloser) error {
+	defer func() { _ = progress.Close() }()
+	return jsonmessage.DisplayJSONMessagesStream(progress, io.Discard, 0, false, nil)
+}

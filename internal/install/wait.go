@@ -1,0 +1,134 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/lease"
+)
+
+const (
+	pollInterval = 250 * time.Millisecond
+	// failuresEach is how often a replica may fail to start before waiting is pointless.
+	failuresEach = 3
+	seeLogs      = "see `docker service logs " + v1alpha1.ControllerService + "`"
+)
+
+// poll calls look until nothing is pending. An engine that does not answer is
+// waited for too, since a manager may be electing a leader.
+func (in *installer) poll(ctx context.Context, look func() (pending string, err error)) error {
+	timeout := time.After(in.Timeout)
+	for {
+		pending, err := look()
+		if errors.Is(err, engine.ErrUnknownOutcome) {
+			pending = err.Error()
+		} else if err != nil || pending == "" {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%s: %w", pending, ctx.Err())
+		case <-timeout:
+			return fmt.Errorf("after %s, %s: %w", in.Timeout, pending, context.DeadlineExceeded)
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+func controllerTasks(ctx context.Context, e engine.Engine) ([]swarm.Task, error) {
+	return e.Tasks(ctx, engine.Filter{NamePrefixes: []string{v1alpha1.ControllerService + "."}})
+}
+
+func (in *installer) awaitReplicas(ctx context.Context, before baseline) error {
+	return in.poll(ctx, func() (string, error) {
+		service, err := findService(ctx, in.engine)
+		if err != nil {
+			return "", err
+		}
+		if service == nil {
+			return "the service " + v1alpha1.ControllerService + " does not exist", nil
+		}
+		tasks, err := controllerTasks(ctx, in.engine)
+		if err != nil {
+			return "", err
+		}
+		replicas, err := lease.Controllers(ctx, in.engine)
+		if err != nil {
+			return "", err
+		}
+		return before.judge(*service, tasks, replicas)
+	})
+}
+
+// baseline is how things stood before the write, so that neither an old
+// failure nor a dead replica's heartbeat is taken for news.
+type baseline struct {
+	beats map[string]uint64
+	tasks map[string]bool
+	wrote bool
+}
+
+func newBaseline(replicas []lease.Replica, tasks []swarm.Task, wrote bool) baseline {
+	b := baseline{beats: map[string]uint64{}, tasks: map[string]bool{}, wrote: wrote}
+	for _, replica := range replicas {
+		b.beats[replica.ID] = replica.Beat
+	}
+	for _, task := range tasks {
+		b.tasks[task.ID] = true
+	}
+	return b
+}
+
+// judge says what is still to come, or why it never will.
+func (b baseline) judge(service swarm.Service, tasks []swarm.Task, replicas []lease.Replica) (pending string, err error) {
+	var wanted, running, failures int
+	var failure, stuck string
+	for _, task := range tasks {
+		switch state := task.Status.State; {
+		case task.ServiceID != service.ID:
+		case state == swarm.TaskStateFailed || state == swarm.TaskStateRejected || state == swarm.TaskStateComplete:
+			if !b.tasks[task.ID] {
+				failures++
+				failure = cmp.Or(task.Status.Err, failure, "it exited")
+			}
+		case task.DesiredState == swarm.TaskStateRunning:
+			wanted++
+			stuck = cmp.Or(task.Status.Err, stuck)
+			if state == swarm.TaskStateRunning && sameJSON(task.Spec.ContainerSpec, service.Spec.TaskTemplate.ContainerSpec) {
+				running++
+			}
+		}
+	}
+	if mode := service.Spec.Mode.Replicated; mode != nil && mode.Replicas != nil {
+		wanted = int(*mode.Replicas)
+	}
+	wanted = max(wanted, 1)
+
+	var update swarm.UpdateState
+	if service.UpdateStatus != nil {
+		update = service.UpdateStatus.State
+	}
+	beating := len(slices.DeleteFunc(slices.Clone(replicas), func(r lease.Replica) bool { return r.Beat <= b.beats[r.ID] }))
+	switch {
+	case b.wrote && strings.HasPrefix(string(update), "rollback"):
+		return "", fmt.Errorf("the new controllers failed (%s), so Swarm is putting the old ones back; %s", cmp.Or(failure, service.UpdateStatus.Message), seeLogs)
+	case running < wanted && failures >= failuresEach*wanted:
+		return "", fmt.Errorf("the controllers do not start: %s; %s", failure, seeLogs)
+	case running < wanted:
+		return strings.TrimSuffix(fmt.Sprintf("%d of %d controllers run: %s", running, wanted, cmp.Or(stuck, failure)), ": "), nil
+	case update == swarm.UpdateStateUpdating:
+		return "Swarm is still watching the new controllers", nil
+	case beating < wanted:
+		return fmt.Sprintf("%d of %d controllers have a heartbeat; %s", beating, wanted, seeLogs), nil
+	}
+	return "", nil
+}
