@@ -1,0 +1,69 @@
+package model
+
+import (
+	"context"
+	"slices"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/internal/engine"
+)
+
+type listener struct{ hear func(engine.Event) }
+
+// Listen calls hear for each event until stop is called. hear runs inside the
+// change that it reports, so it must not call the Swarm.
+func (s *Swarm) Listen(hear func(engine.Event)) (stop func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l := &listener{hear}
+	s.listeners = append(s.listeners, l)
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.listeners = slices.DeleteFunc(s.listeners, func(other *listener) bool { return other == l })
+	}
+}
+
+// OnTask shows see every change to a task, which no real engine does. see must not call the Swarm.
+func (s *Swarm) OnTask(see func(swarm.Task)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.onTask = see
+}
+
+// Events implements engine.Engine.
+func (s *Swarm) Events(ctx context.Context, opened func(), handle func(engine.Event)) error {
+	var pending []engine.Event // Guarded by s.mu.
+	arrived := make(chan struct{}, 1)
+	stop := s.Listen(func(event engine.Event) {
+		pending = append(pending, event)
+		select {
+		case arrived <- struct{}{}:
+		default:
+		}
+	})
+	defer stop()
+
+	opened()
+	for {
+		select {
+		case <-ctx.Done():
+			return engine.NewError(engine.ErrUnknownOutcome, "the event stream ended: "+ctx.Err().Error())
+		case <-arrived:
+		}
+		s.mu.Lock()
+		batch := pending
+		pending = nil
+		s.mu.Unlock()
+		for _, event := range batch {
+			handle(event)
+		}
+	}
+}
+
+func (s *Swarm) emit(kind engine.ObjectType, action engine.EventAction, id, name string) {
+	for _, l := range s.listeners {
+		l.hear(engine.Event{Type: kind, Action: action, ID: id, Name: name})
+	}
+}
