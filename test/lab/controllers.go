@@ -1,8 +1,18 @@
 package lab
 
 import (
+	"context"
+	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/lease"
 )
 
 // ControllerImage is where Install pushes the controllers' image.
@@ -21,4 +31,73 @@ func (n *Node) RunController(t testing.TB, flags ...string) *Process {
 	t.Helper()
 	command := append([]string{"--net=" + n.lab.namespace(n.Name), n.lab.Binary(t), "controller"}, flags...)
 	return n.WithEnv("STACKOP_NODE="+n.Name).Background(t, "nsenter", command...)
+}
+
+// Controller is a replica of the installed service.
+type Controller struct {
+	ID        string
+	Node      *Node
+	Container string
+}
+
+// Controller finds the container of the replica with this ID, such as a lease's holder.
+func (l *Lab) Controller(t testing.TB, id string) Controller {
+	t.Helper()
+	c := Controller{ID: id}
+	c.Node = l.Node(t, l.Docker("config", "inspect", "-f", `{{index .Spec.Labels "stackop.node"}}`, v1alpha1.ControllerNamePrefix+id).OK(t))
+	containers := c.Node.ControllerContainers()
+	for _, c.Container = range containers {
+		if len(containers) == 1 || strings.Contains(c.Node.Docker("logs", c.Container).Output(), id) {
+			return c
+		}
+	}
+	t.Fatalf("none of the containers %q on %s is the controller %s", containers, c.Node.Name, id)
+	return c
+}
+
+// ControllerContainers lists the controllers that run on this node.
+func (n *Node) ControllerContainers() []string {
+	return strings.Fields(n.Docker("ps", "-q", "-f", "label=com.docker.swarm.service.name="+v1alpha1.ControllerService).Stdout)
+}
+
+// Signal sends a signal by its name, such as KILL or TERM.
+func (c Controller) Signal(t testing.TB, signal string) {
+	t.Helper()
+	c.Node.Docker("kill", "-s", signal, c.Container).OK(t)
+}
+
+// AwaitControllers waits until n replicas run, and no other has a heartbeat left.
+func (l *Lab) AwaitControllers(t testing.TB, n int) {
+	t.Helper()
+	Eventually(t, fmt.Sprintf("%d controllers run", n), func() error {
+		ctx := context.Background() // t.Context has ended before a cleanup
+		tasks, err := l.Engine(t).Tasks(ctx, engine.Filter{NamePrefixes: []string{v1alpha1.ControllerService + "."}})
+		if err != nil {
+			return err
+		}
+		tasks = slices.DeleteFunc(tasks, func(task swarm.Task) bool { return !IsRunning(task) })
+		replicas, err := lease.Controllers(ctx, l.Engine(t))
+		if err == nil && (len(tasks) != n || len(replicas) != n) {
+			err = fmt.Errorf("%d tasks run, and %d replicas have a heartbeat", len(tasks), len(replicas))
+		}
+		return err
+	})
+}
+
+// RestartControllers sends every replica SIGTERM at once, and waits for those that Swarm starts in their place.
+func (l *Lab) RestartControllers(t testing.TB) {
+	t.Helper()
+	stopped := map[*Node][]string{}
+	for _, node := range l.Managers() {
+		if containers := node.ControllerContainers(); len(containers) > 0 {
+			stopped[node] = containers
+			node.Docker(append([]string{"kill", "-s", "TERM"}, containers...)...).OK(t)
+		}
+	}
+	replicas := 0
+	for node, containers := range stopped {
+		replicas += len(containers)
+		node.Docker(append([]string{"wait"}, containers...)...).OK(t)
+	}
+	l.AwaitControllers(t, replicas)
 }

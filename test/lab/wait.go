@@ -1,9 +1,11 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -13,10 +15,14 @@ import (
 	"github.com/stackop/stackop/internal/engine"
 )
 
-const (
-	// Patience is how long Eventually waits. It is generous, because only a failing test spends it.
-	Patience = 3 * time.Minute
+// Patience is how long Eventually waits. It is generous, because only a
+// failing test spends it. STACKOP_PATIENCE shortens that while debugging.
+var Patience = func() time.Duration {
+	chosen, _ := time.ParseDuration(os.Getenv("STACKOP_PATIENCE"))
+	return cmp.Or(chosen, 3*time.Minute)
+}()
 
+const (
 	pollInterval = 200 * time.Millisecond
 	dumpLines    = 40
 )
