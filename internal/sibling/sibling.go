@@ -22,9 +22,6 @@ import (
 const (
 	maxName    = 63
 	hashLength = 6
-
-	// nowhere is a constraint that no node meets: a node's ID has no hyphen.
-	nowhere = "node.id==stackop-stopped"
 )
 
 // Identity says whose sibling a service is.
@@ -82,13 +79,13 @@ func Stop(canary swarm.ServiceSpec) (swarm.ServiceSpec, bool) {
 	if stopped.TaskTemplate.Placement == nil {
 		stopped.TaskTemplate.Placement = &swarm.Placement{}
 	}
-	stopped.TaskTemplate.Placement.Constraints = append(stopped.TaskTemplate.Placement.Constraints, nowhere)
+	stopped.TaskTemplate.Placement.Constraints = append(stopped.TaskTemplate.Placement.Constraints, spec.Nowhere)
 	return stopped, true
 }
 
 // Stopped reports whether Stop has been applied to s.
 func Stopped(s swarm.ServiceSpec) bool {
-	return s.TaskTemplate.Placement != nil && slices.Contains(s.TaskTemplate.Placement.Constraints, nowhere)
+	return s.TaskTemplate.Placement != nil && slices.Contains(s.TaskTemplate.Placement.Constraints, spec.Nowhere)
 }
 
 // service is what all siblings have in common, around a template that it takes over.

@@ -37,6 +37,13 @@ func imageText(image string) string {
 	return image
 }
 
+// repository is an image's reference without its tag and digest.
+func repository(image string) string {
+	name, _, _ := strings.Cut(image, "@")
+	tagged := imageText(name)
+	return tagged[:max(strings.LastIndexByte(tagged, ':'), 0)]
+}
+
 // initText keeps false apart from unset, which leaves the choice to each engine.
 func initText(init *bool) string {
 	if init == nil {

@@ -44,6 +44,7 @@ func Changed(base, want *Service) []Difference {
 // Drifted lists what others have changed of the fields that want owns. From
 // is the live value, and To the wanted one.
 func Drifted(live swarm.ServiceSpec, want *Service) []Difference {
+	live = Unparked(live)
 	stored := asStored(&want.Spec, &live)
 	drift := slices.DeleteFunc(gaps(&live, stored), want.tolerates)
 	return describe(drift, &live, stored)

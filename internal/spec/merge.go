@@ -16,20 +16,29 @@ import (
 // Whatever already means the same, or is not ours, keeps its live bytes. Swarm
 // compares bytes, and would restart tasks for a reordered list.
 func Merge(live swarm.ServiceSpec, base, want *Service) swarm.ServiceSpec {
+	live = Unparked(live)
 	next, source := Clone(live), Clone(want.Spec)
-	changes, drift := Fields(Changed(base, want)), Fields(Drifted(live, want))
+	changes := Changed(base, want)
+	due := map[string]bool{}
+	for _, difference := range slices.Concat(changes, Drifted(live, want)) {
+		due[difference.Field] = true
+	}
 
 	for _, g := range gaps(&live, &source) {
-		if g.isExtraLabel() && !base.sets(g) {
-			continue
-		}
-		if !slices.Contains(changes, g.name()) && !slices.Contains(drift, g.name()) {
+		if !due[g.name()] || (g.isExtraLabel() && !base.sets(g)) {
 			continue
 		}
 		g.close(&next, &source)
 		if g.field.name == fieldImage {
 			followImage(&next, &source)
 		}
+	}
+	// One digest in a new repository is no reason to restart. Where tasks restart
+	// anyway they move to it, since the old one may be on its way out.
+	if from, to := theContainer.read(&next).Image, theContainer.read(&source).Image; repository(from) != repository(to) &&
+		imageText(from) == imageText(to) && !want.ignores(fieldImage) && !SameTask(live.TaskTemplate, next.TaskTemplate) {
+		theContainer.write(&next).Image = to
+		followImage(&next, &source)
 	}
 	// A cron tool leaves its service scaled up, and a new spec would then run at once.
 	if want.Cron() && (base == nil || len(changes) > 0) && !ModeChanges(next, source) {
@@ -75,6 +84,7 @@ func labelled(s swarm.ServiceSpec, want *Service) swarm.ServiceSpec {
 // with want's settings would have said to make it. Fields that are not ours
 // read as they do in want, so a live service that means the same has its hashes.
 func Adopt(live swarm.ServiceSpec, want *Service) Service {
+	live = Unparked(live)
 	s, source := Clone(live), Clone(want.Spec)
 	for _, g := range gaps(&live, &source) {
 		if want.tolerates(g) {
