@@ -118,7 +118,8 @@ type ServiceCount struct {
 type Network struct {
 	ID, Name string
 	Labels   map[string]string
-	// The settings are those that Swarm cannot change later.
+	// The settings are those that Swarm cannot change later. Driver and Options
+	// are empty for a moment after creation, until Swarm has allocated the network.
 	Driver               string
 	Attachable, Internal bool
 	Options              map[string]string

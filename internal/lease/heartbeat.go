@@ -30,12 +30,22 @@ type heartbeat struct {
 	// began is when the last good beat was started: nobody can have seen it
 	// earlier. It is zero while we have no Controller object.
 	began time.Time
-	// replaced is the version that it wrote over. A list that still shows it is stale.
-	replaced uint64
+	last  mark
 	// count is the number of good beats, and failing is set if the last was not one.
 	count   uint64
 	failing bool
 	left    bool
+}
+
+// mark is what a beat left in the swarm: the object, and the version that it wrote over.
+type mark struct {
+	object   string
+	replaced uint64
+}
+
+// missedBy reports whether a list that shows us as self was made before the beat.
+func (k mark) missedBy(self Replica) bool {
+	return k.object != "" && (self.object != k.object || self.Beat <= k.replaced)
 }
 
 // Beat writes our heartbeat, and creates our Controller object if it is missing.
@@ -51,10 +61,10 @@ func (m *Members) Beat(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, BeatInterval)
 	defer cancel()
 	began := m.clock.Now()
-	replaced, err := m.write(ctx)
+	written, err := m.write(ctx)
 	if errors.Is(err, engine.ErrConflict) || errors.Is(err, engine.ErrNotFound) {
 		// An earlier beat landed late, or a peer has just removed the object.
-		replaced, err = m.write(ctx)
+		written, err = m.write(ctx)
 	}
 
 	m.mu.Lock()
@@ -63,25 +73,25 @@ func (m *Members) Beat(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("write the heartbeat: %w", err)
 	}
-	m.own.began, m.own.replaced = began, max(replaced, m.own.replaced)
+	m.own.began, m.own.last = began, written
 	m.own.count++
 	return nil
 }
 
-func (m *Members) write(ctx context.Context) (replaced uint64, err error) {
+func (m *Members) write(ctx context.Context) (mark, error) {
 	config, err := m.engine.Config(ctx, m.name())
 	if errors.Is(err, engine.ErrNotFound) {
-		_, err = m.engine.CreateConfig(ctx, swarm.ConfigSpec{
+		id, err := m.engine.CreateConfig(ctx, swarm.ConfigSpec{
 			Annotations: swarm.Annotations{Name: m.name(), Labels: m.labels(1)},
 			Data:        []byte("The heartbeat of a stackop controller is in this config's labels.\n"),
 		})
-		return 0, err
+		return mark{object: id}, err
 	}
 	if err != nil {
-		return 0, err
+		return mark{}, err
 	}
 	next := number(config.Spec.Labels[v1alpha1.LabelHeartbeat]) + 1
-	return config.Version.Index, m.engine.LabelConfig(ctx, config, m.labels(next))
+	return mark{config.ID, config.Version.Index}, m.engine.LabelConfig(ctx, config, m.labels(next))
 }
 
 func (m *Members) name() string {

@@ -84,7 +84,7 @@ func (m *Members) look(ctx context.Context) ([]Replica, error) {
 		return nil, err
 	}
 	self := slices.IndexFunc(replicas, func(r Replica) bool { return r.ID == m.self.ID })
-	if self >= 0 && replicas[self].Beat <= own.replaced {
+	if self >= 0 && own.last.missedBy(replicas[self]) {
 		return nil, errStale
 	}
 

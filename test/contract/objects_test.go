@@ -2,6 +2,7 @@ package contract
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -120,9 +121,14 @@ var objectClauses = clauses{
 		s.must(err)
 		s.fails(errorOf(s.swarm.CreateNetwork(s.Context(), s.name, options)), engine.ErrConflict, "network with name "+s.name+" already exists")
 
-		found, err := s.swarm.Network(s.Context(), s.name)
-		s.must(err)
-		found.Options = nil // The allocator adds one, in its own time.
+		var found engine.Network
+		s.swarm.eventually(s, "the network is allocated", func() error {
+			if found, err = s.swarm.Network(s.Context(), s.name); err == nil && found.Driver == "" {
+				return errors.New("it has no driver")
+			}
+			return err
+		})
+		found.Options = nil // The allocator adds one.
 		same(s, "the network", engine.Network{ID: id, Name: s.name, Labels: options.Labels, Driver: "overlay", Attachable: true}, found)
 		for _, filter := range []engine.Filter{s.mine(), {Labels: []string{s.name + "=1"}}} {
 			if listed, err := s.swarm.Networks(s.Context(), filter); err != nil || len(listed) != 1 || listed[0].ID != id {
