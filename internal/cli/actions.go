@@ -1,0 +1,221 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/cli/follow"
+	"github.com/stackop/stackop/internal/cli/submit"
+	"github.com/stackop/stackop/internal/cli/view"
+	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/store"
+)
+
+// verbs describes the commands that create an Action.
+var verbs = []struct {
+	verb           v1alpha1.Verb
+	short, example string
+	// revision and service are the help of those flags, where they apply.
+	revision, service string
+	// rollsOut is set where a rollout follows, for --wait to wait for.
+	rollsOut bool
+}{
+	{
+		verb: v1alpha1.VerbPromote, short: "Promote the canaries that are waiting for a person", rollsOut: true,
+		revision: "Promote only revision `N`, and cut its soak short if need be",
+		example:  "  stackop promote shop\n  stackop promote shop --revision 7 --wait",
+	},
+	{
+		verb: v1alpha1.VerbAbort, short: "Stop the rollout in flight, and put back what it changed",
+		revision: "Abort only revision `N`",
+		example:  "  stackop abort shop",
+	},
+	{
+		verb: v1alpha1.VerbRetry, short: "Try a Failed revision again", rollsOut: true,
+		revision: "Retry only revision `N`",
+		example:  "  stackop retry shop --wait",
+	},
+	{
+		verb: v1alpha1.VerbRollback, short: "Go back to an earlier revision's images, configs and secrets", rollsOut: true,
+		revision: "Go back to revision `N` (default: the last one before the newest that was Ready)",
+		example:  "  stackop rollback shop --wait\n  stackop rollback shop --revision 5",
+	},
+	{
+		verb: v1alpha1.VerbHold, short: "Keep the controllers off a service, to fix it by hand",
+		service: "Hold only `SERVICE` (default: all)",
+		example: "  stackop hold shop --service web",
+	},
+	{
+		verb: v1alpha1.VerbRelease, short: "Hand a held service back to the controllers",
+		service: "Release only `SERVICE` (default: all)",
+		example: "  stackop release shop --service web",
+	},
+	{
+		verb: v1alpha1.VerbDelete, short: "Remove a stack's services, networks, configs and secrets, but no volume",
+		example: "  stackop delete shop\n  stackop delete shop --yes",
+	},
+}
+
+type actionOptions struct {
+	request   v1alpha1.ActionSpec
+	waiting   waitOptions
+	wait, yes bool
+}
+
+func newActions(s *session) []*cobra.Command {
+	var commands []*cobra.Command
+	for _, v := range verbs {
+		options := actionOptions{request: v1alpha1.ActionSpec{Verb: v.verb}}
+		cmd := &cobra.Command{
+			Use:               string(v.verb) + " STACK",
+			Short:             v.short,
+			Example:           v.example,
+			Args:              oneStack,
+			ValidArgsFunction: s.completeStack(),
+			RunE: func(cmd *cobra.Command, args []string) error {
+				if cmd.Flags().Changed("revision") && options.request.Revision < 1 {
+					return fmt.Errorf("revisions count from 1; `stackop history %s` lists them", args[0])
+				}
+				if cmd.Flags().Changed("service") && options.request.Service == "" {
+					return errors.New("--service is empty; leave it out to mean every service")
+				}
+				options.request.Stack = args[0]
+				return s.act(cmd.Context(), options)
+			},
+		}
+		options.waiting.addTo(cmd)
+		if v.revision != "" {
+			cmd.Flags().IntVar(&options.request.Revision, "revision", 0, v.revision)
+			completeFlag(cmd, "revision", s.completeFromState(revisionNumbers))
+		}
+		if v.service != "" {
+			cmd.Flags().StringVar(&options.request.Service, "service", "", v.service)
+			completeFlag(cmd, "service", s.completeFromState(serviceNames))
+		}
+		if v.rollsOut {
+			cmd.Flags().BoolVar(&options.wait, "wait", false, "Wait for the rollout that follows, and exit as apply would")
+		}
+		if v.verb == v1alpha1.VerbDelete {
+			cmd.SuggestFor = []string{"rm", "remove", "down"}
+			cmd.Flags().BoolVarP(&options.yes, "yes", "y", false, "Do not ask first")
+		}
+		commands = append(commands, cmd)
+	}
+	return commands
+}
+
+func (s *session) act(ctx context.Context, options actionOptions) error {
+	request := options.request
+	e, state, err := s.findStack(ctx, request.Stack)
+	if err != nil {
+		return err
+	}
+	if request.Service, err = serviceIn(state, request.Stack, request.Service); err != nil {
+		return err
+	}
+	if err := follow.RequireController(ctx, e); err != nil {
+		return err
+	}
+	if request.Verb == v1alpha1.VerbDelete && !options.yes {
+		if err := s.confirmDelete(ctx, request.Stack, len(state.Services)); err != nil {
+			return err
+		}
+	}
+
+	ctx, cancel := options.waiting.limit(ctx)
+	defer cancel()
+	action, err := s.request(ctx, e, request, options.waiting)
+	switch {
+	case err != nil:
+		return err
+	case action.Phase() == v1alpha1.PhaseRejected:
+		return fmt.Errorf("%s was Rejected: %s", request.Verb, action.Message())
+	case !options.waiting.quiet:
+		s.out.Success("Done: " + cmp.Or(action.Message(), string(request.Verb)))
+	}
+	if !options.wait {
+		return nil
+	}
+	return s.awaitAfter(ctx, e, action, options.waiting)
+}
+
+// request stores an action and waits until it is Done or Rejected.
+func (s *session) request(ctx context.Context, e engine.Engine, request v1alpha1.ActionSpec, waiting waitOptions) (store.Action, error) {
+	id, err := submit.Action(ctx, e, request)
+	if err != nil {
+		return store.Action{}, err
+	}
+	action, err := s.follower(e, request.Stack, waiting).Action(ctx, id)
+	if err != nil {
+		return action, stoppedWaiting(err, request.Stack, string(request.Verb))
+	}
+	return action, nil
+}
+
+// awaitAfter waits for the rollout that an action started, or let go on.
+func (s *session) awaitAfter(ctx context.Context, e engine.Engine, action store.Action, waiting waitOptions) error {
+	stack := action.Request.Stack
+	if action.Request.Verb == v1alpha1.VerbRollback {
+		revision, err := e.Config(ctx, store.RollbackName(stack, action.Index))
+		if err != nil {
+			return err
+		}
+		return s.await(ctx, e, stack, revision.ID, waiting)
+	}
+	_, state, err := s.findStack(ctx, stack)
+	if err != nil {
+		return err
+	}
+	return s.awaitNumber(ctx, e, stack, state, cmp.Or(action.Request.Revision, newestBefore(state, action.Index)), waiting)
+}
+
+// newestBefore is the revision that an action which names none was about.
+func newestBefore(state *v1alpha1.StackStatus, actionIndex uint64) (number int) {
+	for _, revision := range state.Revisions {
+		if revision.Index < actionIndex && revision.Phase != v1alpha1.PhaseInvalid {
+			number = revision.Number
+		}
+	}
+	return number
+}
+
+// serviceIn also takes a service by the name that `docker service ls` shows.
+func serviceIn(state *v1alpha1.StackStatus, stack, name string) (string, error) {
+	for _, candidate := range []string{name, strings.TrimPrefix(name, stack+"_")} {
+		if name == "" || state.Services[candidate] != nil || slices.Contains(state.Held, candidate) {
+			return candidate, nil
+		}
+	}
+	return "", fmt.Errorf("%s has no service %s; %s", stack, name, suggest(name, slices.Sorted(maps.Keys(state.Services))))
+}
+
+func (s *session) confirmDelete(ctx context.Context, stack string, services int) error {
+	fmt.Fprintf(s.stderr, "This removes the %s of %s, with its networks, configs, secrets and history. Volumes stay.\nDelete %[2]s? [y/N] ",
+		view.Count(services, "service"), stack)
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(s.stdin).ReadString('\n')
+		answers <- line
+	}()
+	var answer string
+	select {
+	case answer = <-answers:
+	case <-ctx.Done():
+	}
+	if !strings.HasSuffix(answer, "\n") {
+		fmt.Fprintln(s.stderr)
+	}
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return errors.New("nothing was deleted; --yes deletes without asking")
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/cli/follow"
+	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/store"
+)
+
+func completeFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc) {
+	// It fails only for a flag that does not exist.
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, complete))
+}
+
+// completeFromSwarm offers nothing where the swarm does not answer: a shell has no place for an error.
+func (s *session) completeFromSwarm(list func(ctx context.Context, e engine.Engine, args []string) []string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+		e, err := s.engine()
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), glanceTimeout)
+		defer cancel()
+		return list(ctx, e, args), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func (s *session) completeStack() cobra.CompletionFunc {
+	return s.completeFromSwarm(func(ctx context.Context, e engine.Engine, args []string) []string {
+		if len(args) > 0 {
+			return nil
+		}
+		statuses, _ := follow.Statuses(ctx, e)
+		var names []string
+		for _, status := range statuses {
+			names = append(names, described(follow.StackOf(status), status.Spec.Labels[v1alpha1.LabelPhase]))
+		}
+		return names
+	})
+}
+
+// completeFromState completes a flag from the stack that the command names.
+func (s *session) completeFromState(list func(*v1alpha1.StackStatus) []string) cobra.CompletionFunc {
+	return s.completeFromSwarm(func(ctx context.Context, e engine.Engine, args []string) []string {
+		if len(args) == 0 {
+			return nil
+		}
+		state, _ := follow.State(ctx, e, args[0])
+		if state == nil {
+			return nil
+		}
+		return list(state)
+	})
+}
+
+func serviceNames(state *v1alpha1.StackStatus) []string {
+	var names []string
+	for _, name := range slices.Sorted(maps.Keys(state.Services)) {
+		names = append(names, described(name, state.Services[name].Summary))
+	}
+	return names
+}
+
+func revisionNumbers(state *v1alpha1.StackStatus) []string {
+	var numbers []string
+	for _, revision := range state.Revisions {
+		numbers = append(numbers, described(strconv.Itoa(revision.Number), string(revision.Phase)))
+	}
+	return numbers
+}
+
+func described(choice, description string) string {
+	return cobra.CompletionWithDesc(store.Line(choice), store.Line(description))
+}

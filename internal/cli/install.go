@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackop/stackop/internal/install"
+)
+
+func newInstall(s *session) *cobra.Command {
+	var options install.Options
+	cmd := &cobra.Command{
+		Use:   "install",
+		Short: "Run the controllers on the swarm's managers, or upgrade them",
+		Long: `Run the controllers as the service "stackop", and wait until they work.
+
+Their image is built from this program, so nothing is pulled. Without --push or
+--image it stays on one manager, and so do the controllers. Run again, install
+upgrades them and keeps every setting that it is not given.`,
+		Example: `  stackop install
+  stackop install --replicas 3 --push registry.example/stackop:1
+  stackop install --push registry.example/stackop:1 --binary stackop-linux-amd64 --binary stackop-linux-arm64`,
+		Args:              noArguments,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("replicas") && options.Replicas < 1 {
+				return errors.New("--replicas must be at least 1; `stackop uninstall` removes the controllers")
+			}
+			api, err := s.docker.connect()
+			if err != nil {
+				return err
+			}
+			options.Auth, options.Report = s.docker.authFor, s.out.Say
+			if err := install.Install(cmd.Context(), api, options); err != nil {
+				return installError(err)
+			}
+			s.out.Success("The controllers are running.")
+			s.out.Next("stackop plan -c compose.yml STACK", "see what a deploy would change")
+			return nil
+		},
+	}
+	flags := cmd.Flags()
+	flags.IntVar(&options.Replicas, "replicas", 0, "Number of controllers (default: one for each manager, up to 3)")
+	flags.StringVar(&options.Push, "push", "", "Push the image to `REF`, so that every manager can run it")
+	flags.StringVar(&options.Image, "image", "", "Run the image `REF`, and build none")
+	flags.StringArrayVar(&options.Binaries, "binary", nil, "Build the image from this static Linux `FILE`; repeat for each architecture")
+	flags.StringVar(&options.RegistryAuthSecret, "registry-auth-secret", "", "Swarm `SECRET` that holds a Docker config.json, for private registries")
+	flags.StringVar(&options.WebhookSecret, "webhook-secret", "", "Swarm `SECRET` that holds the URL to notify")
+	flags.StringVar(&options.Network, "network", "", "Overlay `NETWORK` to join, so that Prometheus can scrape the controllers")
+	flags.DurationVar(&options.Timeout, "timeout", install.DefaultTimeout, "How long to wait for the controllers")
+	return cmd
+}
+
+func newUninstall(s *session) *cobra.Command {
+	var options install.Options
+	cmd := &cobra.Command{
+		Use:               "uninstall",
+		Short:             "Remove the controllers, and leave every workload running",
+		Example:           "  stackop uninstall",
+		Args:              noArguments,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			api, err := s.docker.connect()
+			if err != nil {
+				return err
+			}
+			options.Report = s.out.Say
+			left, err := install.Uninstall(cmd.Context(), api, options)
+			if err != nil {
+				return installError(err)
+			}
+			s.out.LeftBehind(left)
+			return nil
+		},
+	}
+	cmd.Flags().DurationVar(&options.Timeout, "timeout", install.DefaultTimeout, "How long to wait for the controllers to exit")
+	return cmd
+}
+
+func installError(err error) error {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return &exitError{exitTimedOut, err}
+	}
+	return err
+}

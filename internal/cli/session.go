@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"io"
+	"sync"
+
+	"github.com/docker/cli/cli/command"
+	"github.com/docker/cli/cli/config"
+	"github.com/docker/cli/cli/config/configfile"
+	"github.com/docker/cli/cli/flags"
+	"github.com/docker/docker/client"
+	"github.com/spf13/pflag"
+
+	"github.com/stackop/stackop/internal/cli/view"
+	"github.com/stackop/stackop/internal/engine"
+)
+
+// session is what every command works with: the user's streams and Docker settings.
+type session struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	// out and err print for people, on stdout and stderr.
+	out, err *view.Printer
+
+	docker dockerSettings
+	// engine does not connect until its first call.
+	engine func() (engine.Engine, error)
+}
+
+func newSession(stdin io.Reader, stdout, stderr io.Writer) *session {
+	s := &session{stdin: stdin, stdout: stdout, stderr: stderr, out: view.NewPrinter(stdout), err: view.NewPrinter(stderr)}
+	s.engine = sync.OnceValues(func() (engine.Engine, error) {
+		api, err := s.docker.connect()
+		if err != nil {
+			return nil, err
+		}
+		return engine.New(api, nil), nil
+	})
+	return s
+}
+
+// dockerSettings are read on first use, so that a command which works offline never depends on them.
+type dockerSettings struct {
+	connect func() (client.APIClient, error)
+	config  func() *configfile.ConfigFile
+}
+
+// dockerFromFlags adds the flags by which `docker` chooses an engine, and finds it as `docker` does.
+func dockerFromFlags(set *pflag.FlagSet, stderr io.Writer) dockerSettings {
+	options := flags.NewClientOptions()
+	all := pflag.NewFlagSet("docker", pflag.ContinueOnError)
+	options.InstallFlags(all)
+	// To `docker stack deploy`, and so to apply, -c is a Compose file.
+	all.Lookup("context").Shorthand = ""
+	all.Lookup("context").Usage = "Docker context to use (overrides DOCKER_HOST and DOCKER_CONTEXT)"
+	for _, name := range []string{"context", "host", "config", "tls", "tlsverify", "tlscacert", "tlscert", "tlskey"} {
+		flag := all.Lookup(name)
+		flag.Hidden = name != "context" && name != "host"
+		set.AddFlag(flag)
+	}
+
+	file := sync.OnceValue(func() *configfile.ConfigFile {
+		config.SetDir(options.ConfigDir)
+		return config.LoadDefaultConfigFile(stderr)
+	})
+	return dockerSettings{
+		config: file,
+		connect: func() (client.APIClient, error) {
+			options.SetDefaultOptions(all)
+			return command.NewAPIClientFromFlags(options, file())
+		},
+	}
+}
+
+// authFor returns the encoded login for an image's registry, from `docker login` or a credential helper.
+func (d dockerSettings) authFor(image string) (string, error) {
+	return command.RetrieveAuthTokenFromImage(d.config(), image)
+}

@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/cli/follow"
+	"github.com/stackop/stackop/internal/cli/view"
+	"github.com/stackop/stackop/internal/engine"
+)
+
+func newStatus(s *session) *cobra.Command {
+	var (
+		format      outputFormat
+		watch, wait bool
+		waiting     waitOptions
+	)
+	cmd := &cobra.Command{
+		Use:   "status STACK",
+		Short: "Show a stack's services and its rollout",
+		Example: `  stackop status shop
+  stackop status shop --watch
+  stackop status shop --wait --timeout 10m`,
+		Args:              oneStack,
+		ValidArgsFunction: s.completeStack(),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, cancel := waiting.limit(cmd.Context())
+			defer cancel()
+			stack := args[0]
+			e, state, err := s.findStack(ctx, stack)
+			switch {
+			case err != nil:
+				return err
+			case watch:
+				return s.watch(ctx, e, stack, format)
+			case wait:
+				return s.awaitNumber(ctx, e, stack, state, state.Marks.Revision, waiting)
+			}
+			defer s.warnIfUnattended(ctx, e)
+			status := view.StatusOf(stack, state, newTaskReader(e, stack).read(ctx, state), time.Now())
+			return show(s, format, status, s.out.Status)
+		},
+	}
+	format.addTo(cmd)
+	waiting.addTo(cmd)
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "Keep showing changes, until Ctrl-C")
+	cmd.Flags().BoolVar(&wait, "wait", false, "Wait for the newest revision, and exit as apply would")
+	cmd.MarkFlagsMutuallyExclusive("wait", "watch")
+	cmd.MarkFlagsMutuallyExclusive("wait", "output")
+	return cmd
+}
+
+// watch shows a stack until the user has seen enough, or it is deleted.
+func (s *session) watch(ctx context.Context, e engine.Engine, stack string, format outputFormat) error {
+	follower := s.follower(e, stack, waitOptions{})
+	if format.json {
+		var last view.Status
+		follower.Show = func(_ context.Context, state *v1alpha1.StackStatus) {
+			// With the clock stopped, a soak does not make a new document every second.
+			if status := view.StatusOf(stack, state, nil, state.Clock.At.Time); !reflect.DeepEqual(status, last) {
+				last = status
+				_ = s.out.JSON(status)
+			}
+		}
+	}
+	deleting := false
+	err := follower.Until(ctx, func(state *v1alpha1.StackStatus) bool {
+		if state != nil {
+			deleting = state.Deletion != nil
+		}
+		return state == nil && deleting
+	})
+	switch {
+	case errors.Is(err, context.Canceled), errors.Is(err, follow.ErrTimedOut):
+		return nil
+	case err == nil && !format.json:
+		s.out.Say(stack + " has been deleted.")
+	}
+	return err
+}

@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/cli/view"
+	"github.com/stackop/stackop/internal/engine"
+)
+
+const (
+	// maxServicesWithTasks is about what a screen has room for.
+	maxServicesWithTasks = 12
+	taskInterval         = 400 * time.Millisecond
+)
+
+// taskReader finds the tasks of the services that a rollout is changing. They
+// only illustrate the status, so it leaves out what it cannot read.
+type taskReader struct {
+	engine engine.Engine
+	stack  string
+
+	hostnames map[string]string
+	last      map[string][]view.Task
+	lastRead  time.Time
+}
+
+func newTaskReader(e engine.Engine, stack string) *taskReader {
+	return &taskReader{engine: e, stack: stack}
+}
+
+func (r *taskReader) read(ctx context.Context, state *v1alpha1.StackStatus) map[string][]view.Task {
+	active := slices.DeleteFunc(slices.Sorted(maps.Keys(state.Services)), func(name string) bool {
+		return !view.Active(state.Services[name].Change)
+	})
+	if len(active) == 0 || len(active) > maxServicesWithTasks {
+		return nil
+	}
+	if time.Since(r.lastRead) >= taskInterval || !state.Phase.InFlight() {
+		ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
+		defer cancel()
+		r.last, r.lastRead = r.list(ctx, active), time.Now()
+	}
+	return r.last
+}
+
+func (r *taskReader) list(ctx context.Context, active []string) map[string][]view.Task {
+	var names []string
+	for _, name := range active {
+		names = append(names, r.stack+"_"+name)
+	}
+	// A canary's name may have been shortened, so it is found by its labels.
+	services, _ := r.engine.Services(ctx, engine.Filter{NamePrefixes: names})
+	canaries, _ := r.engine.Services(ctx, canariesOf(r.stack))
+	services = slices.DeleteFunc(services, func(s swarm.Service) bool { return !slices.Contains(names, s.Spec.Name) })
+	services = append(services, canaries...)
+	if len(services) == 0 {
+		return nil
+	}
+	var prefixes []string
+	for _, service := range services {
+		prefixes = append(prefixes, service.Spec.Name+".")
+	}
+	tasks, _ := r.engine.Tasks(ctx, engine.Filter{NamePrefixes: prefixes})
+	if r.hostnames == nil {
+		nodes, _ := r.engine.Nodes(ctx)
+		r.hostnames = map[string]string{}
+		for _, node := range nodes {
+			r.hostnames[node.ID] = node.Description.Hostname
+		}
+	}
+	return tasksByService(r.stack, services, tasks, r.hostnames)
+}
+
+func canariesOf(stack string) engine.Filter {
+	return engine.Filter{Labels: []string{v1alpha1.LabelStack + "=" + stack, v1alpha1.LabelRole + "=" + string(v1alpha1.RoleCanary)}}
+}
+
+// tasksByService keeps the tasks that run or are meant to, and a canary's failures.
+func tasksByService(stack string, services []swarm.Service, tasks []swarm.Task, hostnames map[string]string) map[string][]view.Task {
+	slices.SortFunc(tasks, func(a, b swarm.Task) int {
+		return cmp.Or(cmp.Compare(hostnames[a.NodeID], hostnames[b.NodeID]), a.CreatedAt.Compare(b.CreatedAt))
+	})
+	found := map[string][]view.Task{}
+	for _, service := range services {
+		name, canary := service.Spec.Labels[v1alpha1.LabelSiblingOf]
+		if !canary {
+			name = strings.TrimPrefix(service.Spec.Name, stack+"_")
+		}
+		for _, task := range tasks {
+			if task.ServiceID != service.ID || task.Spec.ContainerSpec == nil || !worthShowing(task, canary) {
+				continue
+			}
+			image, _, _ := strings.Cut(task.Spec.ContainerSpec.Image, "@")
+			found[name] = append(found[name], view.Task{
+				Canary: canary, Image: image, Node: hostnames[task.NodeID], State: task.Status.State, Error: task.Status.Err,
+			})
+		}
+	}
+	return found
+}
+
+func worthShowing(task swarm.Task, canary bool) bool {
+	if canary {
+		// A canary that has been stopped has one task that no node will ever take.
+		return task.Spec.Placement == nil || task.NodeID != "" || !slices.ContainsFunc(task.Spec.Placement.Constraints, func(c string) bool {
+			return strings.HasSuffix(c, "stackop-stopped")
+		})
+	}
+	return task.Status.State == swarm.TaskStateRunning ||
+		(task.DesiredState != swarm.TaskStateShutdown && task.DesiredState != swarm.TaskStateRemove)
+}

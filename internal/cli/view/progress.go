@@ -1,0 +1,139 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+)
+
+// Progress shows a stack as it changes.
+type Progress interface {
+	Update(Status)
+	// WantsTasks reports whether it would draw tasks, which cost more calls to find.
+	WantsTasks() bool
+}
+
+// Progress draws a tree in place on a terminal, and elsewhere prints one line
+// for each change. Nothing else may print there between two updates.
+func (p *Printer) Progress() Progress {
+	if width, _ := p.size(); width > 0 && p.canRedraw() {
+		return &live{Printer: p}
+	}
+	return &changeLog{Printer: p, said: map[string]string{}}
+}
+
+// live redraws its last frame. It leaves the terminal's modes and its input
+// alone, so there is nothing to restore however the program ends.
+type live struct {
+	*Printer
+	frame []string
+}
+
+func (*live) WantsTasks() bool { return true }
+
+func (l *live) Update(status Status) {
+	width, height := l.size()
+	frame := l.frameOf(status, width, height)
+	if slices.Equal(frame, l.frame) {
+		return
+	}
+	var out strings.Builder
+	if rows := rowsOf(l.frame, width); rows > 0 {
+		out.WriteString("\r" + ansi.CursorUp(rows))
+	}
+	for _, line := range frame {
+		out.WriteString(line + ansi.EraseLineRight + "\n")
+	}
+	out.WriteString(ansi.EraseScreenBelow)
+	fmt.Fprint(l.w, out.String())
+	l.frame = frame
+}
+
+// frameOf fits the tree to the screen: what has scrolled away cannot be redrawn.
+func (p *Printer) frameOf(status Status, width, height int) []string {
+	room := max(height-1, 2)
+	var message []string
+	if status.Phase != v1alpha1.PhaseReady && status.Phase != v1alpha1.PhaseFailed && status.Message != "" {
+		message = []string{p.paint(faint, status.Message)}
+	}
+	// A tree of many services is slow to lay out, and would not fit anyway.
+	brief := len(status.Services) >= room
+	lines := p.tree(status, brief)
+	if !brief && len(lines)+len(message) > room {
+		lines = p.tree(status, true)
+	}
+	if lines = append(lines, message...); len(lines) > room {
+		lines = append(lines[:room-1], p.paint(faint, "and "+Count(len(lines)-room+1, "more line")))
+	}
+	for i, line := range lines {
+		// Terminals disagree on where the cursor is after the last column.
+		lines[i] = fit(line, max(width-1, 1))
+	}
+	return lines
+}
+
+// rowsOf allows for a terminal that has been narrowed since the lines were drawn, and has wrapped them.
+func rowsOf(lines []string, width int) (rows int) {
+	for _, line := range lines {
+		rows += 1 + max(ansi.StringWidth(line)-1, 0)/max(width, 1)
+	}
+	return rows
+}
+
+// changeLog prints what differs from the last update, for logs and pipes.
+type changeLog struct {
+	*Printer
+	said map[string]string
+}
+
+func (*changeLog) WantsTasks() bool { return false }
+
+func (c *changeLog) Update(status Status) {
+	headline := join(", ",
+		join(" ", when(status.Revision > 0, fmt.Sprintf("revision %d", status.Revision)), string(status.Phase)),
+		when(status.Waves > 1 && status.Wave > 0, fmt.Sprintf("wave %d of %d", status.Wave, status.Waves)),
+	)
+	// A rollout opens with its phase, and closes with it.
+	if status.Phase.InFlight() || status.Phase == v1alpha1.PhaseDeleting {
+		c.say(status.Stack, headline)
+	}
+	for _, service := range status.Services {
+		name := status.Stack + "_" + service.Name
+		if _, mentioned := c.said[name]; service.quiet() && !mentioned {
+			continue
+		}
+		c.say(name, service.sentence())
+		if service.Change != nil && service.Change.Canary != nil {
+			for _, check := range service.Change.Canary.Checks {
+				c.say(name+": check "+check.Name, join(": ", string(check.State), check.Message))
+			}
+			c.say(name+": a canary failed", service.Change.Canary.LastFailure)
+		}
+	}
+	c.say(status.Stack, headline)
+}
+
+func (c *changeLog) say(subject, text string) {
+	if text != "" && c.said[subject] != text {
+		c.said[subject] = text
+		c.Say(subject + ": " + text)
+	}
+}
+
+// sentence has no running time in it, so that it changes only when something happens.
+func (s Service) sentence() string {
+	var how, detail, traffic string
+	if c := s.Change; c != nil {
+		how = when(c.Strategy == v1alpha1.StrategyRolling && c.Stage == v1alpha1.StageWritten, join(": ", "rolling", c.Reason))
+		detail = when(!strings.Contains(s.Summary, c.Detail), c.Detail)
+		if c.Canary != nil && c.Stage == v1alpha1.StageTrial {
+			traffic = when(c.Canary.Weight > 0, fmt.Sprintf("%d%% of the traffic", c.Canary.Weight))
+		}
+	}
+	return join("; ", s.doing(), traffic, detail, how, s.Unhealthy,
+		when(s.Held, "held"), when(len(s.Drifted) > 0, "drifted in "+strings.Join(s.Drifted, ", ")))
+}

@@ -1,0 +1,226 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/lipgloss/tree"
+	"github.com/charmbracelet/x/ansi"
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+)
+
+const (
+	barWidth = 20
+	// maxTaskLines bounds the tasks that are drawn under one service.
+	maxTaskLines = 8
+)
+
+// Status prints a stack as a tree, with nothing cut short.
+func (p *Printer) Status(status Status) {
+	for _, line := range p.tree(status, false) {
+		p.line(line)
+	}
+	if status.Message != "" {
+		p.line()
+		p.Say(status.Message)
+	}
+	p.Warn(status.Warnings...)
+}
+
+// tree draws a stack. When brief, services that need no attention are only counted.
+func (p *Printer) tree(status Status, brief bool) []string {
+	branch := func(label string) *tree.Tree {
+		return tree.Root(label).EnumeratorStyle(p.renderer.NewStyle().Faint(true).PaddingRight(1))
+	}
+	root := branch(p.headline(status))
+
+	nameWidth := 0
+	byWave := map[int][]Service{}
+	for _, service := range status.Services {
+		nameWidth = max(nameWidth, ansi.StringWidth(clean(service.Name)))
+		wave := 0
+		if service.Change != nil && status.Waves > 1 {
+			wave = service.Change.Wave
+		}
+		if wave > status.Waves {
+			wave = 0
+		}
+		byWave[wave] = append(byWave[wave], service)
+	}
+	add := func(parent *tree.Tree, services []Service) {
+		folded := 0
+		for _, service := range services {
+			if brief && (service.quiet() || service.settled()) {
+				folded++
+				continue
+			}
+			node := branch(p.serviceLine(service, nameWidth))
+			for _, line := range p.details(service) {
+				node.Child(line)
+			}
+			parent.Child(node)
+		}
+		if folded > 0 {
+			parent.Child(p.paint(faint, Count(folded, "more service")))
+		}
+	}
+	for wave := 1; wave <= status.Waves; wave++ {
+		if services := byWave[wave]; len(services) > 0 {
+			look := faint
+			if wave == status.Wave {
+				look = strong
+			}
+			node := branch(p.paint(look, fmt.Sprintf("wave %d", wave)))
+			add(node, services)
+			root.Child(node)
+		}
+	}
+	add(root, byWave[0])
+
+	var lines []string
+	for line := range strings.Lines(root.String()) {
+		lines = append(lines, strings.TrimRight(line, " \n"))
+	}
+	return lines
+}
+
+// settled reports whether a service's change is over, or has not begun.
+func (s Service) settled() bool {
+	return s.Change != nil && (s.Change.Stage == v1alpha1.StageDone || s.Change.Stage == v1alpha1.StageWaiting)
+}
+
+func (p *Printer) headline(s Status) string {
+	return join("  ", p.paint(strong, s.Stack), p.phase(s.Phase), join(", ",
+		when(s.Revision > 0, fmt.Sprintf("revision %d", s.Revision)),
+		when(s.StableRevision > 0 && s.StableRevision != s.Revision, fmt.Sprintf("%d in force", s.StableRevision)),
+		when(s.Waves > 1 && s.Wave > 0, fmt.Sprintf("wave %d of %d", s.Wave, s.Waves)),
+	))
+}
+
+func (p *Printer) serviceLine(s Service, nameWidth int) string {
+	look, mark := s.mark()
+	var how string
+	if c := s.Change; c != nil {
+		how = join(": ", strings.ToLower(cmp.Or(string(c.Strategy), string(c.Kind))), when(c.Strategy == v1alpha1.StrategyRolling, c.Reason))
+	}
+	return join("  ", p.paint(look, mark)+" "+pad(clean(s.Name), nameWidth), p.paint(look, s.doing()), p.paint(faint, how))
+}
+
+// mark tells a service's state without colour too.
+func (s Service) mark() (tone, string) {
+	var stage v1alpha1.Stage
+	if s.Change != nil {
+		stage = s.Change.Stage
+	}
+	switch {
+	case stage == v1alpha1.StageFailed:
+		return bad, "✗"
+	case stage == v1alpha1.StageWaiting:
+		return faint, "·"
+	case s.Held, s.Unhealthy != "", len(s.Drifted) > 0, stage == v1alpha1.StagePutBack, stage == v1alpha1.StageKept:
+		return caution, "!"
+	case s.Removing, stage != "" && stage != v1alpha1.StageDone:
+		return busy, "●"
+	default:
+		return good, "✓"
+	}
+}
+
+// details are the lines under a service.
+func (p *Printer) details(s Service) []string {
+	var lines []string
+	add := func(label string, parts ...string) {
+		if text := join("  ", parts...); text != "" {
+			lines = append(lines, pad(label, len("traffic  "))+text)
+		}
+	}
+	for _, group := range groupTasks(s.Tasks) {
+		role := "stable"
+		if group.Canary {
+			role = "canary"
+		}
+		add(role, p.paint(taskTone(group.Task), fmt.Sprintf("%d %s", group.count, group.State)), clean(group.Image),
+			p.paint(faint, when(len(group.nodes) > 0, "on "+Some(group.nodes))), p.paint(bad, group.Error))
+	}
+	if c := s.Change; c != nil && c.Canary != nil && (c.Stage == v1alpha1.StageTrial || c.Stage == v1alpha1.StageFailed) {
+		canary := c.Canary
+		if c.Stage == v1alpha1.StageTrial {
+			add("soak", when(canary.SoakSeconds > 0, p.bar(canary.SoakedSeconds, canary.SoakSeconds)+
+				fmt.Sprintf("  %s of %s", seconds(canary.SoakedSeconds), seconds(canary.SoakSeconds))))
+			add("traffic", when(canary.Weight > 0, p.bar(canary.Weight, 100)+fmt.Sprintf("  %d%% to the canary", canary.Weight)))
+			add("retried", p.paint(caution, canary.LastFailure))
+		}
+		for _, check := range canary.Checks {
+			add("check", p.paint(resultTone(check.State), string(check.State)), clean(check.Name), p.paint(faint, check.Message))
+		}
+	}
+	if c := s.Change; c != nil && !strings.Contains(s.Summary, c.Detail) {
+		add("note", clean(c.Detail))
+	}
+	add("held", when(s.Held, "by a person; stackop leaves it alone"))
+	add("health", p.paint(caution, s.Unhealthy))
+	add("drifted", p.paint(caution, strings.Join(s.Drifted, ", ")))
+	add("undone", p.paint(faint, when(len(s.Corrected) > 0, "drift in "+strings.Join(s.Corrected, ", "))))
+	return lines
+}
+
+func (p *Printer) bar(part, whole int) string {
+	filled := min(max(barWidth*part/max(whole, 1), 0), barWidth)
+	return p.paint(busy, strings.Repeat("█", filled)) + p.paint(faint, strings.Repeat("░", barWidth-filled))
+}
+
+func seconds(n int) string { return (time.Duration(n) * time.Second).String() }
+
+// taskGroup is tasks that differ only in their node.
+type taskGroup struct {
+	Task
+	count int
+	nodes []string
+}
+
+func groupTasks(tasks []Task) []taskGroup {
+	var groups []taskGroup
+	for _, task := range tasks {
+		node := task.Node
+		task.Node = ""
+		i := slices.IndexFunc(groups, func(g taskGroup) bool { return g.Task == task })
+		if i < 0 {
+			i, groups = len(groups), append(groups, taskGroup{Task: task})
+		}
+		groups[i].count++
+		if node != "" && !slices.Contains(groups[i].nodes, node) {
+			groups[i].nodes = append(groups[i].nodes, node)
+		}
+	}
+	// Canaries come last, and matter most.
+	return groups[max(len(groups)-maxTaskLines, 0):]
+}
+
+func taskTone(task Task) tone {
+	switch task.State {
+	case swarm.TaskStateRunning, swarm.TaskStateComplete:
+		return good
+	case swarm.TaskStateFailed, swarm.TaskStateRejected:
+		return bad
+	case swarm.TaskStateShutdown:
+		return faint
+	default:
+		return busy
+	}
+}
+
+func resultTone(result v1alpha1.Result) tone {
+	switch result {
+	case v1alpha1.ResultPassed:
+		return good
+	case v1alpha1.ResultFailed:
+		return bad
+	default:
+		return busy
+	}
+}
