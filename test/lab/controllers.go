@@ -43,16 +43,27 @@ type Controller struct {
 // Controller finds the container of the replica with this ID, such as a lease's holder.
 func (l *Lab) Controller(t testing.TB, id string) Controller {
 	t.Helper()
-	c := Controller{ID: id}
-	c.Node = l.Node(t, l.Docker("config", "inspect", "-f", `{{index .Spec.Labels "stackop.node"}}`, v1alpha1.ControllerNamePrefix+id).OK(t))
-	containers := c.Node.ControllerContainers()
-	for _, c.Container = range containers {
-		if len(containers) == 1 || strings.Contains(c.Node.Docker("logs", c.Container).Output(), id) {
-			return c
+	c, runs := l.FindController(t, id)
+	if !runs {
+		t.Fatalf("no controller %q runs", id)
+	}
+	return c
+}
+
+// FindController is Controller for a replica that may be gone. It knows a replica by the ID in its log.
+func (l *Lab) FindController(t testing.TB, id string) (c Controller, runs bool) {
+	t.Helper()
+	heartbeat, err := l.Engine(t).Config(t.Context(), v1alpha1.ControllerNamePrefix+id)
+	if err != nil {
+		return c, false
+	}
+	c = Controller{ID: id, Node: l.Node(t, heartbeat.Spec.Labels["stackop.node"])}
+	for _, c.Container = range c.Node.ControllerContainers() {
+		if first, _, _ := strings.Cut(c.Node.Docker("logs", c.Container).Output(), "\n"); strings.Contains(first, id) {
+			return c, true
 		}
 	}
-	t.Fatalf("none of the containers %q on %s is the controller %s", containers, c.Node.Name, id)
-	return c
+	return c, false
 }
 
 // ControllerContainers lists the controllers that run on this node.

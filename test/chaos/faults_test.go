@@ -1,0 +1,121 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/lease"
+	"github.com/stackop/stackop/test/lab"
+)
+
+// quorumOutage outlasts a soak, and a heartbeat's life.
+const quorumOutage = 25 * time.Second
+
+type fault struct {
+	name   string
+	inject func(*world)
+}
+
+// blows are over at once.
+var blows = []fault{
+	{"Status removed", remove(v1alpha1.KindStatus)},
+	{"controller killed", signal("KILL")},
+	{"Record removed", remove(v1alpha1.KindRecord)},
+	{"Leases removed", remove(v1alpha1.KindLeases)},
+	{"controller stopped", signal("TERM")},
+}
+
+// outages last, and end with the swarm whole again.
+var outages = []fault{
+	{"controller paused", pause},
+	{"leader killed", func(w *world) { w.without(w.lab.Leader(w.t), (*lab.Node).Kill, (*lab.Node).Start) }},
+	{"holder's manager cut off", func(w *world) { w.without(w.holder().Node, (*lab.Node).Cut, (*lab.Node).Heal) }},
+	{"quorum lost", loseQuorum},
+	{"holder's manager killed", func(w *world) { w.without(w.holder().Node, (*lab.Node).Kill, (*lab.Node).Start) }},
+	{"leader cut off", func(w *world) { w.without(w.lab.Leader(w.t), (*lab.Node).Cut, (*lab.Node).Heal) }},
+}
+
+// remove takes every config of one kind from all three stacks.
+func remove(kind v1alpha1.Kind) func(*world) {
+	return func(w *world) {
+		removed := 0
+		for _, s := range []*lab.Stack{w.steady, w.good, w.bad} {
+			for _, config := range s.Configs(kind) {
+				// A controller may have collected it since the list.
+				if s.Docker("config", "rm", config.ID).Code == 0 {
+					removed++
+				}
+			}
+		}
+		if removed == 0 {
+			w.t.Fatalf("there was no %s to remove", kind)
+		}
+	}
+}
+
+func signal(name string) func(*world) {
+	return func(w *world) {
+		victim := w.holder()
+		victim.Signal(w.t, name)
+		victim.Node.Docker("wait", victim.Container)
+	}
+}
+
+// holder returns a running controller: if possible, one that holds a rollout's lease.
+func (w *world) holder() lab.Controller {
+	ids := []string{w.good.Holder("web"), w.bad.Holder("web")}
+	w.random.Shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
+	others, err := lease.Controllers(w.t.Context(), w.lab.Engine(w.t))
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	for _, replica := range others {
+		ids = append(ids, replica.ID)
+	}
+	for _, id := range ids {
+		if controller, runs := w.lab.FindController(w.t, id); runs {
+			return controller
+		}
+	}
+	w.t.Fatal("no controller runs")
+	return lab.Controller{}
+}
+
+// pause wakes the controller once it has lost its leases, with whatever it was about to write.
+func pause(w *world) {
+	victim := w.holder()
+	victim.Signal(w.t, "STOP")
+	heartbeat := w.good.Object(v1alpha1.ControllerNamePrefix + victim.ID)
+	w.good.AwaitStatus("the paused controller is taken for dead", func(v1alpha1.StackStatus) bool {
+		return heartbeat.Labels() == nil && !slices.Contains([]string{w.good.Holder("web"), w.bad.Holder("web")}, victim.ID)
+	})
+	victim.Signal(w.t, "CONT")
+}
+
+// without keeps a manager away until both rollouts have ended, which shows that they do not need it.
+func (w *world) without(victim *lab.Node, take, restore func(*lab.Node, testing.TB)) {
+	w.watch.lose(victim)
+	take(victim, w.t)
+	defer restore(victim, w.t)
+	w.awaitEnds(w.managersBut(victim)[0])
+}
+
+func loseQuorum(w *world) {
+	victims := w.managersBut(pick(w, w.lab.Managers()))
+	for _, victim := range victims {
+		w.watch.lose(victim)
+		victim.Kill(w.t)
+	}
+	time.Sleep(quorumOutage)
+	for _, victim := range victims {
+		victim.Start(w.t)
+	}
+}
+
+func (w *world) managersBut(one *lab.Node) []*lab.Node {
+	return slices.DeleteFunc(w.lab.Managers(), func(n *lab.Node) bool { return n == one })
+}
