@@ -1,0 +1,69 @@
+package sibling
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+)
+
+var (
+	httpCheck       = v1alpha1.Check{HTTP: &v1alpha1.HTTPCheck{Port: 8080, Path: "ready"}}
+	jobCheck        = v1alpha1.Check{Job: &v1alpha1.JobCheck{Image: "smoke:1@sha256:1", Command: []string{"run"}}}
+	prometheusCheck = v1alpha1.Check{Prometheus: &v1alpha1.PrometheusCheck{URL: "http://p:9090", Query: "up", Min: new(1.0)}}
+)
+
+func subject(t *testing.T) Subject {
+	return Subject{
+		Canary: swarm.Service{Spec: Canary(identity, "shop_web-canary", web(t), web(t), 2, Exposure{Shared: true})},
+		Tasks: parse[[]swarm.Task](t, `[
+			{"NetworksAttachments": [{"Addresses": ["10.0.1.9/24"]}]},
+			{"NetworksAttachments": [{"Network": {"Spec": {"Ingress": true}}, "Addresses": ["10.0.0.5/24"]}, {"Addresses": ["10.0.1.8/24"]}]}]`),
+		Image: "stackop:1", Soak: 5 * time.Second, Deadline: 100 * time.Second,
+	}
+}
+
+func TestChecksRunInTheCanarysNetworks(t *testing.T) {
+	for name, test := range map[string]struct {
+		check     v1alpha1.Check
+		args, env []string
+	}{
+		"http :8080/ready": {check: httpCheck, args: []string{"http", "--patience=1m30s", "http://10.0.1.8:8080/ready", "http://10.0.1.9:8080/ready"}},
+		"job smoke:1 run":  {check: jobCheck, args: []string{"run"}, env: []string{"CANARY_HOST=shop_web-canary"}},
+		"prometheus up":    {check: prometheusCheck, args: []string{"prometheus", "--patience=20s", "--url=http://p:9090", "--query=up", "--min=1"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, err := Check(identity, "check", test.check, subject(t))
+			if err != nil {
+				t.Fatal(err)
+			}
+			checkEqual(t, name, CheckName(test.check))
+			checkEqual(t, test.args, s.TaskTemplate.ContainerSpec.Args)
+			checkEqual(t, test.env, s.TaskTemplate.ContainerSpec.Env)
+			checkEqual(t, []swarm.NetworkAttachmentConfig{{Target: "front"}}, s.TaskTemplate.Networks)
+		})
+	}
+}
+
+func TestACheckThatCannotRunSaysWhy(t *testing.T) {
+	for _, test := range []struct {
+		check  v1alpha1.Check
+		spoil  func(*Subject)
+		reason string
+	}{
+		{httpCheck, func(s *Subject) { s.Tasks = nil }, "no running task"},
+		{httpCheck, func(s *Subject) { s.Tasks[0].NetworksAttachments = nil }, "no overlay network"},
+		{jobCheck, func(s *Subject) { s.Canary.Spec.TaskTemplate.Networks[0].Target = "host" }, "no overlay network"},
+		{prometheusCheck, func(s *Subject) { s.Image = "" }, "stackop install"},
+		{v1alpha1.Check{}, func(*Subject) {}, "none of http, job and prometheus"},
+	} {
+		s := subject(t)
+		test.spoil(&s)
+		if _, err := Check(identity, "check", test.check, s); err == nil || !strings.Contains(err.Error(), test.reason) {
+			t.Errorf("%s: got %v, want %q", CheckName(test.check), err, test.reason)
+		}
+	}
+}
