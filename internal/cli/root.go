@@ -62,7 +62,7 @@ func newRoot(s *session) *cobra.Command {
 		{"Deploy:", []*cobra.Command{}},
 		{"Look:", []*cobra.Command{newList(s), newStatus(s), newHistory(s)}},
 		{"Steer:", newActions(s)},
-		{"Set up:", []*cobra.Command{newInstall(s), newUninstall(s), newVersion(s)}},
+		{"Set up:", []*cobra.Command{newInstall(s), newUninstall(s), newDoctor(s), newVersion(s)}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

@@ -1,0 +1,111 @@
+// Package doctor looks for what keeps stackop from working in a swarm, and
+// gives the fix. Gather reads, and Diagnose decides.
+package doctor
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/utils/clock"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/cli/follow"
+	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/lease"
+)
+
+// Facts are what a swarm showed.
+type Facts struct {
+	// Version is this program's.
+	Version string
+	Info    engine.Info
+	// Unanswered is why a manager could not read the swarm. The fields below are then empty.
+	Unanswered string
+
+	Nodes []swarm.Node
+	// Beating are the replicas whose heartbeat moved, and Silent those whose did not.
+	Beating, Silent []lease.Replica
+	// Services are those with a role: controllers, canaries and checks.
+	Services []swarm.Service
+	// ControllerTasks are the tasks of the controllers' services.
+	ControllerTasks []swarm.Task
+	// States and Leases are by stack. A state is nil if it is damaged.
+	States map[string]*v1alpha1.StackStatus
+	Leases map[string]lease.Table
+}
+
+// Gather reads a swarm. It waits for one heartbeat of each controller, or until that is overdue.
+func Gather(ctx context.Context, e engine.Engine, c clock.Clock, version string) (Facts, error) {
+	info, err := e.Info(ctx)
+	facts := Facts{Version: version, Info: info}
+	if err != nil || !info.Manager {
+		return facts, err
+	}
+	if err = facts.listen(ctx, e, c); err == nil {
+		err = facts.read(ctx, e)
+	}
+	if errors.Is(err, engine.ErrUnknownOutcome) && ctx.Err() == nil {
+		return Facts{Version: version, Info: info, Unanswered: err.Error()}, nil
+	}
+	return facts, err
+}
+
+// listen never compares two hosts' clocks: a heartbeat counts when it is seen to move.
+func (f *Facts) listen(ctx context.Context, e engine.Engine, c clock.Clock) error {
+	first, err := lease.Controllers(ctx, e)
+	f.Silent = first
+	for began := c.Now(); err == nil && len(f.Silent) > 0 && c.Since(began) < lease.DeadAfter; {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-c.After(250 * time.Millisecond):
+		}
+		var replicas []lease.Replica
+		replicas, err = lease.Controllers(ctx, e)
+		f.Beating, f.Silent = nil, nil
+		for _, replica := range replicas {
+			if slices.Contains(first, replica) {
+				f.Silent = append(f.Silent, replica)
+			} else {
+				f.Beating = append(f.Beating, replica)
+			}
+		}
+	}
+	return err
+}
+
+func (f *Facts) read(ctx context.Context, e engine.Engine) error {
+	f.States, f.Leases = map[string]*v1alpha1.StackStatus{}, map[string]lease.Table{}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		f.Nodes, err = e.Nodes(ctx)
+		return err
+	})
+	group.Go(func() error {
+		tables, err := e.Configs(ctx, engine.Filter{NamePrefixes: []string{v1alpha1.LeasesNamePrefix}})
+		for _, table := range tables {
+			f.Leases[table.Spec.Labels[v1alpha1.LabelStack]] = lease.Parse(table.Spec.Labels)
+		}
+		return err
+	})
+	group.Go(func() (err error) {
+		// The services come first, so that a canary is never newer than the status that explains it.
+		if f.Services, err = e.Services(ctx, engine.Filter{Labels: []string{v1alpha1.LabelRole}}); err != nil {
+			return err
+		}
+		statuses, err := follow.Statuses(ctx, e)
+		for _, status := range statuses {
+			f.States[follow.StackOf(status)] = status.State
+		}
+		return err
+	})
+	group.Go(func() (err error) {
+		f.ControllerTasks, err = e.Tasks(ctx, engine.Filter{Labels: []string{v1alpha1.LabelRole + "=" + string(v1alpha1.RoleController)}})
+		return err
+	})
+	return group.Wait()
+}

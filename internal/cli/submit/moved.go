@@ -1,0 +1,55 @@
+package submit
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/spec"
+)
+
+// MovedTag is a tag that the registry now gives another digest than the one pinned.
+type MovedTag struct {
+	Reference string
+	Services  []string
+}
+
+// MovedTags asks the registries about the pinned images of some services, once
+// for each reference. A tag that gets no answer has not moved.
+func MovedTags(ctx context.Context, e engine.Engine, services []spec.Service, auth func(image string) string) []MovedTag {
+	type pin struct{ service, digest string }
+	pins := map[string][]pin{}
+	for i := range services {
+		service := &services[i]
+		reference, container := service.Reference(), service.Spec.TaskTemplate.ContainerSpec
+		if container == nil || strings.Contains(reference, "@") {
+			continue
+		}
+		if _, digest, pinned := strings.Cut(container.Image, "@"); pinned {
+			pins[reference] = append(pins[reference], pin{service.Name, digest})
+		}
+	}
+
+	references := slices.Sorted(maps.Keys(pins))
+	moved := make([]MovedTag, len(references))
+	var group errgroup.Group
+	group.SetLimit(parallelCalls)
+	for i, reference := range references {
+		group.Go(func() error {
+			image, err := e.ResolveImage(ctx, reference, auth(reference))
+			moved[i].Reference = reference
+			for _, pin := range pins[reference] {
+				if err == nil && pin.digest != image.Digest {
+					moved[i].Services = append(moved[i].Services, pin.service)
+				}
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+	return slices.DeleteFunc(moved, func(tag MovedTag) bool { return len(tag.Services) == 0 })
+}

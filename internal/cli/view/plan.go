@@ -1,0 +1,149 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/plan"
+)
+
+const hiddenValue = "(hidden)"
+
+// Concealed returns the plan without the values of environment variables.
+func Concealed(preview plan.Preview) plan.Preview {
+	preview.Changes = slices.Clone(preview.Changes)
+	for i := range preview.Changes {
+		differences := slices.Clone(preview.Changes[i].Differences)
+		for j, d := range differences {
+			if d.Sensitive {
+				differences[j].From, differences[j].To = when(d.From != "", hiddenValue), when(d.To != "", hiddenValue)
+			}
+		}
+		preview.Changes[i].Differences = differences
+	}
+	return preview
+}
+
+// Plan prints what a manifest would do, wave by wave, and then sums it up.
+func (p *Printer) Plan(preview plan.Preview) {
+	waves := len(preview.Changes) > 0 && preview.Changes[0].Wave != preview.Changes[len(preview.Changes)-1].Wave
+	for i, change := range preview.Changes {
+		if waves && (i == 0 || change.Wave != preview.Changes[i-1].Wave) {
+			p.line(p.paint(strong, fmt.Sprintf("Wave %d", change.Wave)))
+		}
+		p.serviceChange(change)
+		p.line()
+	}
+
+	listed := false
+	for _, group := range []struct {
+		look       tone
+		sign, what string
+		names      []string
+	}{
+		{busy, "=", "adopt, as it runs", preview.Adopted},
+		{bad, "-", "remove, once the revision is Ready", preview.Pruned},
+		{caution, "!", "keep, though it left the manifest; --prune would remove it", preview.Kept},
+		{good, "+", "create the network", preview.Networks},
+		{good, "+", "create the config", preview.Configs},
+		{good, "+", "create the secret", preview.Secrets},
+	} {
+		for _, name := range group.names {
+			p.line(p.paint(group.look, group.sign), p.paint(strong, name)+":", group.what)
+			listed = true
+		}
+	}
+	if listed {
+		p.line()
+	}
+	if preview.Refusal == "" {
+		p.line(p.paint(strong, planSummary(preview)))
+	}
+}
+
+func (p *Printer) serviceChange(c plan.ServiceChange) {
+	look, sign := caution, "~"
+	switch c.Kind {
+	case v1alpha1.ChangeCreate:
+		look, sign = good, "+"
+	case v1alpha1.ChangeRecreate:
+		look, sign = bad, "±"
+	case v1alpha1.ChangeRun:
+		look, sign = busy, ">"
+	default:
+	}
+	p.line(p.paint(look, sign), p.paint(strong, c.Service)+":", effect(c))
+	if c.Strategy != "" {
+		p.line("   ", "strategy:", clean(join(" ", string(c.Strategy), when(c.Reason != "", "("+c.Reason+")"))))
+	}
+	for _, d := range c.Differences {
+		from, to := p.paint(bad, shortDigests(d.From)), p.paint(good, shortDigests(d.To))
+		values := cmp.Or(from, "(none)") + " -> " + cmp.Or(to, "(none)")
+		if c.Kind == v1alpha1.ChangeCreate {
+			values = to
+		}
+		p.line("   ", clean(d.Field)+":", values)
+	}
+	for _, note := range c.Notes {
+		p.line("   ", p.paint(faint, "note: "+note))
+	}
+}
+
+func effect(c plan.ServiceChange) string {
+	switch {
+	case c.Kind == v1alpha1.ChangeRun:
+		return "run this one-shot, which must succeed first"
+	case c.Kind == v1alpha1.ChangeRecreate:
+		return "remove and create again; it is down meanwhile"
+	case c.Kind == v1alpha1.ChangeSchedule && !c.Runs:
+		return "change this one-shot between its runs"
+	case c.Kind == v1alpha1.ChangeCreate:
+		return "create" + when(c.Runs, ", and run once")
+	case c.Runs:
+		return "update, which runs it"
+	case c.Restarts:
+		return "update; its tasks restart"
+	default:
+		return "update; no task restarts"
+	}
+}
+
+// shortDigests cuts a digest to the length that docker shows.
+func shortDigests(value string) string {
+	const shown = 12
+	if name, digest, found := strings.Cut(value, "@sha256:"); found && len(digest) == 64 {
+		return name + "@sha256:" + digest[:shown]
+	}
+	return value
+}
+
+func planSummary(preview plan.Preview) string {
+	if preview.Empty() {
+		return fmt.Sprintf("No changes: apply would write to no service of %s.", preview.Stack)
+	}
+	var created, restarted, run int
+	for _, change := range preview.Changes {
+		if change.Kind == v1alpha1.ChangeCreate {
+			created++
+		}
+		if change.Restarts {
+			restarted++
+		}
+		if change.Runs {
+			run++
+		}
+	}
+	some := func(n int, what string) string { return when(n > 0, fmt.Sprintf("%d %s", n, what)) }
+	restarts := "No task restarts."
+	if restarted > 0 {
+		restarts = "Tasks restart in " + Count(restarted, "service") + "."
+	}
+	return join(" ",
+		fmt.Sprintf("Plan for %s: %s.", preview.Stack, join(", ",
+			some(created, "to create"), some(len(preview.Changes)-created, "to change"), some(len(preview.Adopted), "to adopt"),
+			some(len(preview.Pruned), "to remove"), some(len(preview.Unchanged), "unchanged"))),
+		restarts, when(run > 0, Count(run, "one-shot")+" will run."))
+}
