@@ -180,7 +180,8 @@ func (in *installer) prepare(ctx context.Context, live *swarm.Service) (wanted, 
 		return want, err
 	}
 	for _, node := range nodes {
-		if node.Spec.Role == swarm.NodeRoleManager && node.Spec.Availability == swarm.NodeAvailabilityActive {
+		if node.Spec.Role == swarm.NodeRoleManager && node.Spec.Availability == swarm.NodeAvailabilityActive &&
+			node.Status.State != swarm.NodeStateDown {
 			want.managers++
 		}
 	}

@@ -35,13 +35,14 @@ const (
 	onManagers      = "node.role==manager"
 	onNode          = "node.id=="
 	defaultReplicas = 3
+	monitor         = 5 * time.Second
 )
 
 // wanted is our part of the service's spec.
 type wanted struct {
 	image      source
 	replicas   uint64 // zero leaves it open
-	managers   uint64
+	managers   uint64 // those that can run a task now
 	secrets    []*swarm.SecretReference
 	network    string
 	apiVersion string
@@ -65,21 +66,25 @@ func (w wanted) over(live swarm.ServiceSpec) swarm.ServiceSpec {
 	if w.image.pushedTo != "" {
 		spec.Labels[labelPushedTo] = w.image.pushedTo
 	}
+	var replicas uint64
 	if live.Mode.Global == nil {
-		spec.Mode.Replicated = &swarm.ReplicatedService{Replicas: ptr.To(w.replicasFor(live))}
+		replicas = w.replicasFor(live)
+		spec.Mode.Replicated = &swarm.ReplicatedService{Replicas: &replicas}
 	}
 
-	// A new replica is healthy before an old one leaves, and a bad release puts itself back.
-	spec.UpdateConfig = &swarm.UpdateConfig{
-		Parallelism: 1, Order: swarm.UpdateOrderStartFirst, FailureAction: swarm.UpdateFailureActionRollback, Monitor: 5 * time.Second,
+	// Of several replicas, each leaves first, so that its successor takes its node.
+	// A single one waits for its successor. A bad release puts itself back.
+	order := swarm.UpdateOrderStopFirst
+	if replicas == 1 {
+		order = swarm.UpdateOrderStartFirst
 	}
-	spec.RollbackConfig = &swarm.UpdateConfig{
-		Parallelism: 1, Order: swarm.UpdateOrderStartFirst, FailureAction: swarm.UpdateFailureActionContinue, Monitor: 5 * time.Second,
-	}
+	spec.UpdateConfig = &swarm.UpdateConfig{Parallelism: 1, Order: order, FailureAction: swarm.UpdateFailureActionRollback, Monitor: monitor}
+	spec.RollbackConfig = &swarm.UpdateConfig{Parallelism: 1, Order: order, FailureAction: swarm.UpdateFailureActionContinue, Monitor: monitor}
 
 	task := &spec.TaskTemplate
 	task.ContainerSpec = w.container(ptr.Deref(task.ContainerSpec, swarm.ContainerSpec{}))
 	task.Placement = w.placement(ptr.Deref(task.Placement, swarm.Placement{}), runsLocalImage(live))
+	task.Placement.MaxReplicas = w.mostPerNode(replicas)
 	task.RestartPolicy = &swarm.RestartPolicy{
 		Condition: swarm.RestartPolicyConditionAny, Delay: ptr.To(2 * time.Second), MaxAttempts: ptr.To[uint64](0),
 	}
@@ -145,9 +150,17 @@ func (w wanted) placement(p swarm.Placement, wasLocal bool) *swarm.Placement {
 	if w.image.node != "" {
 		p.Constraints = put(p.Constraints, onNode+w.image.node, func(c string) string { return c })
 	}
-	// Swarm spreads a service's tasks over the nodes by itself.
 	p.Platforms = w.image.platforms
 	return &p
+}
+
+// mostPerNode keeps the replicas spread. Without a limit, Swarm would move a
+// lost manager's replica next to another one, and never move it back.
+func (w wanted) mostPerNode(replicas uint64) uint64 {
+	if replicas < 2 || w.managers < 2 || w.image.node != "" {
+		return 0
+	}
+	return (replicas + w.managers - 1) / w.managers
 }
 
 func runsLocalImage(spec swarm.ServiceSpec) bool {
