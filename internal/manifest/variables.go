@@ -111,9 +111,9 @@ func (in *interpolator) check(n *tree.Node, ref reference) error {
 	case ref.operator != "" && !ref.braced:
 		in.warnings.Add(n, "Docker takes all that follows $%s%s as part of the variable; write ${%[1]s}", ref.name, ref.operator)
 	case !required && strings.Contains(ref.argument, "$"):
-		in.warnings.Add(n, "Docker does not expand a variable within the default of %s; use one variable", ref.name)
+		in.warnings.AddCause(n, "Docker does not expand a variable within the default of %s; use one variable", ref.name)
 	case ref.operator == "" && !set:
-		in.warnings.Add(n, "%s is not set, so it is empty; %s, or write $$ to leave it to the container", ref.name, in.advice(ref.name))
+		in.warnings.AddCause(n, "%s is not set, so it is empty; %s, or write $$ to leave it to the container", ref.name, in.advice(ref.name))
 	}
 	return nil
 }

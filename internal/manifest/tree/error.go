@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"unicode"
@@ -103,6 +104,8 @@ const MaxWarnings = 100
 type Warnings struct {
 	messages []string
 	seen     map[warning]bool
+	// causes holds what may lie behind an error on the same line.
+	causes map[Position]string
 }
 
 type warning struct {
@@ -126,6 +129,31 @@ func (w *Warnings) Add(n *Node, format string, args ...any) {
 	if len(w.messages) < MaxWarnings {
 		w.messages = append(w.messages, n.Errorf(format, args...).Error())
 	}
+}
+
+// AddCause is Add for something, such as an unset variable, that may well lead to an error on the same line.
+func (w *Warnings) AddCause(n *Node, format string, args ...any) {
+	if w == nil {
+		return
+	}
+	w.Add(n, format, args...)
+	if w.causes == nil {
+		w.causes = map[Position]string{}
+	}
+	if w.causes[n.Position] == "" {
+		w.causes[n.Position] = fmt.Sprintf(format, args...)
+	}
+}
+
+// Explain adds to an Error the cause that was noted for its line, if there is one.
+func (w *Warnings) Explain(err error) error {
+	var fault *Error
+	if !errors.As(err, &fault) || w.causes[fault.Position] == "" {
+		return err
+	}
+	explained := *fault
+	explained.Cause += " (" + w.causes[fault.Position] + ")"
+	return &explained
 }
 
 // List returns the warnings in the order in which they were found.
