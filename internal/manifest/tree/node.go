@@ -227,6 +227,15 @@ func (n *Node) Clone() *Node {
 	return &clone
 }
 
+// Size counts n and all below it.
+func (n *Node) Size() int {
+	size := 1
+	for _, child := range n.children {
+		size += child.Size()
+	}
+	return size
+}
+
 // Walk visits n and all below it, until visit fails.
 func (n *Node) Walk(visit func(*Node) error) error {
 	if n == nil {
