@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/cli/follow"
@@ -69,19 +68,5 @@ func failedServices(state *v1alpha1.StackStatus) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(state.Services)), func(name string) bool {
 		change := state.Services[name].Change
 		return change == nil || change.Stage != v1alpha1.StageFailed
-	})
-}
-
-// unsaid leaves out the warnings that were printed before. The controllers
-// repeat some, with the line of the stored manifest in place of the user's file.
-func unsaid(warnings, said []string) []string {
-	gist := func(warning string) string {
-		if place, rest, found := strings.Cut(warning, ": "); found && strings.ContainsAny(place[max(len(place)-1, 0):], "0123456789") {
-			return rest
-		}
-		return warning
-	}
-	return slices.DeleteFunc(slices.Clone(warnings), func(warning string) bool {
-		return slices.ContainsFunc(said, func(earlier string) bool { return gist(earlier) == gist(warning) })
 	})
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"io"
+	"regexp"
 	"sync"
 
 	"github.com/docker/cli/cli/command"
@@ -21,6 +22,8 @@ type session struct {
 	stdout, stderr io.Writer
 	// out and err print for people, on stdout and stderr.
 	out, err *view.Printer
+	// warned holds the warnings printed so far, without their places.
+	warned map[string]bool
 
 	docker dockerSettings
 	// engine does not connect until its first call.
@@ -28,7 +31,10 @@ type session struct {
 }
 
 func newSession(stdin io.Reader, stdout, stderr io.Writer) *session {
-	s := &session{stdin: stdin, stdout: stdout, stderr: stderr, out: view.NewPrinter(stdout), err: view.NewPrinter(stderr)}
+	s := &session{
+		stdin: stdin, stdout: stdout, stderr: stderr,
+		out: view.NewPrinter(stdout), err: view.NewPrinter(stderr), warned: map[string]bool{},
+	}
 	s.engine = sync.OnceValues(func() (engine.Engine, error) {
 		api, err := s.docker.connect()
 		if err != nil {
@@ -37,6 +43,22 @@ func newSession(stdin io.Reader, stdout, stderr io.Writer) *session {
 		return engine.New(api, nil), nil
 	})
 	return s
+}
+
+// place is the start of a warning, up to its line.
+var place = regexp.MustCompile(`^.*?\bline \d+: `)
+
+// warn leaves out what an earlier call has said. The controllers repeat the
+// warnings about a file, with the lines of the stored manifest in place of the user's.
+func (s *session) warn(warnings ...string) {
+	for _, warning := range warnings {
+		if !s.warned[place.ReplaceAllString(warning, "")] {
+			s.err.Warn(warning)
+		}
+	}
+	for _, warning := range warnings {
+		s.warned[place.ReplaceAllString(warning, "")] = true
+	}
 }
 
 // dockerSettings are read on first use, so that a command which works offline never depends on them.

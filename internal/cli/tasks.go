@@ -13,6 +13,7 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/cli/view"
 	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/sibling"
 )
 
 const (
@@ -110,9 +111,7 @@ func tasksByService(stack string, services []swarm.Service, tasks []swarm.Task, 
 func worthShowing(task swarm.Task, canary bool) bool {
 	if canary {
 		// A canary that has been stopped has one task that no node will ever take.
-		return task.Spec.Placement == nil || task.NodeID != "" || !slices.ContainsFunc(task.Spec.Placement.Constraints, func(c string) bool {
-			return strings.HasSuffix(c, "stackop-stopped")
-		})
+		return !sibling.Stopped(swarm.ServiceSpec{TaskTemplate: task.Spec})
 	}
 	return task.Status.State == swarm.TaskStateRunning ||
 		(task.DesiredState != swarm.TaskStateShutdown && task.DesiredState != swarm.TaskStateRemove)

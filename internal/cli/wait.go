@@ -22,8 +22,6 @@ const failureLogLines = 10
 type waitOptions struct {
 	timeout time.Duration
 	quiet   bool
-	// warned are the warnings that the command has printed already.
-	warned []string
 }
 
 func (w *waitOptions) addTo(cmd *cobra.Command) {
@@ -66,14 +64,19 @@ func (s *session) awaitNumber(ctx context.Context, e engine.Engine, stack string
 	return s.await(ctx, e, stack, state.Revisions[i].ID, options)
 }
 
-// await waits for a revision and says how it ended. Its error carries the exit code.
+// await waits for a revision and says how it ended.
 func (s *session) await(ctx context.Context, e engine.Engine, stack, id string, options waitOptions) error {
 	outcome, err := s.follower(e, stack, options).Revision(ctx, id)
 	if err != nil {
 		return stoppedWaiting(err, stack, "rollout")
 	}
+	return s.conclude(ctx, e, stack, outcome, options.quiet)
+}
+
+// conclude says how a revision ended. Its error carries the exit code.
+func (s *session) conclude(ctx context.Context, e engine.Engine, stack string, outcome follow.Outcome, quiet bool) error {
 	if state := outcome.State; state != nil && state.Revision == outcome.Revision.Number {
-		s.err.Warn(unsaid(state.Warnings, options.warned)...)
+		s.warn(state.Warnings...)
 	}
 	ending := endingOf(stack, outcome)
 	printer := s.err
@@ -83,7 +86,7 @@ func (s *session) await(ctx context.Context, e engine.Engine, stack, id string, 
 	case exitFailed:
 		ending.Logs = failureLogs(ctx, e, stack, outcome.State)
 	}
-	if ending.code == exitOK && options.quiet {
+	if ending.code == exitOK && quiet {
 		return nil
 	}
 	printer.Ending(ending.Ending)

@@ -16,10 +16,12 @@ import (
 type MovedTag struct {
 	Reference string
 	Services  []string
+	// Unanswered is set, and Services is not, where the registry did not say.
+	Unanswered error
 }
 
 // MovedTags asks the registries about the pinned images of some services, once
-// for each reference. A tag that gets no answer has not moved.
+// for each reference.
 func MovedTags(ctx context.Context, e engine.Engine, services []spec.Service, auth func(image string) string) []MovedTag {
 	type pin struct{ service, digest string }
 	pins := map[string][]pin{}
@@ -41,7 +43,7 @@ func MovedTags(ctx context.Context, e engine.Engine, services []spec.Service, au
 	for i, reference := range references {
 		group.Go(func() error {
 			image, err := e.ResolveImage(ctx, reference, auth(reference))
-			moved[i].Reference = reference
+			moved[i] = MovedTag{Reference: reference, Unanswered: err}
 			for _, pin := range pins[reference] {
 				if err == nil && pin.digest != image.Digest {
 					moved[i].Services = append(moved[i].Services, pin.service)
@@ -51,5 +53,5 @@ func MovedTags(ctx context.Context, e engine.Engine, services []spec.Service, au
 		})
 	}
 	_ = group.Wait()
-	return slices.DeleteFunc(moved, func(tag MovedTag) bool { return len(tag.Services) == 0 })
+	return slices.DeleteFunc(moved, func(tag MovedTag) bool { return len(tag.Services) == 0 && tag.Unanswered == nil })
 }
