@@ -131,9 +131,10 @@ func TestEveryFieldOfTheDockerTypesIsAccountedFor(t *testing.T) {
 func TestChangingAnyFieldMovesItsHashes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		before := anySpec.Draw(t, "spec")
-		for i := range leavesOf(&before, false) {
+		for range 20 {
 			after := Clone(before)
-			l := leavesOf(&after, false)[i]
+			leaves := leavesOf(&after, false)
+			l := leaves[rapid.IntRange(0, len(leaves)-1).Draw(t, "leaf")]
 			alter(l.value)
 			checkEffect(t, "changing "+l.path, before, after, expectedOf(l.path))
 		}

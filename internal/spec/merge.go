@@ -33,6 +33,10 @@ func Merge(live swarm.ServiceSpec, base, want *Service) swarm.ServiceSpec {
 			followImage(&next, &source)
 		}
 	}
+	// `docker stack deploy` has no way to leave an emptied DNSConfig, and would restart tasks to drop it.
+	if dns := theDNS.read(&next); !sameDNS(dns, theDNS.read(&live)) && sameDNS(dns, &swarm.DNSConfig{}) {
+		theContainer.write(&next).DNSConfig = nil
+	}
 	// One digest in a new repository is no reason to restart. Where tasks restart
 	// anyway they move to it, since the old one may be on its way out.
 	if from, to := theContainer.read(&next).Image, theContainer.read(&source).Image; repository(from) != repository(to) &&

@@ -94,6 +94,10 @@ func variables(lines ...string) edit {
 	return func(s *serviceSpec) { s.TaskTemplate.ContainerSpec.Env = lines }
 }
 
+func dns(config *swarm.DNSConfig) edit {
+	return func(s *serviceSpec) { s.TaskTemplate.ContainerSpec.DNSConfig = config }
+}
+
 func image(reference, digest string) edit {
 	return func(s *serviceSpec) {
 		s.Labels[v1alpha1.LabelImage], s.TaskTemplate.ContainerSpec.Image = reference, reference+"@sha256:"+digest
@@ -128,6 +132,7 @@ func TestWhoOwnsAField(t *testing.T) {
 			result: variables("A=1", "B=2", "C=3"), ignore: []string{"environment.C"}},
 		{name: "the update config that we chose", base: nothing, byHand: startFirst, manifest: nothing, result: nothing},
 		{name: "a field that an old engine dropped", base: oomScore(5), byHand: oomScore(0), manifest: nothing, result: nothing},
+		{name: "the last name server, dropped", base: dns(&swarm.DNSConfig{Nameservers: []string{"a"}}), byHand: nothing, manifest: dns(nil), result: dns(nil)},
 		{name: "a new tag for the digest", base: nothing, byHand: nothing, manifest: edits(image("app:2", "1"), variables("A=1")), result: variables("A=1")},
 		{name: "a new registry for the digest", base: nothing, byHand: nothing, manifest: edits(image("new.example/app:1", "1"), scale(2)), result: scale(2)},
 		{name: "a new registry, where tasks restart anyway", base: nothing, byHand: nothing,

@@ -89,6 +89,9 @@ func RenameObject(s swarm.ServiceSpec, kind ObjectKind, from, to string) swarm.S
 			ref.SecretName, ref.SecretID = to, ""
 		}
 	}
+	// `docker stack deploy` sorts them. Doing likewise lets it take a service back with no restart.
+	slices.SortStableFunc(c.Configs, func(a, b *swarm.ConfigReference) int { return cmp.Compare(a.ConfigName, b.ConfigName) })
+	slices.SortStableFunc(c.Secrets, func(a, b *swarm.SecretReference) int { return cmp.Compare(a.SecretName, b.SecretName) })
 	return s
 }
 
