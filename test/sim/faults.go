@@ -1,0 +1,144 @@
+package sim
+
+import (
+	"strings"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/engine"
+)
+
+// fault is a kind of thing that goes wrong. Each run allows only a few kinds,
+// because one fault can hide the harm of another.
+type fault string
+
+const (
+	conflict     fault = "conflict"
+	slowCalls    fault = "slow call"
+	staleReads   fault = "stale reads"
+	lostEvents   fault = "lost event"
+	lateWrite    fault = "late write"
+	crash        fault = "crash"
+	freeze       fault = "freeze"
+	skew         fault = "skewed clock"
+	sigterm      fault = "SIGTERM"
+	lostNode     fault = "lost node"
+	killedTask   fault = "killed task"
+	newLeader    fault = "new leader"
+	registryDown fault = "registry down"
+	lostObject   fault = "removed object"
+)
+
+var allFaults = []fault{
+	conflict, slowCalls, staleReads, lostEvents, lateWrite, crash, freeze, skew,
+	sigterm, lostNode, killedTask, newLeader, registryDown, lostObject,
+}
+
+// mostOfAKind leaves the controllers room to get somewhere.
+const mostOfAKind = 4
+
+// strikes decides whether a fault happens at this call.
+func (w *world) strikes(f fault, percent float64) bool {
+	if !w.faults[f] || !w.calls.percent(percent) || w.report.Faults[string(f)] >= mostOfAKind {
+		return false
+	}
+	w.report.Faults[string(f)]++
+	return true
+}
+
+// oddsOf favours the writes that can do harm.
+func oddsOf(w *write) float64 {
+	switch {
+	case isHeartbeat(w.name):
+		return 0.5
+	case w.kind == engine.TypeService && w.action != engine.Created && !isSibling(w.name):
+		return 25
+	case w.kind == engine.TypeService:
+		return 8
+	default:
+		return 2
+	}
+}
+
+func isHeartbeat(name string) bool { return strings.HasPrefix(name, v1alpha1.ControllerNamePrefix) }
+
+// mishap is a fault that does not wait for a call. One is tried every few seconds.
+func (w *world) mishap() {
+	if w.calm {
+		return
+	}
+	w.after(w.mishaps.between(0, 4*time.Second), w.mishap)
+	f := pick(w.mishaps, allFaults...)
+	if w.faults[f] && len(w.processes) > 0 && w.befall(f, pick(w.mishaps, w.processes...)) {
+		w.report.Faults[string(f)]++
+	}
+}
+
+func (w *world) befall(f fault, p *process) (happened bool) {
+	switch f {
+	case staleReads:
+		p.cutOff()
+	case lostEvents:
+		w.logf(p.id, "loses its event stream")
+		p.resync()
+	case crash:
+		p.crash("between calls")
+	case sigterm:
+		p.terminate()
+	case lostNode:
+		return w.loseNode()
+	case killedTask:
+		return w.killTask()
+	case newLeader:
+		w.logf("swarm", "has a new leader")
+		w.swarm.ChangeLeader()
+	case registryDown:
+		w.logf("swarm", "loses its registry")
+		w.judge.disturbed()
+		w.swarm.SetRegistryDown(true)
+		w.later(w.mishaps.between(time.Second, 20*time.Second), func() { w.swarm.SetRegistryDown(false) })
+	case lostObject:
+		return w.users.removeOne(w.mishaps, pick(w.mishaps, v1alpha1.KindStatus, v1alpha1.KindLeases, v1alpha1.KindRecord))
+	default:
+		return false
+	}
+	return true
+}
+
+func (w *world) loseNode() bool {
+	if w.lostNode != "" {
+		return false
+	}
+	node := pick(w.mishaps, w.nodes...)
+	w.lostNode = node.ID
+	if w.mishaps.percent(50) {
+		w.logf("swarm", "drains %s", node.Description.Hostname)
+		w.swarm.SetAvailability(node.ID, swarm.NodeAvailabilityDrain)
+	} else {
+		w.logf("swarm", "loses %s", node.Description.Hostname)
+		w.swarm.KillNode(node.ID)
+	}
+	w.judge.disturbed()
+	w.later(w.mishaps.between(5*time.Second, 40*time.Second), func() {
+		w.logf("swarm", "has %s back", node.Description.Hostname)
+		w.lostNode = ""
+		w.swarm.StartNode(node.ID)
+		w.swarm.SetAvailability(node.ID, swarm.NodeAvailabilityActive)
+		w.judge.disturbed()
+	})
+	return true
+}
+
+func (w *world) killTask() bool {
+	tasks := w.judge.tasksWhere((*life).active)
+	if len(tasks) == 0 {
+		return false
+	}
+	victim := pick(w.mishaps, tasks...)
+	w.logf("swarm", "kills a task of %s", w.names[victim.ServiceID])
+	w.judge.disturbed()
+	w.swarm.KillTask(victim.ID)
+	return true
+}

@@ -1,0 +1,261 @@
+package sim
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/engine"
+)
+
+// Rule names one way of breaking a promise.
+type Rule string
+
+// The rules, by promise. They are judged from what users asked for and what
+// tasks really did, with none of the controllers' own hashes or plans.
+const (
+	LostUpdate   Rule = "P1 another writer's change was lost"
+	FalseFailure Rule = "P1 a sound revision failed"
+	HalfApplied  Rule = "P1 the services are not those of the revision in force"
+	NoLease      Rule = "P1 a service was written without its lease"
+
+	NeedlessWrite Rule = "P2 an unchanged service was written"
+
+	Rerun    Rule = "P3 a one-shot ran again"
+	NeverRan Rule = "P3 a one-shot did not run"
+
+	Unproven Rule = "P4 a wave went on before its canaries and one-shots had passed"
+	Revived  Rule = "P4 a revision was written after it had ended"
+
+	CutShort Rule = "P5 a task was not left to stop"
+	Overlap  Rule = "P5 a task started beside one that it must wait for"
+
+	UnaskedRemoval Rule = "P6 a service was removed unasked"
+	WrongAnswer    Rule = "P6 an action's or a revision's result is wrong"
+	Stuck          Rule = "P6 the swarm did not settle"
+	Restless       Rule = "P6 the controllers did not come to rest"
+	Litter         Rule = "P6 something was left behind"
+)
+
+// sending checks what a controller knew when it sent a write. That it still has the lease, it cannot know.
+func (j *judge) sending(w *write) {
+	if w.kind != engine.TypeService || (w.action == engine.Created && !isSibling(w.name)) {
+		return
+	}
+	if holder := j.claims[w.by].Holder(serviceOf(w.name)); holder != w.by.id {
+		j.breaks(NoLease, "%s sent %s, and has not taken the lease", w.by.id, w)
+	}
+}
+
+func (j *judge) checkServiceWrite(w *write, before swarm.Service) {
+	if isSibling(w.name) {
+		return
+	}
+	service := serviceOf(w.name)
+	if j.isHeld(service) {
+		j.breaks(LostUpdate, "%s while a person holds it", w)
+	}
+	if w.action == engine.Removed {
+		j.checkServiceRemoval(service)
+		return
+	}
+	after, _ := j.swarm.Service(w.id)
+	next := releaseOf(&after.Spec.TaskTemplate)
+	if period := after.Spec.TaskTemplate.ContainerSpec.StopGracePeriod; period == nil || *period != grace {
+		j.breaks(CutShort, "%s changed its grace period", w)
+	}
+	if w.action == engine.Updated {
+		if was, is := before.Spec.Labels[labelRival], after.Spec.Labels[labelRival]; was != is {
+			j.breaks(LostUpdate, "%s changed %s from %q to %q", w, labelRival, was, is)
+		}
+		if releaseOf(&before.Spec.TaskTemplate) == next {
+			j.checkRewrite(w, &before.Spec, &after.Spec)
+			return
+		}
+	}
+	if service == cron && *after.Spec.Mode.Replicated.Replicas > 0 {
+		j.breaks(Rerun, "%s starts a run that is the cron tool's to start", w)
+	}
+	if service == migrate {
+		j.checkRun(next)
+	}
+	if !j.revertible[next] {
+		j.checkPromotion(w, next)
+	}
+	j.written[next]++
+	j.revertible[next] = true
+}
+
+// checkRewrite is for an update that keeps the release.
+func (j *judge) checkRewrite(w *write, before, after *swarm.ServiceSpec) {
+	r := releaseOf(&after.TaskTemplate)
+	switch {
+	case r.service == migrate && isHalted(after) && !isHalted(before) && j.hasFailed(r):
+	case r.service == migrate && j.hasFailed(r) && j.asked(v1alpha1.VerbRetry, 0) > 0:
+		j.checkRun(r)
+		j.written[r]++
+	case isOneShot(r.service):
+		j.breaks(Rerun, "%s, which has %s already", w, r)
+	case slices.Contains(before.TaskTemplate.ContainerSpec.Env, handEdit):
+	case !reflect.DeepEqual(before.TaskTemplate, after.TaskTemplate):
+		j.breaks(NeedlessWrite, "%s restarts the tasks of %s", w, r)
+	case reflect.DeepEqual(before.Mode, after.Mode):
+		j.breaks(NeedlessWrite, "%s, which has %s already", w, r)
+	}
+}
+
+func (j *judge) hasFailed(r release) bool {
+	return len(j.tasksWhere(func(l *life) bool { return l.release == r && l.ended() && l.Status.State != swarm.TaskStateComplete })) > 0
+}
+
+func (j *judge) hasFinished(r release) bool {
+	return len(j.tasksWhere(func(l *life) bool { return l.release == r && l.Status.State == swarm.TaskStateComplete })) > 0
+}
+
+// checkRun allows a one-shot one run each time that a user's manifest brings it in, and one for each retry.
+func (j *judge) checkRun(r release) {
+	allowed := j.asked(v1alpha1.VerbRetry, 0) + j.asked(v1alpha1.VerbDelete, 0)
+	had := false
+	for _, revision := range j.revisions {
+		if !revision.invalid && !revision.rollback {
+			if revision.has(r) && !had {
+				allowed++
+			}
+			had = revision.has(r)
+		}
+	}
+	if j.written[r] >= allowed {
+		j.breaks(Rerun, "%s was started %d times, and asked for %d times", r, j.written[r]+1, allowed)
+	}
+}
+
+// checkPromotion wants a revision that still asks for next, and whose wave has come that far.
+func (j *judge) checkPromotion(w *write, next release) {
+	rule, detail := Revived, "no revision in flight has it"
+	for _, r := range j.revisions {
+		if !r.has(next) || r.invalid || !j.isCurrent(r) {
+			continue
+		}
+		waitsFor := slices.IndexFunc(r.releases, func(other release) bool { return j.holdsUp(r, other, next, w.action == engine.Created) })
+		if waitsFor < 0 {
+			return
+		}
+		rule, detail = Unproven, r.releases[waitsFor].String()+" has not passed"
+	}
+	j.breaks(rule, "%s to %s: %s", w, next, detail)
+}
+
+func (j *judge) isCurrent(r *revision) bool {
+	if slices.ContainsFunc(j.actions, func(a *action) bool {
+		return a.Verb == v1alpha1.VerbDelete && a.index > r.index && a.phase == v1alpha1.PhaseDone
+	}) {
+		return false
+	}
+	return r.phase != v1alpha1.PhaseFailed && r.phase != v1alpha1.PhaseSuperseded
+}
+
+// holdsUp reports whether other must still pass before r may write next.
+func (j *judge) holdsUp(r *revision, other, next release, creating bool) bool {
+	ahead := j.story.wave(r.draft, next.service) - j.story.wave(r.draft, other.service)
+	// New services and one-shots go first in their wave.
+	if ahead < 0 || (ahead == 0 && (creating || next.service == migrate)) {
+		return false
+	}
+	if other.service == migrate {
+		return !r.rollback && !j.hasFinished(other)
+	}
+	if _, exists := j.swarm.Service(fullName(other.service)); !hasCanary(other.service) || !exists || (j.revertible[other] && other != next) {
+		return false
+	}
+	if j.story.flaws[other] == serves500s {
+		return true
+	}
+	least := soak * 9 / 10 // Clocks run at different speeds.
+	if j.asked(v1alpha1.VerbPromote, r.index) > 0 {
+		least = 1
+	}
+	return len(j.tasksWhere(func(l *life) bool { return l.canary && l.release == other && j.ranFor(l) >= least })) == 0
+}
+
+// isHeld is true from when a hold is done until anything is asked for that ends it.
+func (j *judge) isHeld(service string) bool {
+	return slices.ContainsFunc(j.actions, func(a *action) bool {
+		return a.Verb == v1alpha1.VerbHold && a.phase == v1alpha1.PhaseDone && (a.Service == "" || a.Service == service) &&
+			j.asked(v1alpha1.VerbRelease, a.index)+j.asked(v1alpha1.VerbDelete, 0) == 0 && !j.hasLost[v1alpha1.KindStatus]
+	})
+}
+
+func (j *judge) checkServiceRemoval(service string) {
+	deleting := j.asked(v1alpha1.VerbDelete, 0) > 0
+	pruning := j.story.prune && slices.ContainsFunc(j.revisions, func(r *revision) bool {
+		_, has := r.release(service)
+		return !has && !r.invalid && r.phase != "" && !r.phase.InFlight() && r.phase != v1alpha1.PhaseFailed
+	})
+	if !deleting && !pruning {
+		j.breaks(UnaskedRemoval, "%s, with no delete and no Ready revision that leaves it out", service)
+	}
+	if service == db && j.story.ordered && j.status != nil && j.status.Stable != "" && !j.hasLost[v1alpha1.KindRecord] {
+		if left := j.stillRunning(func(l *life) bool { return l.release.service == web }); left != nil {
+			j.breaks(CutShort, "db was removed under a task of %s, which depends on it", j.names[left.ServiceID])
+		}
+	}
+}
+
+// stillRunning finds a container that has not exited, unless its node is lost.
+func (j *judge) stillRunning(which func(*life) bool) *life {
+	for _, l := range j.lives {
+		if l.active() && l.NodeID != j.lostNode && which(l) {
+			return l
+		}
+	}
+	return nil
+}
+
+func (j *judge) checkObjectRemoval(w *write) {
+	if w.kind != engine.TypeNetwork {
+		return
+	}
+	if left := j.stillRunning(func(l *life) bool {
+		return slices.ContainsFunc(l.Spec.Networks, func(n swarm.NetworkAttachmentConfig) bool { return n.Target == w.id })
+	}); left != nil {
+		j.breaks(CutShort, "%s under a task of %s", w, j.names[left.ServiceID])
+	}
+}
+
+// checkStart keeps two databases apart, whether by an update or by a stack that is created again.
+func (j *judge) checkStart(l *life) {
+	if l.release.service != db {
+		return
+	}
+	if other := j.stillRunning(func(other *life) bool { return other != l && other.release.service == db }); other != nil {
+		j.breaks(Overlap, "%s started while %s runs", l.release, other.release)
+	}
+}
+
+func (j *judge) checkAnswer(a *action, phase v1alpha1.Phase) {
+	if (a.phase == v1alpha1.PhaseDone || a.phase == v1alpha1.PhaseRejected) && phase != a.phase {
+		j.breaks(WrongAnswer, "%s was %s, and is now %s", j.names[a.id], a.phase, phase)
+	}
+	if a.Verb != v1alpha1.VerbDelete || phase != v1alpha1.PhaseDone || a.phase == phase ||
+		slices.ContainsFunc(j.revisions, func(r *revision) bool { return r.index > a.index && r.phase != "" }) {
+		return
+	}
+	if left := j.stillRunning(func(*life) bool { return true }); left != nil {
+		j.breaks(CutShort, "%s is done while a task of %s runs", j.names[a.id], j.names[left.ServiceID])
+	}
+}
+
+func (j *judge) checkPhase(r *revision, told v1alpha1.RevisionStatus) {
+	flawed := slices.ContainsFunc(r.releases, func(release release) bool { return j.story.flaws[release] != sound })
+	switch {
+	case (told.Phase == v1alpha1.PhaseInvalid) != r.invalid:
+		j.breaks(WrongAnswer, "%s is %s: %s", told.Name, told.Phase, told.Message)
+	case r.phase == v1alpha1.PhaseFailed && told.Phase.InFlight() && j.asked(v1alpha1.VerbRetry, r.index) == 0 && !j.hasLost[v1alpha1.KindStatus]:
+		j.breaks(Revived, "%s had failed, and is %s with no retry", told.Name, told.Phase)
+	case told.Phase != v1alpha1.PhaseFailed, flawed, j.wasDisturbed, j.hasLost[v1alpha1.KindStack]:
+	case j.asked(v1alpha1.VerbAbort, r.index)+j.asked(v1alpha1.VerbDelete, r.index) == 0:
+		j.breaks(FalseFailure, "%s: %s", told.Name, told.Message)
+	}
+}

@@ -1,0 +1,165 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/engine"
+)
+
+func violation(rule Rule, format string, args ...any) *Violation {
+	return &Violation{rule, fmt.Sprintf(format, args...)}
+}
+
+// restedFor reports whether nothing has been written for d. The status of a service in a crash loop is excused.
+func (j *judge) restedFor(d time.Duration) bool {
+	return j.now-j.lastWrite >= d || (j.now-j.lastServiceWrite >= d && slices.ContainsFunc(j.stableServices(), j.loops))
+}
+
+func (j *judge) loops(service swarm.Service) bool {
+	r := releaseOf(&service.Spec.TaskTemplate)
+	return j.story.flaws[r] != sound && !isOneShot(r.service)
+}
+
+// unsettled says what is still to be put right, if anything.
+func (j *judge) unsettled() *Violation {
+	for _, check := range []func() *Violation{j.unanswered, j.unfinished, j.unapplied, j.litter} {
+		if found := check(); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+func (j *judge) exists(id string) bool {
+	_, err := j.swarm.Config(context.Background(), id)
+	return err == nil
+}
+
+func (j *judge) unanswered() *Violation {
+	for _, a := range j.actions {
+		if a.phase != v1alpha1.PhaseDone && a.phase != v1alpha1.PhaseRejected {
+			return violation(Stuck, "%s has no result", j.names[a.id])
+		}
+	}
+	for _, r := range j.revisions {
+		config, err := j.swarm.Config(context.Background(), r.id)
+		if phase := v1alpha1.Phase(config.Spec.Labels[v1alpha1.LabelPhase]); err == nil && (phase == "" || phase.InFlight()) {
+			return violation(Stuck, "%s is labelled %q", config.Spec.Name, phase)
+		}
+	}
+	return nil
+}
+
+func (j *judge) unfinished() *Violation {
+	switch status := j.status; {
+	case status == nil:
+	case status.Phase.InFlight(), status.Phase == v1alpha1.PhaseDeleting:
+		return violation(Stuck, "the stack is %s: %s", status.Phase, status.Message)
+	case status.Phase == v1alpha1.PhaseDegraded && !j.wasDisturbed && !slices.ContainsFunc(j.stableServices(), j.loops):
+		return violation(Stuck, "the stack is Degraded: %s", status.Message)
+	}
+	return nil
+}
+
+// newest returns the newest valid revision that has not been removed.
+func (j *judge) newest() (newest *revision) {
+	for _, r := range j.revisions {
+		if !r.invalid && j.exists(r.id) && (newest == nil || r.index > newest.index) {
+			newest = r
+		}
+	}
+	return newest
+}
+
+func (j *judge) inForce() *revision {
+	if j.status != nil {
+		for _, told := range j.status.Revisions {
+			if told.Number == j.status.StableRevision {
+				return j.revision(told.ID)
+			}
+		}
+	}
+	return nil
+}
+
+func (j *judge) unapplied() *Violation {
+	newest, inForce := j.newest(), j.inForce()
+	if newest != nil && newest != inForce && newest.phase != v1alpha1.PhaseFailed && !j.hasLost[v1alpha1.KindStack] {
+		return violation(HalfApplied, "%s is the newest revision, and is %q", j.names[newest.id], newest.phase)
+	}
+	if inForce == nil || j.status.Phase == v1alpha1.PhaseOrphaned {
+		return nil
+	}
+	// After a failure, a database that updated well and a one-shot keep their newer release.
+	whole := j.status.Revision == j.status.StableRevision
+	for _, want := range inForce.releases {
+		service, exists := j.swarm.Service(fullName(want.service))
+		got := release{}
+		if exists {
+			got = releaseOf(&service.Spec.TaskTemplate)
+		}
+		switch {
+		case isOneShot(want.service) && (inForce.rollback || !whole), want.service == db && !whole:
+		case got != want:
+			return violation(HalfApplied, "%s has %s, and %s has %s", j.names[inForce.id], want, fullName(want.service), got)
+		case want.service == migrate && !j.hasFinished(want):
+			return violation(NeverRan, "%s is in force, and %s never finished", j.names[inForce.id], want)
+		case slices.Contains(service.Spec.TaskTemplate.ContainerSpec.Env, handEdit):
+			return violation(HalfApplied, "%s still has %s", service.Spec.Name, handEdit)
+		case want.service == web && !j.loops(service):
+			running := j.swarm.Running(service.ID)
+			if len(running) != inForce.replicas || slices.ContainsFunc(running, func(t swarm.Task) bool { return releaseOf(&t.Spec) != want }) {
+				return violation(HalfApplied, "%s does not have just %d tasks, all of %s", service.Spec.Name, inForce.replicas, want)
+			}
+		}
+	}
+	return nil
+}
+
+func (j *judge) litter() *Violation {
+	if objects := j.configs(v1alpha1.KindController); len(objects) != len(j.processes) {
+		return violation(Litter, "%d controllers run, and %d have an object", len(j.processes), len(objects))
+	}
+	inForce := j.inForce()
+	whole := inForce != nil && j.status.Revision == j.status.StableRevision && j.status.Phase != v1alpha1.PhaseOrphaned
+	for _, service := range j.services() {
+		name := service.Spec.Name
+		switch {
+		case j.isDeleted():
+			return violation(Litter, "%s outlives the stack", name)
+		case isSibling(name) && (whole || len(j.swarm.Running(service.ID)) > 0):
+			return violation(Litter, "%s outlives its rollout", name)
+		case whole && j.story.prune && !slices.ContainsFunc(inForce.releases, func(r release) bool { return r.service == serviceOf(name) }):
+			return violation(Litter, "%s was not pruned", name)
+		}
+	}
+	if j.isDeleted() {
+		for _, config := range must(j.swarm.Configs(context.Background(), engine.Filter{Labels: []string{v1alpha1.LabelStack}})) {
+			if config.Spec.Labels[v1alpha1.LabelKind] != string(v1alpha1.KindAction) {
+				return violation(Litter, "%s outlives the stack", config.Spec.Name)
+			}
+		}
+	}
+	return nil
+}
+
+// isDeleted reports whether a delete is done, and no revision has come since.
+func (j *judge) isDeleted() bool {
+	return slices.ContainsFunc(j.actions, func(a *action) bool {
+		return a.Verb == v1alpha1.VerbDelete && a.phase == v1alpha1.PhaseDone &&
+			!slices.ContainsFunc(j.revisions, func(r *revision) bool { return r.index > a.index })
+	})
+}
+
+// wantReady is for the end of a run whose last revision was sound, and met no fault.
+func (j *judge) wantReady() {
+	if last := j.revisions[len(j.revisions)-1]; last.phase != v1alpha1.PhaseReady {
+		j.breaks(FalseFailure, "%s is %s, after the faults had stopped", j.names[last.id], last.phase)
+	}
+}

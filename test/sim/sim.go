@@ -1,0 +1,222 @@
+// Package sim runs several real controllers against test/model, from a seed.
+//
+// A run has a storm and a calm. In the storm, users store manifests and actions
+// and edit services while faults strike. In the calm, the swarm must settle.
+// The promises are checked at every write and at every change to a task.
+//
+// Nothing runs in parallel and nothing reads a real clock, so a seed always gives the same run.
+package sim
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+	"k8s.io/utils/clock"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/test/model"
+)
+
+// Image is the controllers' own image, which every node has.
+const Image = "stackop:sim"
+
+// SeedsPerStory is how many seeds in a row share their manifests, so that these need compiling only once.
+const SeedsPerStory = 8
+
+// Options say what to run.
+type Options struct {
+	Seed uint64
+	// New makes a replica that has the given engine, clock and ID.
+	New func(e engine.Engine, c clock.PassiveClock, id string) Controller
+	// Trace, if set, gets a line for everything that happens.
+	Trace io.Writer
+}
+
+// Report is how a run went.
+type Report struct {
+	// Violation is nil if every promise was kept.
+	Violation *Violation
+	// Faults counts those that struck by kind, and Phases the stack's moves into each phase.
+	Faults, Phases map[string]int
+	Reconciles     int
+	Simulated      time.Duration
+}
+
+// Violation is a broken promise.
+type Violation struct {
+	// Rule is the promise, and the way in which it was broken.
+	Rule   Rule
+	Detail string
+}
+
+func (v *Violation) Error() string { return string(v.Rule) + ": " + v.Detail }
+
+// world is one run.
+type world struct {
+	scheduler
+	options Options
+	report  Report
+	story   *story
+	users   *users
+	judge   *judge
+
+	faults         map[fault]bool
+	mishaps, calls dice
+	// outstanding counts the faults that have yet to end, and missed is set once an event was lost in silence.
+	outstanding  int
+	calm, missed bool
+
+	processes []*process
+	started   int
+	nodes     []swarm.Node
+	lostNode  string
+	// names holds the name of every object that there has been, by ID.
+	names map[string]string
+}
+
+// Run runs one seed.
+func Run(options Options) Report {
+	setup := newDice(options.Seed, setupStream)
+	w := newWorld(options)
+	defer w.close()
+	for _, f := range allFaults {
+		w.faults[f] = setup.percent(30)
+	}
+	for range 2 + setup.IntN(2) {
+		w.after(setup.between(0, time.Second), w.startProcess)
+	}
+	w.after(time.Second, w.users.act)
+	w.after(time.Second, w.mishap)
+
+	w.run(time.Hour, func() bool { return w.failed() || (w.calm && w.outstanding == 0) })
+	w.settle()
+	if setup.percent(25) && !w.failed() {
+		w.users.store(w.story.finale)
+		w.settle()
+		w.judge.wantReady()
+	}
+	w.report.Simulated = w.now
+	return w.report
+}
+
+func newWorld(options Options) *world {
+	w := &world{
+		scheduler: scheduler{swarm: model.New(model.Options{Seed: options.Seed, Managers: 3})},
+		options:   options,
+		report:    Report{Faults: map[string]int{}, Phases: map[string]int{}},
+		story:     newStory(options.Seed / SeedsPerStory),
+		faults:    map[fault]bool{},
+		mishaps:   newDice(options.Seed, mishapStream),
+		calls:     newDice(options.Seed, callStream),
+		names:     map[string]string{},
+	}
+	w.users = &users{world: w, dice: newDice(options.Seed, userStream), unsent: w.story.drafts}
+	w.judge = newJudge(w)
+	w.nodes = must(w.swarm.Nodes(context.Background()))
+	w.swarm.Load(Image)
+	w.swarm.OnTask(w.judge.taskChanged)
+	w.swarm.Listen(func(event engine.Event) {
+		w.names[event.ID] = event.Name
+		for _, p := range w.processes {
+			p.hear(event)
+		}
+	})
+	w.logf("story", "%s", w.story)
+	return w
+}
+
+func (w *world) close() {
+	for _, p := range w.processes {
+		p.dead = true
+	}
+	w.scheduler.close()
+}
+
+func (w *world) failed() bool { return w.report.Violation != nil }
+
+// later is after, for what must be over before the swarm is expected to settle.
+func (w *world) later(d time.Duration, do func()) {
+	w.outstanding++
+	w.after(d, func() {
+		w.outstanding--
+		do()
+	})
+}
+
+func (w *world) calmDown() {
+	w.logf("story", "the faults stop")
+	w.calm = true
+	clear(w.faults)
+}
+
+const (
+	settleWithin = 5 * time.Minute
+	// restFor spans a survey.
+	restFor = surveyEvery + time.Second
+)
+
+// settle waits until the swarm is as it should be, and has been left alone for a while.
+func (w *world) settle() {
+	if w.missed {
+		// Only the resync repairs this. Waiting ten minutes for it would show nothing more.
+		for _, p := range w.processes {
+			p.resync()
+		}
+	}
+	var unsettled *Violation
+	for began := w.now; w.now < began+settleWithin && !w.failed(); {
+		w.run(2*time.Second, w.failed)
+		if status := w.judge.status; status != nil && status.Phase == v1alpha1.PhaseAwaitingPromotion && w.judge.restedFor(time.Second) {
+			w.users.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbPromote})
+		}
+		if w.now-began < restFor || !w.judge.restedFor(restFor) {
+			unsettled = &Violation{Restless, "the controllers go on writing"}
+		} else if unsettled = w.judge.unsettled(); unsettled == nil {
+			return
+		}
+	}
+	if !w.failed() {
+		w.judge.breaks(unsettled.Rule, "%s", unsettled.Detail)
+	}
+}
+
+// commit lets a controller's write reach the swarm, and has it judged.
+func (w *world) commit(write *write, apply func() error) error {
+	var before swarm.Service
+	if write.kind == engine.TypeService {
+		before, _ = w.swarm.Service(write.id)
+	}
+	err := apply()
+	if w.options.Trace != nil {
+		w.logWrite(write, err)
+	}
+	if err == nil {
+		w.judge.committed(write, before)
+	}
+	return err
+}
+
+func (w *world) configs(kind v1alpha1.Kind) []swarm.Config {
+	return must(w.swarm.Configs(context.Background(), engine.Filter{Labels: []string{v1alpha1.LabelKind + "=" + string(kind)}}))
+}
+
+func (w *world) logf(who, format string, args ...any) {
+	if w.options.Trace != nil && !w.failed() {
+		fmt.Fprintf(w.options.Trace, "%8.3f %-6s %s\n", w.now.Seconds(), who, fmt.Sprintf(format, args...))
+	}
+}
+
+func fullName(service string) string { return stackName + "_" + service }
+
+// serviceOf returns web for shop_web, and for its canary and its checks.
+func serviceOf(name string) string {
+	service, _, _ := strings.Cut(strings.TrimPrefix(name, stackName+"_"), "-")
+	return service
+}
+
+func isSibling(name string) bool { return strings.Contains(name, "-") }

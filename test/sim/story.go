@@ -1,0 +1,255 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+)
+
+const (
+	stackName = "shop"
+	soak      = 6 * time.Second
+	deadline  = 30 * time.Second
+	grace     = 7 * time.Second
+)
+
+// The services that a stack may have.
+const (
+	web     = "web"     // gets a canary, and mounts a config that changes with it
+	api     = "api"     // gets a canary, and may be dropped from the manifest
+	db      = "db"      // is stateful
+	migrate = "migrate" // is a one-shot
+	cron    = "cron"    // is a one-shot at 0 replicas, which another tool scales
+)
+
+func hasCanary(service string) bool { return service == web || service == api }
+func isOneShot(service string) bool { return service == migrate || service == cron }
+
+// flaw is what is wrong with a release, as the probe's MODE.
+type flaw string
+
+const (
+	sound        flaw = ""
+	crashes      flaw = "crash"
+	crashesLater flaw = "crash-later"
+	unhealthy    flaw = "unhealthy"
+	serves500s   flaw = "errors"
+	unpushed     flaw = "unpushed"
+)
+
+// release is one version of one service. Its number is its image's tag.
+type release struct {
+	service string
+	number  int
+}
+
+func (r release) String() string { return r.service + ":" + strconv.Itoa(r.number) }
+func (r release) image() string  { return "registry.test/" + r.String() }
+
+// releaseOf reads a task's image. It gives the zero value for one that is not a service's.
+func releaseOf(task *swarm.TaskSpec) release {
+	reference, _, _ := strings.Cut(task.ContainerSpec.Image, "@")
+	service, tag, _ := strings.Cut(strings.TrimPrefix(reference, "registry.test/"), ":")
+	if number, err := strconv.Atoi(tag); err == nil {
+		return release{service, number}
+	}
+	return release{}
+}
+
+// draft is a manifest that a user may store.
+type draft struct {
+	releases []release
+	// replicas is web's.
+	replicas int
+	manual   bool
+	invalid  bool
+	text     []byte
+}
+
+func (d *draft) has(r release) bool { return slices.Contains(d.releases, r) }
+
+func (d *draft) release(service string) (release, bool) {
+	i := slices.IndexFunc(d.releases, func(r release) bool { return r.service == service })
+	if i < 0 {
+		return release{}, false
+	}
+	return d.releases[i], true
+}
+
+func (d *draft) String() string {
+	if d.invalid {
+		return "an invalid manifest"
+	}
+	return fmt.Sprintf("%v replicas=%d manual=%t", d.releases, d.replicas, d.manual)
+}
+
+// story is one stack, and the manifests that its users will store, in order.
+type story struct {
+	// ordered makes web depend on api, and both on db. Otherwise there is one wave.
+	ordered bool
+	jobMode bool
+	checked bool
+	prune   bool
+
+	flaws  map[release]flaw
+	drafts []*draft
+	// finale is a sound manifest in which everything is new.
+	finale *draft
+}
+
+func newStory(number uint64) *story {
+	d := newDice(number, storyStream)
+	s := &story{ordered: d.percent(40), jobMode: d.percent(50), checked: d.percent(25), prune: d.percent(70), flaws: map[release]flaw{}}
+	services := []string{web}
+	for _, service := range []string{api, db, migrate, cron} {
+		if d.percent(40) {
+			services = append(services, service)
+		}
+	}
+	everything := func(number int) *draft {
+		first := &draft{replicas: 1}
+		for _, service := range services {
+			first.releases = append(first.releases, release{service, number})
+		}
+		return first
+	}
+	s.drafts, s.finale = []*draft{everything(1)}, everything(9)
+	for number := range 2 + d.IntN(2) {
+		s.drafts = append(s.drafts, s.revise(d, number+2))
+	}
+	for _, draft := range append(slices.Clone(s.drafts), s.finale) {
+		draft.text = s.render(draft)
+	}
+	return s
+}
+
+// revise changes the newest manifest, or now and then goes back to an older one.
+func (s *story) revise(d dice, number int) *draft {
+	if d.percent(15) {
+		return new(*pick(d, s.drafts...))
+	}
+	last := s.drafts[len(s.drafts)-1]
+	next := &draft{replicas: last.replicas, manual: d.percent(15), invalid: d.percent(7)}
+	if d.percent(20) {
+		next.replicas = 3 - last.replicas
+	}
+	for _, r := range last.releases {
+		switch {
+		case r.service == api && d.percent(15):
+			continue
+		case d.percent(65):
+			r.number = number
+			if d.percent(25) {
+				s.flaws[r] = s.pickFlaw(d, r.service)
+			}
+		}
+		next.releases = append(next.releases, r)
+	}
+	if _, has := last.release(api); !has && d.percent(20) {
+		next.releases = append(next.releases, release{api, number})
+	}
+	return next
+}
+
+func (s *story) pickFlaw(d dice, service string) flaw {
+	switch {
+	case service == cron:
+		return sound
+	case service == web && s.checked && d.percent(50):
+		return serves500s
+	case hasCanary(service):
+		return pick(d, crashes, crashesLater, unhealthy, unpushed)
+	default:
+		return crashes
+	}
+}
+
+// env is what a release's image sets, and so how it behaves.
+func (s *story) env(r release) []string {
+	switch mode := string(s.flaws[r]); {
+	case mode != "":
+		return []string{"MODE=" + mode, "AFTER=3s"}
+	case isOneShot(r.service):
+		return []string{"MODE=job", "AFTER=2s"}
+	default:
+		return []string{"DRAIN=1s"}
+	}
+}
+
+// dependencies lists what a service waits for, among those of d.
+func (s *story) dependencies(d *draft, service string) []string {
+	if !s.ordered {
+		return nil
+	}
+	wanted := map[string][]string{web: {api, db}, api: {db}}[service]
+	return slices.DeleteFunc(wanted, func(other string) bool {
+		_, has := d.release(other)
+		return !has
+	})
+}
+
+func (s *story) wave(d *draft, service string) int {
+	wave := 1
+	for _, other := range s.dependencies(d, service) {
+		wave = max(wave, s.wave(d, other)+1)
+	}
+	return wave
+}
+
+func (s *story) render(d *draft) []byte {
+	promote := "Auto"
+	if d.manual {
+		promote = "Manual"
+	}
+	text := fmt.Appendf(nil, `apiVersion: stackop.swarm/v1alpha1
+kind: Stack
+metadata: {name: %s}
+spec:
+  prune: %t
+  historyLimit: 2
+  rollout: {soak: %s, deadline: %s, promote: %s}
+  compose:
+    volumes: {data: {}}
+    configs: {site: {content: site of %s}}
+    services:
+`, stackName, s.prune, soak, deadline, promote, d.releases[0])
+	for _, r := range d.releases {
+		text = fmt.Appendf(text, "      %s:\n        image: %s\n        stop_grace_period: %s\n", r.service, r.image(), grace)
+		for _, line := range s.settings(d, r.service) {
+			text = fmt.Appendf(text, "        %s\n", line)
+		}
+	}
+	if d.invalid {
+		text = append(text, "  rolout: {}\n"...)
+	}
+	return text
+}
+
+func (s *story) settings(d *draft, service string) (lines []string) {
+	if others := s.dependencies(d, service); len(others) > 0 {
+		lines = append(lines, "depends_on: ["+strings.Join(others, ", ")+"]")
+	}
+	if hasCanary(service) {
+		lines = append(lines, "healthcheck: {test: [CMD, /probe], interval: 1s, retries: 2}")
+	}
+	switch {
+	case service == web:
+		lines = append(lines, "configs: [site]", fmt.Sprintf("deploy: {replicas: %d}", d.replicas))
+		if s.checked {
+			lines = append(lines, "x-stackop: {rollout: {checks: [{http: {port: 8080}}]}}")
+		}
+	case service == db:
+		lines = append(lines, "volumes: [data:/data]")
+	case service == migrate && s.jobMode:
+		lines = append(lines, "deploy: {mode: replicated-job, restart_policy: {condition: none}}")
+	case service == migrate:
+		lines = append(lines, "deploy: {restart_policy: {condition: none}}")
+	case service == cron:
+		lines = append(lines, "deploy: {replicas: 0, restart_policy: {condition: none}}")
+	}
+	return lines
+}

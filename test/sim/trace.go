@@ -1,0 +1,98 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/store"
+	"github.com/stackop/stackop/test/model"
+)
+
+func (s *story) String() string {
+	return fmt.Sprintf("ordered=%t jobMode=%t checked=%t prune=%t flaws=%v", s.ordered, s.jobMode, s.checked, s.prune, s.flaws)
+}
+
+func (w *world) logWrite(write *write, err error) {
+	if isHeartbeat(write.name) && write.action == engine.Updated {
+		return
+	}
+	line := write.String()
+	if late := w.now - write.sentAt; late > 100*time.Millisecond {
+		line += fmt.Sprintf(" (sent %s ago)", late)
+	}
+	if err != nil {
+		w.logf(write.by.id, "cannot %s: %v", line, err)
+		return
+	}
+	switch kind := v1alpha1.Kind(write.labels[v1alpha1.LabelKind]); {
+	case write.service != nil:
+		line += ": " + describeSpec(write.service)
+	case kind == v1alpha1.KindStatus:
+		line += ": " + describeStatus(stateOf(write.labels))
+	case kind == v1alpha1.KindLeases:
+		line += ": " + strings.Join(describeLabels(write.labels, v1alpha1.LabelLeasePrefix), ", ")
+	case kind == v1alpha1.KindStack:
+		line += ": revision " + write.labels[v1alpha1.LabelRevision] + " " + write.labels[v1alpha1.LabelPhase]
+	case kind == v1alpha1.KindAction:
+		line += ": " + write.labels[v1alpha1.LabelPhase] + ", " + write.labels[v1alpha1.LabelMessage]
+	}
+	w.logf(write.by.id, "%s", line)
+}
+
+func stateOf(labels map[string]string) *v1alpha1.StackStatus {
+	return store.StatusOf(swarm.Config{Spec: swarm.ConfigSpec{Annotations: swarm.Annotations{Labels: labels}}}).State
+}
+
+func describeSpec(spec *swarm.ServiceSpec) string {
+	text := releaseOf(&spec.TaskTemplate).String()
+	if spec.Mode.Replicated != nil && spec.Mode.Replicated.Replicas != nil {
+		text += fmt.Sprintf(" replicas=%d", *spec.Mode.Replicated.Replicas)
+	}
+	if isHalted(spec) {
+		text += " halted"
+	}
+	return text
+}
+
+func describeLabels(labels map[string]string, prefix string) (parts []string) {
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		if name, ok := strings.CutPrefix(key, prefix); ok {
+			parts = append(parts, name+"="+labels[key])
+		}
+	}
+	return parts
+}
+
+func describeStatus(status *v1alpha1.StackStatus) string {
+	text := fmt.Sprintf("%s revision=%d stable=%d", status.Phase, status.Revision, status.StableRevision)
+	for _, name := range slices.Sorted(maps.Keys(status.Services)) {
+		service := status.Services[name]
+		parts := []string{"from " + string(service.From)}
+		if service.Change != nil {
+			parts = append(parts, string(service.Change.Kind)+" "+string(service.Change.Stage))
+		}
+		if service.Write != nil {
+			parts = append(parts, "WRITE "+string(service.Write.Record))
+		}
+		if service.Removal != nil {
+			parts = append(parts, "REMOVAL")
+		}
+		text += " " + name + "(" + strings.Join(parts, ", ") + ")"
+	}
+	return fmt.Sprintf("%s %q", text, status.Message)
+}
+
+// logTask runs inside the model's Advance, so it takes its time from the task.
+func (w *world) logTask(l *life) {
+	if w.options.Trace != nil && !w.failed() {
+		fmt.Fprintf(w.options.Trace, "%8.3f %-6s %s of %s (%s) is %s %s\n",
+			l.Status.Timestamp.Sub(model.Epoch).Seconds(), "task", l.ID[:4], w.names[l.ServiceID], l.release, l.Status.State, l.Status.Err)
+	}
+}

@@ -1,0 +1,188 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/manifest"
+)
+
+const (
+	// labelRival is another tool's label, which we must keep. handEdit is a variable, which we must take away.
+	labelRival = "example.rival"
+	handEdit   = "HOTFIX=1"
+)
+
+// users are the people and the other tools. They reach the swarm with no faults.
+type users struct {
+	*world
+	dice dice
+	// unsent are the story's manifests that have not been stored.
+	unsent []*draft
+	made   int
+}
+
+// act stores the next manifest or does something else, and goes on until no manifest is left.
+func (u *users) act() {
+	if len(u.unsent) == len(u.story.drafts) || u.dice.percent(50) {
+		if len(u.unsent) == 0 {
+			u.calmDown()
+			return
+		}
+		u.storeNext()
+	} else {
+		u.meddle()
+	}
+	// Some come close together, and most leave a rollout time to get somewhere.
+	u.after(u.dice.between(0, pick(u.dice, time.Second, 12*time.Second, 25*time.Second)), u.act)
+}
+
+func (u *users) storeNext() {
+	if len(u.unsent) > 0 {
+		u.store(u.unsent[0])
+		u.unsent = u.unsent[1:]
+	}
+}
+
+func (u *users) meddle() {
+	service := pick(u.dice, u.story.finale.releases...).service
+	switch u.dice.IntN(12) {
+	case 0, 1:
+		u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbAbort})
+	case 2:
+		u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbRetry})
+	case 3:
+		u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbPromote, Revision: u.dice.IntN(4)})
+	case 4, 5:
+		u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbRollback})
+	case 6:
+		held := pick(u.dice, service, "")
+		u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbHold, Service: held})
+		u.later(u.dice.between(0, 20*time.Second), func() { u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbRelease, Service: held}) })
+	case 7:
+		u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbDelete})
+	case 8:
+		u.removeOne(u.dice, v1alpha1.KindStack)
+	case 9:
+		u.editByHand(service)
+	default:
+		u.rival(service)
+	}
+}
+
+// seize has users change their minds while a write to a service is held up.
+func (u *users) seize(w *write) {
+	if w.kind != engine.TypeService || !u.calls.percent(60) {
+		return
+	}
+	u.later(u.calls.between(0, 3*time.Second), func() {
+		switch u.calls.IntN(6) {
+		case 0, 1, 2:
+			u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbAbort})
+		case 3, 4:
+			u.storeNext()
+		default:
+			u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbDelete})
+		}
+	})
+}
+
+// interfere moves the version of the object that w is about to write.
+func (u *users) interfere(w *write) {
+	if w.kind == engine.TypeService {
+		u.rival(serviceOf(w.name))
+	} else if config, err := u.swarm.Config(context.Background(), w.id); err == nil && config.Spec.Labels[v1alpha1.LabelIndex] == "" && config.Spec.Labels[v1alpha1.LabelKind] != "" {
+		u.logf("rival", "writes to %s", w.name)
+		_ = u.swarm.LabelConfig(context.Background(), config, config.Spec.Labels)
+	}
+}
+
+func (u *users) store(d *draft) {
+	for _, r := range d.releases {
+		if u.story.flaws[r] != unpushed {
+			u.swarm.Push(r.image(), u.story.env(r)...)
+		}
+	}
+	config := u.create("manifest", d.text)
+	u.logf("user", "stores %s: %s", config.Spec.Name, d)
+	u.judge.stored(config, d)
+}
+
+func (u *users) request(action v1alpha1.ActionSpec) {
+	action.Stack = stackName
+	config := u.create(string(action.Verb), manifest.EncodeAction(action))
+	u.logf("user", "stores %s: revision=%d service=%q", config.Spec.Name, action.Revision, action.Service)
+	u.judge.requested(config, action)
+}
+
+func (u *users) create(prefix string, data []byte) swarm.Config {
+	u.made++
+	name := prefix + "-" + strconv.Itoa(u.made)
+	must(u.swarm.CreateConfig(context.Background(), swarm.ConfigSpec{Annotations: swarm.Annotations{Name: name}, Data: data}))
+	return must(u.swarm.Config(context.Background(), name))
+}
+
+func (u *users) removeOne(d dice, kind v1alpha1.Kind) bool {
+	configs := u.configs(kind)
+	if len(configs) == 0 {
+		return false
+	}
+	config := pick(d, configs...)
+	u.logf("user", "removes %s", config.Spec.Name)
+	u.judge.lost(kind)
+	return u.swarm.RemoveConfig(context.Background(), config.ID) == nil
+}
+
+func (u *users) editByHand(service string) {
+	if hasCanary(service) || service == db {
+		u.update("user", service, "sets "+handEdit, func(spec *swarm.ServiceSpec) {
+			if c := spec.TaskTemplate.ContainerSpec; !slices.Contains(c.Env, handEdit) {
+				c.Env = append(c.Env, handEdit)
+			}
+			u.judge.disturbed()
+		})
+	}
+}
+
+// rival is a tool that labels services, and starts cron's runs.
+func (u *users) rival(service string) {
+	if service == migrate && u.story.jobMode {
+		return // Any write would run it.
+	}
+	u.made++
+	mark := strconv.Itoa(u.made)
+	u.update("rival", service, "sets "+labelRival+"="+mark, func(spec *swarm.ServiceSpec) {
+		spec.Labels[labelRival] = mark
+		if service == cron && len(u.judge.tasksWhere(func(l *life) bool { return l.release.service == cron && l.active() })) == 0 {
+			spec.Mode.Replicated.Replicas = new(uint64(1))
+			spec.TaskTemplate.ForceUpdate++
+		}
+	})
+}
+
+func (u *users) update(who, service, what string, change func(*swarm.ServiceSpec)) {
+	services := must(u.swarm.Services(context.Background(), engine.Filter{NamePrefixes: []string{fullName(service)}}))
+	i := slices.IndexFunc(services, func(s swarm.Service) bool { return s.Spec.Name == fullName(service) })
+	if i < 0 {
+		return
+	}
+	live := services[i]
+	change(&live.Spec)
+	u.logf(who, "%s on %s", what, live.Spec.Name)
+	must(0, u.swarm.UpdateService(context.Background(), live.ID, live.Version, live.Spec, ""))
+}
+
+// must is for the harness's own calls to the model, which cannot fail.
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(fmt.Errorf("sim: %w", err))
+	}
+	return value
+}
