@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -23,7 +24,7 @@ var sideBySide = []clauses{objectClauses, serviceClauses, taskClauses, updateCla
 
 var image = lab.Probe("1")
 
-// backend is a swarm of the manager n1 and the worker n2, with image in its registry.
+// backend is a swarm of the managers n1 and n2, with image in its registry.
 type backend struct {
 	engine.Engine
 	digest string
@@ -43,17 +44,22 @@ func TestModel(t *testing.T) {
 }
 
 func TestEngine(t *testing.T) {
-	l := lab.Start(t, lab.Options{Workers: 1})
+	l := lab.Start(t, lab.Options{Managers: 2})
+	follower := l.Nodes[1]
 	b := backend{
-		Engine: l.Engine(t), digest: l.PushProbeAs(t, image, "1"),
+		Engine: follower.Engine(t), digest: l.PushProbeAs(t, image, "1"),
 		eventually: lab.Eventually, throughout: lab.Throughout,
 		setAvailability: func(t testing.TB, node string, availability swarm.NodeAvailability) {
 			l.Docker("node", "update", "--availability", string(availability), node).OK(t)
 		},
 		changeLeader: func(t testing.TB) {
-			l.Nodes[0].Kill(t)
-			l.Nodes[0].Start(t)
-			l.Leader(t)
+			follower.Docker("node", "demote", "n1").OK(t)
+			lab.Eventually(t, "n2 leads alone", func() error {
+				if shown := follower.Docker("node", "ls", "--format", "{{.ManagerStatus}}"); strings.TrimSpace(shown.Stdout) != "Leader" {
+					return errors.New(shown.Output())
+				}
+				return nil
+			})
 		},
 	}
 	// The clauses mostly wait, so t.Parallel's limit of one to a core would only slow them.
@@ -70,7 +76,7 @@ func TestEngine(t *testing.T) {
 }
 
 func modelled() backend {
-	s := model.New(model.Options{Workers: 1})
+	s := model.New(model.Options{Managers: 2})
 	return backend{
 		Engine: s, digest: s.Push(image),
 		eventually: func(t testing.TB, what string, check func() error) {

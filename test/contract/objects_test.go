@@ -22,14 +22,15 @@ var objectClauses = clauses{
 		s.must(err)
 		var got []string
 		for _, n := range nodes {
-			if (n.ID == info.NodeID) != (n.ManagerStatus != nil && n.ManagerStatus.Leader) {
-				s.Errorf("%+v does not agree with %+v", info, n)
+			if n.ManagerStatus.Leader != (n.Description.Hostname == "n1") {
+				s.Errorf("%s is %+v", n.Description.Hostname, n.ManagerStatus)
 			}
 			got = append(got, n.Description.Hostname+" "+string(n.Spec.Role))
 		}
 		slices.Sort(got)
-		same(s, "nodes", []string{"n1 manager", "n2 worker"}, got)
-		if !info.InSwarm || !info.Manager || info.OS != "linux" || info.APIVersion < "1.41" {
+		same(s, "nodes", []string{"n1 manager", "n2 manager"}, got)
+		known := slices.ContainsFunc(nodes, func(n swarm.Node) bool { return n.ID == info.NodeID })
+		if !known || !info.InSwarm || !info.Manager || info.OS != "linux" || info.APIVersion < "1.41" {
 			s.Errorf("info = %+v", info)
 		}
 	},

@@ -12,6 +12,7 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/engine"
 	"github.com/stackop/stackop/internal/sibling"
+	"github.com/stackop/stackop/internal/spec"
 	"github.com/stackop/stackop/test/lab"
 )
 
@@ -114,6 +115,15 @@ var taskClauses = clauses{
 		s.await()
 	},
 
+	"a parked job keeps its tasks": func(s *subject) {
+		job := s.once(1, "MODE=crash")
+		job.Mode = swarm.ServiceMode{ReplicatedJob: &swarm.ReplicatedJob{}}
+		s.create(job)
+		s.await(failed)
+		s.update(func(job *swarm.ServiceSpec) { *job, _ = spec.Park(*job) })
+		s.stay(failed)
+	},
+
 	"a job runs at every write": func(s *subject) {
 		spec := s.once(1, "MODE=job")
 		spec.Mode = swarm.ServiceMode{ReplicatedJob: &swarm.ReplicatedJob{}}
@@ -128,6 +138,7 @@ var taskClauses = clauses{
 }
 
 // nodeClauses disturb the whole swarm, so they run one at a time, in the order of their names.
+// The last leaves a real swarm with one manager.
 var nodeClauses = clauses{
 	"a drained node": func(s *subject) {
 		s.create(s.spec(2))
@@ -148,7 +159,12 @@ var nodeClauses = clauses{
 		s.create(spec)
 		s.await(failed)
 		s.swarm.changeLeader(s)
-		s.await(failed, failed)
+		s.swarm.eventually(s, "the job has run again", func() error {
+			if tasks := s.tasks(); len(tasks) < 2 {
+				return fmt.Errorf("it has %d tasks", len(tasks))
+			}
+			return nil
+		})
 	},
 }
 
