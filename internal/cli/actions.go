@@ -175,17 +175,13 @@ func (s *session) awaitAfter(ctx context.Context, e engine.Engine, action store.
 	if err != nil {
 		return err
 	}
-	return s.awaitNumber(ctx, e, stack, state, cmp.Or(action.Request.Revision, newestBefore(state, action.Index)), waiting)
-}
-
-// newestBefore is the revision that an action which names none was about.
-func newestBefore(state *v1alpha1.StackStatus, actionIndex uint64) (number int) {
-	for _, revision := range state.Revisions {
-		if revision.Index < actionIndex && revision.Phase != v1alpha1.PhaseInvalid {
-			number = revision.Number
+	// An action takes effect on the newest valid revision that is older than itself.
+	for _, revision := range slices.Backward(state.Revisions) {
+		if revision.Index < action.Index && revision.Phase != v1alpha1.PhaseInvalid {
+			return s.await(ctx, e, stack, revision.ID, waiting)
 		}
 	}
-	return number
+	return fmt.Errorf("the revision of %s has been removed, so there is none to wait for", stack)
 }
 
 // serviceIn also takes a service by the name that `docker service ls` shows.

@@ -60,7 +60,7 @@ func newRoot(s *session) *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Deploy:", []*cobra.Command{newApply(s), newValidate(s), newRender(s)}},
-		{"Look:", []*cobra.Command{newList(s), newStatus(s), newHistory(s)}},
+		{"Look:", []*cobra.Command{newList(s), newStatus(s), newHistory(s), newExport(s)}},
 		{"Steer:", newActions(s)},
 		{"Set up:", []*cobra.Command{newInstall(s), newUninstall(s), newDoctor(s), newVersion(s)}},
 	} {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"reflect"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/cli/follow"
+	"github.com/stackop/stackop/internal/cli/submit"
 	"github.com/stackop/stackop/internal/cli/view"
 	"github.com/stackop/stackop/internal/engine"
 )
@@ -39,7 +41,7 @@ func newStatus(s *session) *cobra.Command {
 			case watch:
 				return s.watch(ctx, e, stack, format)
 			case wait:
-				return s.awaitNumber(ctx, e, stack, state, state.Marks.Revision, waiting)
+				return s.awaitNewest(ctx, e, stack, waiting)
 			}
 			defer s.warnIfUnattended(ctx, e)
 			status := view.StatusOf(stack, state, newTaskReader(e, stack).read(ctx, state), time.Now())
@@ -53,6 +55,19 @@ func newStatus(s *session) *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("wait", "watch")
 	cmd.MarkFlagsMutuallyExclusive("wait", "output")
 	return cmd
+}
+
+// awaitNewest also finds a revision that was stored a moment ago, and that the status does not list yet.
+func (s *session) awaitNewest(ctx context.Context, e engine.Engine, stack string, waiting waitOptions) error {
+	standing, err := submit.ReadStanding(ctx, e, stack)
+	if err != nil {
+		return err
+	}
+	newest := standing.Newest()
+	if newest.ID == "" || (standing.State != nil && standing.State.Marks.TargetIndex > newest.Index) {
+		return fmt.Errorf("the newest revision of %s has been removed, so there is none to wait for", stack)
+	}
+	return s.await(ctx, e, stack, newest.ID, waiting)
 }
 
 // watch shows a stack until the user has seen enough, or it is deleted.

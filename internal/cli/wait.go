@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -53,15 +52,6 @@ func (s *session) follower(e engine.Engine, stack string, options waitOptions) f
 		}
 	}
 	return follower
-}
-
-// awaitNumber is await for a revision that the status lists.
-func (s *session) awaitNumber(ctx context.Context, e engine.Engine, stack string, state *v1alpha1.StackStatus, number int, options waitOptions) error {
-	i := slices.IndexFunc(state.Revisions, func(r v1alpha1.RevisionStatus) bool { return r.Number == number })
-	if i < 0 {
-		return fmt.Errorf("%s is %s, and has no revision to wait for: %s", stack, state.Phase, state.Message)
-	}
-	return s.await(ctx, e, stack, state.Revisions[i].ID, options)
 }
 
 // await waits for a revision and says how it ended.

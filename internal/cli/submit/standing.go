@@ -54,13 +54,14 @@ func ReadStanding(ctx context.Context, e engine.Engine, stack string) (Standing,
 
 // Equal finds the newest revision, if it is this very manifest and is still the one to be rolled out.
 func (s Standing) Equal(manifest []byte) (v1alpha1.RevisionStatus, bool) {
-	newest := s.newest()
+	newest := s.Newest()
 	status := s.statusOf(newest)
 	spent := slices.Contains([]v1alpha1.Phase{v1alpha1.PhaseInvalid, v1alpha1.PhaseSuperseded, v1alpha1.PhaseOrphaned}, status.Phase)
 	return status, newest.ID != "" && bytes.Equal(newest.Spec.Data, manifest) && !spent && !s.overtaken(newest.Index)
 }
 
-func (s Standing) newest() (newest store.Revision) {
+// Newest is the revision that was stored last. Its ID is empty if there is none.
+func (s Standing) Newest() (newest store.Revision) {
 	for _, revision := range s.Revisions {
 		if revision.Index > newest.Index {
 			newest = revision
@@ -94,7 +95,7 @@ func (s Standing) overtaken(index uint64) bool {
 
 // lastIndex is the Raft index of the newest request of any kind.
 func (s Standing) lastIndex() uint64 {
-	index := s.newest().Index
+	index := s.Newest().Index
 	for _, action := range s.Actions {
 		index = max(index, action.Index)
 	}
