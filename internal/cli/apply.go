@@ -92,7 +92,11 @@ func (s *session) apply(ctx context.Context, options applyOptions, args []string
 
 func (a application) run(ctx context.Context, packed []byte) error {
 	stack := a.loaded.Name
-	if err := a.storeNeeds(ctx); err != nil {
+	// These are stored for unchanged input too: a login may have been renewed, or an object removed.
+	if err := cluster.Publish(ctx, a.swarm, stack, cluster.Credentials(a.logins)); err != nil {
+		return err
+	}
+	if err := a.storeContent(ctx); err != nil {
 		return err
 	}
 	standing, err := submit.ReadStanding(ctx, a.swarm, stack)
@@ -128,14 +132,10 @@ func (a application) run(ctx context.Context, packed []byte) error {
 	return a.conclude(ctx, a.swarm, stack, outcome, a.waiting.quiet)
 }
 
-// storeNeeds runs for unchanged input too: an object may have been removed, or a login renewed.
-func (a application) storeNeeds(ctx context.Context) error {
+func (a application) storeContent(ctx context.Context) error {
 	var secrets []swarm.SecretSpec
 	for _, secret := range a.loaded.Secrets {
 		secrets = append(secrets, secret.SecretSpec)
-	}
-	if err := cluster.Publish(ctx, a.swarm, a.loaded.Name, cluster.Credentials(a.logins)); err != nil {
-		return err
 	}
 	return submit.Content(ctx, a.swarm, a.loaded.Configs, secrets)
 }
@@ -160,19 +160,17 @@ func (a application) choose(ctx context.Context, standing submit.Standing, packe
 		}
 	}
 	id, name, err := submit.Revision(ctx, a.swarm, standing, packed)
-	if err == nil {
-		a.say("Stored the revision as the config " + name + ".")
+	if err != nil {
+		return "", 0, err
 	}
-	return id, 0, err
+	a.say("Stored the revision as the config " + name + ".")
+	// Until now nothing kept the controllers from collecting its content, as another apply's revision became Ready.
+	return id, 0, a.storeContent(ctx)
 }
 
 // retry does not mind being Rejected. Someone else has then retried or replaced the revision, and the wait for it shows which.
 func (a application) retry(ctx context.Context, revision int) error {
 	request := v1alpha1.ActionSpec{Stack: a.loaded.Name, Verb: v1alpha1.VerbRetry, Revision: revision}
-	if a.detach {
-		_, err := submit.Action(ctx, a.swarm, request)
-		return err
-	}
 	action, err := a.request(ctx, a.swarm, request, waitOptions{quiet: true})
 	if action.Phase() == v1alpha1.PhaseRejected {
 		a.say("The retry was Rejected: " + action.Message())

@@ -59,7 +59,7 @@ func newRoot(s *session) *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Deploy:", []*cobra.Command{newApply(s), newValidate(s), newRender(s)}},
+		{"Deploy:", []*cobra.Command{newApply(s), newPlan(s), newValidate(s), newRender(s)}},
 		{"Look:", []*cobra.Command{newList(s), newStatus(s), newHistory(s), newExport(s)}},
 		{"Steer:", newActions(s)},
 		{"Set up:", []*cobra.Command{newInstall(s), newUninstall(s), newDoctor(s), newVersion(s)}},

@@ -97,7 +97,7 @@ func effect(c plan.ServiceChange) string {
 	case c.Kind == v1alpha1.ChangeRun:
 		return "run this one-shot, which must succeed first"
 	case c.Kind == v1alpha1.ChangeRecreate:
-		return "remove and create again; it is down meanwhile"
+		return "remove and create again"
 	case c.Kind == v1alpha1.ChangeSchedule && !c.Runs:
 		return "change this one-shot between its runs"
 	case c.Kind == v1alpha1.ChangeCreate:

@@ -106,7 +106,8 @@ func (c *changeLog) Update(status Status) {
 		if _, mentioned := c.said[name]; service.quiet() && !mentioned {
 			continue
 		}
-		c.say(name, service.sentence())
+		state, note := service.doing()
+		c.say(name, join(": ", state, note))
 		if service.Change != nil && service.Change.Canary != nil {
 			for _, check := range service.Change.Canary.Checks {
 				c.say(name+": check "+check.Name, join(": ", string(check.State), check.Message))
@@ -122,18 +123,4 @@ func (c *changeLog) say(subject, text string) {
 		c.said[subject] = text
 		c.Say(subject + ": " + text)
 	}
-}
-
-// sentence has no running time in it, so that it changes only when something happens.
-func (s Service) sentence() string {
-	var how, detail, traffic string
-	if c := s.Change; c != nil {
-		how = when(c.Strategy == v1alpha1.StrategyRolling && c.Stage == v1alpha1.StageWritten, join(": ", "rolling", c.Reason))
-		detail = when(!strings.Contains(s.Summary, c.Detail), c.Detail)
-		if c.Canary != nil && c.Stage == v1alpha1.StageTrial {
-			traffic = when(c.Canary.Weight > 0, fmt.Sprintf("%d%% of the traffic", c.Canary.Weight))
-		}
-	}
-	return join("; ", s.doing(), traffic, detail, how, s.Unhealthy,
-		when(s.Held, "held"), when(len(s.Drifted) > 0, "drifted in "+strings.Join(s.Drifted, ", ")))
 }

@@ -1,9 +1,9 @@
 package view
 
 import (
-	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/docker/docker/api/types/swarm"
@@ -135,10 +135,11 @@ func (s Service) quiet() bool {
 	return s.Change == nil && !s.Removing && !s.Held && s.Unhealthy == "" && len(s.Drifted) == 0
 }
 
-// doing says in a few words what is happening to a service.
-func (s Service) doing() string {
-	if s.Change == nil {
-		return s.Summary
+// doing splits the summary, such as "Canary 2/2: soaking for 30s", and adds what the change is waiting for.
+func (s Service) doing() (state, note string) {
+	state, note, _ = strings.Cut(s.Summary, ": ")
+	if c := s.Change; c != nil && c.Stage != v1alpha1.StageDone && !strings.Contains(note, c.Detail) {
+		note = join("; ", c.Detail, note)
 	}
-	return cmp.Or(s.Summary, string(s.Change.Stage))
+	return state, note
 }

@@ -1,7 +1,6 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -104,11 +103,8 @@ func (p *Printer) headline(s Status) string {
 
 func (p *Printer) serviceLine(s Service, nameWidth int) string {
 	look, mark := s.mark()
-	var how string
-	if c := s.Change; c != nil {
-		how = join(": ", strings.ToLower(cmp.Or(string(c.Strategy), string(c.Kind))), when(c.Strategy == v1alpha1.StrategyRolling, c.Reason))
-	}
-	return join("  ", p.paint(look, mark)+" "+pad(clean(s.Name), nameWidth), p.paint(look, s.doing()), p.paint(faint, how))
+	state, note := s.doing()
+	return join("  ", p.paint(look, mark)+" "+pad(clean(s.Name), nameWidth), p.paint(look, state), p.paint(faint, note))
 }
 
 // mark tells a service's state without colour too.
@@ -159,13 +155,7 @@ func (p *Printer) details(s Service) []string {
 			add("check", p.paint(resultTone(check.State), string(check.State)), clean(check.Name), p.paint(faint, check.Message))
 		}
 	}
-	if c := s.Change; c != nil && !strings.Contains(s.Summary, c.Detail) {
-		add("note", clean(c.Detail))
-	}
-	add("held", when(s.Held, "by a person; stackop leaves it alone"))
-	add("health", p.paint(caution, s.Unhealthy))
-	add("drifted", p.paint(caution, strings.Join(s.Drifted, ", ")))
-	add("undone", p.paint(faint, when(len(s.Corrected) > 0, "drift in "+strings.Join(s.Corrected, ", "))))
+	add("drift", p.paint(faint, when(len(s.Corrected) > 0, "corrected in "+strings.Join(s.Corrected, ", "))))
 	return lines
 }
 

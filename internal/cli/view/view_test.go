@@ -45,8 +45,8 @@ func rollout() *v1alpha1.StackStatus {
 		Clock:   v1alpha1.Clock{Keeper: "a", At: metav1.NewMicroTime(now), Reading: 11_000},
 		Services: map[string]*v1alpha1.ServiceStatus{
 			"db":      {Summary: "Ready 1/1"},
-			"migrate": {Summary: "Done", Change: &v1alpha1.Change{Kind: v1alpha1.ChangeRun, Wave: 1, Stage: v1alpha1.StageDone}},
-			"web": {Summary: "Canary 2/2", Change: &v1alpha1.Change{
+			"migrate": {Summary: "Complete 1/1", Change: &v1alpha1.Change{Kind: v1alpha1.ChangeRun, Wave: 1, Stage: v1alpha1.StageDone}},
+			"web": {Summary: "Canary 2/2: soaking", Change: &v1alpha1.Change{
 				Kind: v1alpha1.ChangeUpdate, Strategy: v1alpha1.StrategyCanary, Wave: 2, Stage: v1alpha1.StageTrial,
 				Trial: &v1alpha1.Trial{
 					Soaking: 1_000, SoakMillis: 60_000, Weight: 10,
@@ -67,9 +67,9 @@ func TestStatusTree(t *testing.T) {
 	wantText(t, printed(func(p *Printer) { p.Status(StatusOf("shop", rollout(), webTasks, now.Add(5*time.Second))) }), `
 shop  Canary  revision 3, 2 in force, wave 2 of 2
 ├── wave 1
-│   └── ✓ migrate  Done  run
+│   └── ✓ migrate  Complete 1/1
 ├── wave 2
-│   └── ● web      Canary 2/2  canary
+│   └── ● web      Canary 2/2  soaking
 │       ├── stable   2 running  shop:2  on n1, n2
 │       ├── canary   1 running  shop:3  on n3
 │       ├── soak     █████░░░░░░░░░░░░░░░  15s of 1m0s
@@ -96,8 +96,8 @@ func TestAPipeGetsOneLineForEachChange(t *testing.T) {
 		progress.Update(StatusOf("shop", state, nil, now))
 	}), `
 shop: revision 3 Canary, wave 2 of 2
-shop_migrate: Done
-shop_web: Canary 2/2; 10% of the traffic
+shop_migrate: Complete 1/1
+shop_web: Canary 2/2: soaking
 shop_web: check http :8080/: Passed
 shop_web: Ready 2/2
 shop: revision 3 Ready

@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackop/stackop/internal/cli/view"
+	"github.com/stackop/stackop/internal/manifest"
+	"github.com/stackop/stackop/internal/plan"
+	"github.com/stackop/stackop/internal/reconcile"
+)
+
+type planOptions struct {
+	input                       inputFlags
+	format                      outputFormat
+	detailed, showEnv, withAuth bool
+}
+
+func newPlan(s *session) *cobra.Command {
+	var options planOptions
+	cmd := &cobra.Command{
+		Use:        "plan -c FILE... [STACK]",
+		SuggestFor: []string{"diff"},
+		Short:      "Show what apply would change and restart",
+		Long: `Run the controllers' planner on the files, and write nothing. It works before
+the controllers are installed, so it can show what adoption would do.
+
+It exits 3 if the revision would be refused. With --detailed-exitcode it exits
+0 for no changes and 2 for changes, and 1 rather than 2 for invalid input.`,
+		Example: `  stackop plan -c compose.yml shop
+  stackop plan --adopt -c compose.yml shop
+  stackop plan --detailed-exitcode -o json -c compose.yml shop`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			preview, err := s.preview(cmd.Context(), options, args)
+			if err != nil && options.detailed {
+				return &exitError{exitOther, err}
+			} else if err != nil {
+				return err
+			}
+			return s.showPlan(preview, options)
+		},
+	}
+	options.input.addTo(s, cmd)
+	options.format.addTo(cmd)
+	flags := cmd.Flags()
+	flags.BoolVar(&options.detailed, "detailed-exitcode", false, "Exit 0 for no changes, 2 for changes and 1 for an error")
+	flags.BoolVar(&options.showEnv, "show-env", false, "Show the values of environment variables")
+	flags.BoolVar(&options.withAuth, "with-registry-auth", false, "Use your registry logins to resolve images")
+	return cmd
+}
+
+func (s *session) preview(ctx context.Context, options planOptions, args []string) (plan.Preview, error) {
+	loaded, err := s.load(ctx, options.input, args, saltOrStandIn)
+	if err != nil {
+		return plan.Preview{}, err
+	}
+	e, err := s.engine()
+	if err != nil {
+		return plan.Preview{}, err
+	}
+	var known logins
+	if options.withAuth {
+		if known, err = s.docker.loginsFor(loaded.Stack); err != nil {
+			return plan.Preview{}, err
+		}
+	}
+	packed, err := manifest.Pack(loaded.Manifest)
+	if err != nil {
+		return plan.Preview{}, err
+	}
+	return reconcile.Preview(ctx, e, reconcile.Proposal{Stack: loaded.Name, Manifest: packed, Configs: loaded.Configs, Auth: known.authFor})
+}
+
+func (s *session) showPlan(preview plan.Preview, options planOptions) error {
+	if !options.showEnv {
+		preview = view.Concealed(preview)
+	}
+	s.warn(preview.Warnings...)
+	switch err := show(s, options.format, preview, s.out.Plan); {
+	case err != nil:
+		return err
+	case preview.Refusal != "":
+		return &exitError{exitFailed, errors.New("the revision would fail, and change nothing: " + preview.Refusal)}
+	case options.detailed && !preview.Empty():
+		return &exitError{code: exitChanges}
+	default:
+		return nil
+	}
+}
