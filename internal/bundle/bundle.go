@@ -29,6 +29,8 @@ type Options struct {
 	Stdin io.Reader
 	// Stack may be empty if the files name the stack.
 	Stack string
+	// DefaultStack names a stack that nothing else does.
+	DefaultStack string
 
 	// Environ is as os.Environ gives it. It overrides EnvFiles, and they the files' own variables.
 	Environ  []string
@@ -131,6 +133,7 @@ func (l *loader) load() (*Bundle, error) {
 	if err := l.selectServices(doc.Compose); err != nil {
 		return nil, err
 	}
+	l.nameBuiltImages(bundle.Name, doc.Compose)
 	if err := l.storeObjects(bundle, doc.Compose); err != nil {
 		return nil, err
 	}
@@ -161,6 +164,19 @@ func (l *loader) selectServices(root *tree.Node) error {
 		}
 	}
 	return nil
+}
+
+// nameBuiltImages gives a service that has only a build the image that Docker Compose makes of it.
+func (l *loader) nameBuiltImages(stack string, root *tree.Node) {
+	project := strings.ToLower(stack)
+	for _, service := range root.Get("services").Children() {
+		if service.Get("build") == nil || service.Get("image") != nil {
+			continue
+		}
+		image := project + "-" + strings.ToLower(service.Key)
+		service.Set("image", service.NewText(image))
+		l.warnings.Add(service.Take("build"), "Swarm builds nothing, so the service runs only on nodes where `docker compose -p %s build` has made %s; push the image, and give it as `image:`", project, image)
+	}
 }
 
 // encode writes the manifest, and makes sure that a controller could store and read it.

@@ -50,10 +50,14 @@ func (l *loader) document() (*manifest.Document, error) {
 		doc.Compose = merged.root
 		return doc, nil
 	}
-	if l.Stack == "" && merged.root.Get("name").String() == "" {
+	name := l.Stack
+	if name == "" && merged.root.Get("name").String() == "" {
+		name = l.DefaultStack
+	}
+	if name == "" && merged.root.Get("name").String() == "" {
 		return nil, &manifest.Error{Cause: "the stack has no name; give one after the files, as in `-c compose.yml shop`, or add `name: shop` to the file"}
 	}
-	return manifest.FromCompose(merged.root, merged.settings, l.Stack)
+	return manifest.FromCompose(merged.root, merged.settings, name)
 }
 
 // readFiles parses the files. The document is nil unless the first is a manifest.

@@ -88,14 +88,16 @@ func coherentMount(p *pass, n *tree.Node) error {
 		return n.Get("source").Errorf("a tmpfs has no source; remove it")
 	case kind != "tmpfs" && kind != "volume" && source == "":
 		return n.Errorf("has no source; add it")
-	case !IsAbsolute(n.Get("target").Text) && !isDrive(n.Get("target").Text):
-		return n.Errorf("the target %q is not an absolute path; start it with /", n.Get("target").Text)
 	case p.reduce && kind == "bind" && !IsAbsolute(source):
 		return n.Errorf("%q is relative to a directory that the controllers do not know; give the absolute path, or %s", source, UseTheCLI)
 	case kind == "cluster" && p.olderThan("1.42"):
 		return n.Errorf("a cluster volume needs Docker Engine 23; upgrade the managers")
 	case p.reduce && kind == "volume" && source == "" && len(n.Get("volume").Children()) > 0:
 		p.warnings.Add(n.Take("volume"), "is ignored on a volume without a name; give the mount a source")
+	}
+	// Swarm takes the spec, and each node then refuses the task.
+	if target := n.Get("target").Text; p.reduce && !IsAbsolute(target) && !isDrive(target) {
+		p.warnings.Add(n, "the target %q is not an absolute path, so no task can start; write SOURCE:/TARGET", target)
 	}
 	return nil
 }

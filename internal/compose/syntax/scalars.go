@@ -129,11 +129,15 @@ var cpus = all(text, func(_ *pass, n *tree.Node) error {
 		return nil
 	}
 	if decimal.MatchString(n.Text) {
-		if nano, err := opts.ParseCPUs(n.Text); err == nil && (nano == 0 || nano >= 1e6) {
+		switch nano, err := opts.ParseCPUs(n.Text); {
+		case err != nil:
+		case nano == 0 || nano >= 1e6:
 			return nil
+		default:
+			return n.Errorf("%s is less than Swarm takes; use 0.001 or more", n.Text)
 		}
 	}
-	return n.Errorf("is not a number of CPUs; write it like 0.5, and no less than 0.001")
+	return n.Errorf("is not a number of CPUs; write it like 0.5")
 })
 
 // looksOctal matches the usual modes, written without their leading zero.

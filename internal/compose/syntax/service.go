@@ -69,7 +69,6 @@ var service = all(fields{
 	"mem_reservation": memory,
 	"pids_limit":      countOrAll,
 
-	"runtime":       refused("Swarm cannot choose a runtime; make it the default-runtime in daemon.json on some nodes, place the service there, and remove the field"),
 	"volumes_from":  refused("Swarm cannot share a container's mounts; declare a volume under the top-level volumes, and mount it in both services"),
 	"volume_driver": refused("a service has no volume driver; give the driver under the top-level volumes"),
 	"provider":      refused("Swarm runs only images; give the service one"),
@@ -114,6 +113,7 @@ var service = all(fields{
 	"privileged":          ignored("Swarm has no privileged tasks, so use cap_add"),
 	"pull_policy":         ignored("use x-stackop.images"),
 	"pull_refresh_after":  ignored("use x-stackop.images"),
+	"runtime":             ignored("each node uses its default-runtime, so set that in daemon.json and place the service there"),
 	"security_opt":        ignored(notInAStack),
 	"shm_size":            ignored("under volumes, mount type: tmpfs at /dev/shm, with tmpfs.size"),
 	"storage_opt":         ignored(notInSwarm),
