@@ -18,6 +18,8 @@ type ServiceStatus struct {
 	Removal *Removal `json:"removal,omitempty"`
 	// Watch follows the tasks of the last write until they have converged.
 	Watch *Watch `json:"watch,omitempty"`
+	// LeftProxy is when the service's canary was taken out of the proxy.
+	LeftProxy Instant `json:"leftProxy,omitempty"`
 
 	// Run is the last run of a one-shot that we started.
 	Run *Run `json:"run,omitempty"`
@@ -100,9 +102,8 @@ type Trial struct {
 	Awaiting bool `json:"awaiting,omitempty"`
 	Approved bool `json:"approved,omitempty"`
 
-	// Leaving is set once a Shared canary must be out of the proxy, and Left is when it was.
-	Leaving bool    `json:"leaving,omitempty"`
-	Left    Instant `json:"left,omitempty"`
+	// Leaving is set once a Shared canary must be out of the proxy.
+	Leaving bool `json:"leaving,omitempty"`
 }
 
 // CheckStatus is the state of one check.
@@ -131,9 +132,9 @@ type Write struct {
 	Force uint64 `json:"force,omitempty"`
 	// ByContent is set when the service had this hash already, so that only its spec can show the write.
 	ByContent bool `json:"byContent,omitempty"`
-	// PriorUpdate identifies the update that Swarm had last run on the service.
-	PriorUpdate string  `json:"priorUpdate,omitempty"`
-	Since       Instant `json:"since"`
+	// PriorRollback identifies Swarm's own last rollback of the service. A newer one shows the write too.
+	PriorRollback string  `json:"priorRollback,omitempty"`
+	Since         Instant `json:"since"`
 }
 
 // Removal is a service that is going, by ID.

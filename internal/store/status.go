@@ -1,0 +1,57 @@
+package store
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+)
+
+// Status is a stack's Status config.
+type Status struct {
+	swarm.Config
+	// State is nil if the config's state label is missing or damaged.
+	State *v1alpha1.StackStatus
+}
+
+// StatusOf reads a config of kind Status.
+func StatusOf(config swarm.Config) Status {
+	var state v1alpha1.StackStatus
+	if err := json.Unmarshal([]byte(config.Spec.Labels[v1alpha1.LabelState]), &state); err != nil {
+		return Status{Config: config}
+	}
+	return Status{Config: config, State: &state}
+}
+
+// StatusLabels encodes state: whole in one label, and again in pieces for `docker config ls`.
+func StatusLabels(stack string, state *v1alpha1.StackStatus) (map[string]string, error) {
+	whole, err := json.Marshal(state)
+	if err != nil {
+		return nil, fmt.Errorf("encoding the status of %s: %w", stack, err)
+	}
+	labels := stamp(nil, v1alpha1.KindStatus, stack)
+	labels[v1alpha1.LabelState] = string(whole)
+	labels[v1alpha1.LabelPhase] = string(state.Phase)
+	labels[v1alpha1.LabelMessage] = state.Message
+	setOrDelete(labels, v1alpha1.LabelRevision, number(state.Revision))
+	setOrDelete(labels, v1alpha1.LabelStableRevision, number(state.StableRevision))
+	for name, service := range state.Services {
+		setOrDelete(labels, v1alpha1.LabelServicePrefix+name, service.Summary)
+	}
+	for _, condition := range state.Conditions {
+		labels[v1alpha1.LabelConditionPrefix+condition.Type] = string(condition.Status)
+	}
+	for i, warning := range state.Warnings {
+		labels[v1alpha1.LabelWarningPrefix+strconv.Itoa(i+1)] = warning
+	}
+	return labels, nil
+}
+
+// Labelled is a config that lives in its labels. Its data is one byte, the
+// least that Swarm takes, because every label write copies it.
+func Labelled(name string, labels map[string]string) swarm.ConfigSpec {
+	return swarm.ConfigSpec{Annotations: swarm.Annotations{Name: name, Labels: labels}, Data: []byte("\n")}
+}
