@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/docker/docker/api/types/swarm"
+
 	"github.com/stackop/stackop/api/v1alpha1"
 )
 
@@ -42,6 +44,14 @@ func Parse(labels map[string]string) Table {
 		}
 	}
 	return t
+}
+
+// Of reads a Leases config. Nil gives the empty table.
+func Of(config *swarm.Config) Table {
+	if config == nil {
+		return Parse(nil)
+	}
+	return Parse(config.Spec.Labels)
 }
 
 // number reads anything else as 0.

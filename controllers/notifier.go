@@ -1,0 +1,154 @@
+package controllers
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/cluster"
+	"github.com/stackop/stackop/internal/webhook"
+)
+
+const (
+	senders                          = 4
+	firstRedelivery, slowestDelivery = time.Second, time.Minute
+)
+
+// notifier delivers each stack's outbox, in order, on goroutines of its own so
+// that a dead receiver slows no rollout. A notification leaves the stored
+// outbox only after its delivery. A nil *notifier delivers nothing.
+type notifier struct {
+	post    func(context.Context, v1alpha1.Notification) error
+	log     logr.Logger
+	metrics *metrics
+	queue   workqueue.TypedRateLimitingInterface[string]
+
+	mu     sync.Mutex
+	stacks map[string]*outbox
+}
+
+type outbox struct {
+	stored    []v1alpha1.Notification
+	delivered []string
+}
+
+// loadNotifier returns nil if the controllers have no webhook.
+func loadNotifier(secretsDir string, log logr.Logger, m *metrics) (*notifier, error) {
+	secret, err := os.ReadFile(filepath.Join(secretsDir, cluster.WebhookTarget))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	hook, err := webhook.Parse(string(secret))
+	if err != nil {
+		return nil, err
+	}
+	return newNotifier(hook.Post, log, m), nil
+}
+
+func newNotifier(post func(context.Context, v1alpha1.Notification) error, log logr.Logger, m *metrics) *notifier {
+	return &notifier{
+		post: post, log: log, metrics: m, stacks: map[string]*outbox{},
+		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRedelivery, slowestDelivery)),
+	}
+}
+
+// offer tells the notifier what a stack's stored outbox now holds.
+func (n *notifier) offer(stack string, stored []v1alpha1.Notification) {
+	if n == nil {
+		return
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if len(stored) == 0 {
+		delete(n.stacks, stack)
+		return
+	}
+	if n.stacks[stack] == nil {
+		n.stacks[stack] = &outbox{}
+	}
+	box := n.stacks[stack]
+	box.stored = stored
+	box.delivered = slices.DeleteFunc(box.delivered, func(id string) bool {
+		return !slices.ContainsFunc(stored, func(s v1alpha1.Notification) bool { return s.ID == id })
+	})
+	if n.queue.NumRequeues(stack) == 0 {
+		n.queue.Add(stack)
+	}
+}
+
+// delivered lists what a stack's outbox can drop.
+func (n *notifier) delivered(stack string) []string {
+	if n == nil {
+		return nil
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if box := n.stacks[stack]; box != nil {
+		return slices.Clone(box.delivered)
+	}
+	return nil
+}
+
+// run delivers until ctx ends. It calls sent for a stack whose outbox can shrink.
+func (n *notifier) run(ctx context.Context, sent func(stack string)) {
+	if n == nil {
+		return
+	}
+	var group sync.WaitGroup
+	for range senders {
+		group.Go(func() {
+			for stack, shutDown := n.queue.Get(); !shutDown; stack, shutDown = n.queue.Get() {
+				if err := n.drain(ctx, stack, sent); err != nil && ctx.Err() == nil {
+					n.log.Error(err, "a notification was not delivered, and will be sent again", "stack", stack)
+					n.queue.AddRateLimited(stack)
+				} else {
+					n.queue.Forget(stack)
+				}
+				n.queue.Done(stack)
+			}
+		})
+	}
+	<-ctx.Done()
+	n.queue.ShutDown()
+	group.Wait()
+}
+
+func (n *notifier) drain(ctx context.Context, stack string, sent func(stack string)) error {
+	for box, next := n.next(stack); box != nil; box, next = n.next(stack) {
+		err := n.post(ctx, next)
+		if n.metrics.countNotification(err); err != nil {
+			return err
+		}
+		n.mu.Lock()
+		box.delivered = append(box.delivered, next.ID)
+		n.mu.Unlock()
+		sent(stack)
+	}
+	return nil
+}
+
+// next finds the oldest notification that is still to be delivered. Its box is nil if there is none.
+func (n *notifier) next(stack string) (*outbox, v1alpha1.Notification) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if box := n.stacks[stack]; box != nil {
+		for _, notification := range box.stored {
+			if !slices.Contains(box.delivered, notification.ID) {
+				return box, notification
+			}
+		}
+	}
+	return nil, v1alpha1.Notification{}
+}
