@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+
+	"github.com/go-logr/zapr"
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/stackop/stackop/controllers"
+	"github.com/stackop/stackop/internal/cluster"
+	"github.com/stackop/stackop/internal/install"
+	"github.com/stackop/stackop/internal/version"
+)
+
+// envListen is read by the health probe too, which a flag on the service would not reach.
+const envListen = "STACKOP_LISTEN"
+
+func newController(s *session) *cobra.Command {
+	var (
+		options      controllers.ServeOptions
+		probe, debug bool
+	)
+	cmd := &cobra.Command{
+		Use:   "controller",
+		Short: "Run one controller; this is what the installed service runs",
+		Long: `Run one controller until SIGTERM, against the manager that DOCKER_HOST names, or
+the local one. It logs JSON to standard error.`,
+		Example:           "  stackop controller --listen 127.0.0.1:8080",
+		Args:              noArguments,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("host") || cmd.Flags().Changed("context") {
+				return usageError(cmd, errors.New("a controller finds its manager by DOCKER_HOST alone, and takes no --host or --context"))
+			}
+			if probe {
+				return probeHealth(cmd.Context(), options.Listen)
+			}
+			options.Image, options.Node, options.Version = os.Getenv(install.EnvImage), os.Getenv(install.EnvNode), version.String()
+			options.Log = zapr.NewLogger(s.jsonLogger(debug))
+			if err := controllers.Serve(cmd.Context(), options); err != nil {
+				options.Log.Error(err, "The controller has stopped")
+				return &exitError{code: exitOther}
+			}
+			return nil
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&options.Listen, "listen", cmp.Or(os.Getenv(envListen), ":8080"), "`ADDRESS` of /metrics, /healthz and /readyz; also "+envListen)
+	flags.StringVar(&options.SecretsDir, "secrets-dir", cluster.SecretsDir, "`DIRECTORY` of the key, the registry logins and the webhook's URL")
+	flags.BoolVar(&probe, "probe", false, "Ask a running controller's /healthz, and exit 0 if it is healthy")
+	flags.BoolVar(&debug, "debug", false, "Log more")
+	return cmd
+}
+
+func (s *session) jsonLogger(debug bool) *zap.Logger {
+	encoding := zap.NewProductionEncoderConfig()
+	encoding.EncodeTime, encoding.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
+	level := zapcore.InfoLevel
+	if debug {
+		level = zapcore.DebugLevel
+	}
+	return zap.New(zapcore.NewCore(zapcore.NewJSONEncoder(encoding), zapcore.Lock(zapcore.AddSync(s.stderr)), level))
+}
+
+// probeHealth is the service's health check. The image holds no other program that could ask.
+func probeHealth(ctx context.Context, listen string) error {
+	host, port, err := net.SplitHostPort(listen)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+net.JoinHostPort(host, port)+"/healthz", nil)
+	if err != nil {
+		return err
+	}
+	response, err := new(http.Transport).RoundTrip(request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("the controller is not healthy: %s", response.Status)
+	}
+	return nil
+}
