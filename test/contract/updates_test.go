@@ -50,6 +50,18 @@ var updateClauses = clauses{
 		same(s, "the update after another write", nil, s.service().UpdateStatus)
 	},
 
+	"a second update overtakes a drain": func(s *subject) {
+		spec := s.spec(1, "DRAIN=5m")
+		spec.TaskTemplate.ContainerSpec.StopGracePeriod = new(5 * time.Minute)
+		s.create(spec)
+		s.stay(running)
+		s.update(setEnv("V=2"))
+		s.await("shutdown/running", "ready/ready")
+		// Though it is stop-first, the third task waits only for the second.
+		s.update(setEnv("V=3"))
+		s.await("shutdown/running", stopped, running)
+	},
+
 	"any write resumes a paused update": func(s *subject) {
 		spec := s.once(2)
 		// The delay keeps the second task out of the race with the first one's failure.

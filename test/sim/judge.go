@@ -136,7 +136,11 @@ func (j *judge) tasksWhere(keep func(*life) bool) (kept []*life) {
 func (j *judge) taskChanged(task swarm.Task) {
 	l := j.byID[task.ID]
 	if l == nil {
-		l = &life{release: releaseOf(&task.Spec), canary: isSibling(j.names[task.ServiceID])}
+		name := j.names[task.ServiceID]
+		l = &life{canary: strings.HasSuffix(name, "-canary")}
+		if l.canary || !isSibling(name) {
+			l.release = releaseOf(&task.Spec)
+		}
 		j.byID[task.ID], j.lives = l, append(j.lives, l)
 	}
 	moved := l.Status.State != task.Status.State
@@ -233,6 +237,14 @@ func (j *judge) services() []swarm.Service {
 
 func (j *judge) stableServices() []swarm.Service {
 	return slices.DeleteFunc(j.services(), func(s swarm.Service) bool { return isSibling(s.Spec.Name) })
+}
+
+// isSteady reports whether a service runs its spec, with no task on its way out.
+func (j *judge) isSteady(name string) bool {
+	service, _ := j.swarm.Service(fullName(name))
+	return j.now-j.lastServiceWrite > time.Second && j.stillRunning(func(l *life) bool {
+		return l.ServiceID == service.ID && l.DesiredState != swarm.TaskStateRunning
+	}) == nil
 }
 
 // isHalted reports whether a service has been written so that it can start no task.

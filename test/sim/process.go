@@ -17,7 +17,7 @@ const (
 	// callPatience is how long a manager waits for a leader that it has lost.
 	callPatience = 20 * time.Second
 
-	firstBackoff, longestBackoff = 50 * time.Millisecond, 10 * time.Second
+	firstBackoff, longestBackoff = 50 * time.Millisecond, 5 * time.Second
 )
 
 // Controller is a replica, taken a step at a time.
@@ -163,7 +163,10 @@ func (p *process) latency() time.Duration {
 }
 
 func (p *process) hear(event engine.Event) {
-	if !isHeartbeat(event.Name) && p.world.strikes(lostEvents, 1) {
+	if isHeartbeat(event.Name) && event.Action == engine.Updated {
+		return // Nothing listens for these, and they are half of all events.
+	}
+	if p.world.strikes(lostEvents, 1) {
 		p.world.logf(p.id, "misses the event %s %s %s", event.Action, event.Type, event.Name)
 		p.world.missed = true
 		return
@@ -182,16 +185,17 @@ func (p *process) listen(ctx context.Context) {
 			return
 		}
 		p.synced = true
-		p.worker.rouse()
+		p.enqueue(stackName, 0)
 	case p.past != nil:
 		p.wait(ctx, p.healsAt-p.world.now+time.Millisecond) // The stream is open, and silent.
 	case len(p.events) > 0:
 		event := p.events[0]
 		p.events = p.events[1:]
-		if !isHeartbeat(event.Name) {
-			p.wait(ctx, p.latency())
+		notice := func(ctx context.Context) ([]string, error) { return p.controller.Notice(ctx, event) }
+		if isHeartbeat(event.Name) {
+			notice = p.controller.Observe
 		}
-		if !p.step(ctx, func(ctx context.Context) ([]string, error) { return p.controller.Notice(ctx, event) }) {
+		if p.wait(ctx, p.latency()); !p.step(ctx, notice) {
 			p.needsSync = true
 		}
 	default:

@@ -97,6 +97,7 @@ func (j *judge) unapplied() *Violation {
 		return nil
 	}
 	// After a failure, a database that updated well and a one-shot keep their newer release.
+	// So does a one-shot after a rollback, until a manifest changes it.
 	whole := j.status.Revision == j.status.StableRevision
 	for _, want := range inForce.releases {
 		service, exists := j.swarm.Service(fullName(want.service))
@@ -105,7 +106,7 @@ func (j *judge) unapplied() *Violation {
 			got = releaseOf(&service.Spec.TaskTemplate)
 		}
 		switch {
-		case isOneShot(want.service) && (inForce.rollback || !whole), want.service == db && !whole:
+		case isOneShot(want.service) && (!whole || j.asked(v1alpha1.VerbRollback, 0) > 0), want.service == db && !whole:
 		case got != want:
 			return violation(HalfApplied, "%s has %s, and %s has %s", j.names[inForce.id], want, fullName(want.service), got)
 		case want.service == migrate && !j.hasFinished(want):

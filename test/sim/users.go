@@ -141,7 +141,8 @@ func (u *users) removeOne(d dice, kind v1alpha1.Kind) bool {
 }
 
 func (u *users) editByHand(service string) {
-	if hasCanary(service) || service == db {
+	// A second update of a database that is being replaced would itself start two.
+	if hasCanary(service) || (service == db && u.judge.isSteady(db)) {
 		u.update("user", service, "sets "+handEdit, func(spec *swarm.ServiceSpec) {
 			if c := spec.TaskTemplate.ContainerSpec; !slices.Contains(c.Env, handEdit) {
 				c.Env = append(c.Env, handEdit)
