@@ -130,6 +130,7 @@ func TestWithNoEngine(t *testing.T) {
 	u.run("ls --context nowhere", exitOther, "docker context ls")
 	u.run("version", exitOK, "Client:", "could not be asked")
 	u.run("validate -f compose.yml shop", exitOK, "1 service")
+	u.run("validate -c compose.yml", exitOK, "1 service")
 }
 
 func TestExplain(t *testing.T) {

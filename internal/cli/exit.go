@@ -44,6 +44,9 @@ func (s *session) exit(err error) int {
 	if err == nil {
 		return exitOK
 	}
+	if errors.Is(err, errInterrupted) {
+		s.err.Say("") // A terminal has echoed ^C.
+	}
 	if text := err.Error(); text != "" {
 		s.err.Error(explain(text))
 	}

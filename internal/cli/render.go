@@ -22,11 +22,12 @@ func newValidate(s *session) *cobra.Command {
 		Short:   "Check Compose files or a manifest, with no swarm",
 		Example: "  stackop validate -c compose.yml shop\n  stackop validate --strict -c stack.yaml",
 		RunE: func(cmd *cobra.Command, args []string) error {
+			input.options.DefaultStack = "stack"
 			loaded, err := s.load(cmd.Context(), input, args, nil)
 			if err != nil {
 				return err
 			}
-			s.out.Success(fmt.Sprintf("%s is valid: %s.", loaded.Name, view.Count(len(loaded.Stack.Services), "service")))
+			s.out.Success("Valid: " + view.Count(len(loaded.Stack.Services), "service") + ".")
 			return nil
 		},
 	}

@@ -17,6 +17,8 @@ import (
 
 const failureLogLines = 10
 
+var errInterrupted = errors.New("stopped waiting")
+
 // waitOptions are the flags of every command that waits for the controllers.
 type waitOptions struct {
 	timeout time.Duration
@@ -91,9 +93,9 @@ func stoppedWaiting(err error, stack, work string) error {
 	}
 	switch {
 	case errors.Is(err, context.Canceled):
-		return fmt.Errorf("stopped waiting. %s", goesOn)
+		return fmt.Errorf("%w\n%s", errInterrupted, goesOn)
 	case errors.Is(err, follow.ErrTimedOut):
-		return fmt.Errorf("%w. %s", err, goesOn)
+		return fmt.Errorf("%w\n%s", err, goesOn)
 	case errors.Is(err, follow.ErrNoController):
 		return fmt.Errorf("%w\nThe %s goes on when a controller is back", err, work)
 	default:

@@ -51,7 +51,7 @@ func TestAnApprovalStep(t *testing.T) {
 	s.Apply(web).OK(t)
 	s.Stackop("promote", s.Name).Exits(t, 1, "Rejected")
 	s.Apply(web, "TAG=2", "PROMOTE=Manual").Exits(t, 7, "stackop promote "+s.Name+" --revision 2")
-	s.Stackop("status", s.Name).Exits(t, 0, "AwaitingPromotion", "stable", "canary", lab.Probe("2"))
+	s.Stackop("status", s.Name).Exits(t, 0, "AwaitingPromotion", "stable", "canary", "probe:2")
 	s.Stackop("promote", s.Name, "--revision", "2", "--wait").Exits(t, 0, "Revision 2 of "+s.Name+" is Ready")
 	s.Runs("web", 1, "2")
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/plan"
+	"github.com/stackop/stackop/internal/spec"
 )
 
 const hiddenValue = "(hidden)"
@@ -80,9 +81,12 @@ func (p *Printer) serviceChange(c plan.ServiceChange) {
 		p.line("   ", "strategy:", clean(join(" ", string(c.Strategy), when(c.Reason != "", "("+c.Reason+")"))))
 	}
 	for _, d := range c.Differences {
+		if strings.HasSuffix(d.Field, "labels."+v1alpha1.LabelNamespace) {
+			continue // The user did not write it.
+		}
 		from, to := p.paint(bad, shortDigests(d.From)), p.paint(good, shortDigests(d.To))
 		values := cmp.Or(from, "(none)") + " -> " + cmp.Or(to, "(none)")
-		if c.Kind == v1alpha1.ChangeCreate {
+		if isNew(c) {
 			values = to
 		}
 		p.line("   ", clean(d.Field)+":", values)
@@ -92,18 +96,22 @@ func (p *Printer) serviceChange(c plan.ServiceChange) {
 	}
 }
 
+// isNew also knows a new one-shot, whose kind is that of any other: it had no image before.
+func isNew(c plan.ServiceChange) bool {
+	return c.Kind == v1alpha1.ChangeCreate ||
+		slices.ContainsFunc(c.Differences, func(d spec.Difference) bool { return d.Field == "image" && d.From == "" })
+}
+
 func effect(c plan.ServiceChange) string {
 	switch {
-	case c.Kind == v1alpha1.ChangeRun:
-		return "run this one-shot, which must succeed first"
+	case c.Kind == v1alpha1.ChangeRun && c.Runs:
+		return when(isNew(c), "create and ") + "run this one-shot, which must succeed first"
 	case c.Kind == v1alpha1.ChangeRecreate:
 		return "remove and create again"
-	case c.Kind == v1alpha1.ChangeSchedule && !c.Runs:
+	case isNew(c):
+		return "create"
+	case c.Kind == v1alpha1.ChangeSchedule:
 		return "change this one-shot between its runs"
-	case c.Kind == v1alpha1.ChangeCreate:
-		return "create" + when(c.Runs, ", and run once")
-	case c.Runs:
-		return "update, which runs it"
 	case c.Restarts:
 		return "update; its tasks restart"
 	default:
@@ -126,7 +134,7 @@ func planSummary(preview plan.Preview) string {
 	}
 	var created, restarted, run int
 	for _, change := range preview.Changes {
-		if change.Kind == v1alpha1.ChangeCreate {
+		if isNew(change) {
 			created++
 		}
 		if change.Restarts {

@@ -57,8 +57,8 @@ func (l *live) Update(status Status) {
 func (p *Printer) frameOf(status Status, width, height int) []string {
 	room := max(height-1, 2)
 	var message []string
-	if status.Phase != v1alpha1.PhaseReady && status.Phase != v1alpha1.PhaseFailed && status.Message != "" {
-		message = []string{p.paint(faint, status.Message)}
+	if news := status.news(); news != "" && status.Phase != v1alpha1.PhaseReady && status.Phase != v1alpha1.PhaseFailed {
+		message = []string{p.paint(faint, news)}
 	}
 	// A tree of many services is slow to lay out, and would not fit anyway.
 	brief := len(status.Services) >= room

@@ -138,8 +138,23 @@ func (s Service) quiet() bool {
 // doing splits the summary, such as "Canary 2/2: soaking for 30s", and adds what the change is waiting for.
 func (s Service) doing() (state, note string) {
 	state, note, _ = strings.Cut(s.Summary, ": ")
-	if c := s.Change; c != nil && c.Stage != v1alpha1.StageDone && !strings.Contains(note, c.Detail) {
-		note = join("; ", c.Detail, note)
+	if s.Change == nil || s.Change.Stage == v1alpha1.StageDone {
+		return state, note
 	}
-	return state, note
+	word, count, _ := strings.Cut(state, " ")
+	detail := s.Change.Detail
+	if strings.Contains(note, detail) || strings.EqualFold(word, detail) || detail == count+" tasks up" {
+		return state, note
+	}
+	return state, join("; ", detail, note)
+}
+
+// news is the stack's message, unless it only repeats the line of one service.
+func (s Status) news() string {
+	for _, service := range s.Services {
+		if service.Change != nil && s.Message == service.Name+": "+service.Change.Detail {
+			return ""
+		}
+	}
+	return s.Message
 }

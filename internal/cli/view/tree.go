@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -13,20 +14,17 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 )
 
-const (
-	barWidth = 20
-	// maxTaskLines bounds the tasks that are drawn under one service.
-	maxTaskLines = 8
-)
+// maxTaskLines bounds the tasks that are drawn under one service.
+const maxTaskLines = 8
 
 // Status prints a stack as a tree, with nothing cut short.
 func (p *Printer) Status(status Status) {
 	for _, line := range p.tree(status, false) {
 		p.line(line)
 	}
-	if status.Message != "" {
+	if news := status.news(); news != "" {
 		p.line()
-		p.Say(status.Message)
+		p.Say(news)
 	}
 	p.Warn(status.Warnings...)
 }
@@ -140,7 +138,7 @@ func (p *Printer) details(s Service) []string {
 		if group.Canary {
 			role = "canary"
 		}
-		add(role, p.paint(taskTone(group.Task), fmt.Sprintf("%d %s", group.count, group.State)), clean(group.Image),
+		add(role, p.paint(taskTone(group.Task), fmt.Sprintf("%d %s", group.count, group.State)), clean(path.Base(group.Image)),
 			p.paint(faint, when(len(group.nodes) > 0, "on "+Some(group.nodes))), p.paint(bad, group.Error))
 	}
 	if c := s.Change; c != nil && c.Canary != nil && (c.Stage == v1alpha1.StageTrial || c.Stage == v1alpha1.StageFailed) {
@@ -160,6 +158,10 @@ func (p *Printer) details(s Service) []string {
 }
 
 func (p *Printer) bar(part, whole int) string {
+	barWidth := 20
+	if width, _ := p.size(); width > 0 && width < 70 {
+		barWidth = 6
+	}
 	filled := min(max(barWidth*part/max(whole, 1), 0), barWidth)
 	return p.paint(busy, strings.Repeat("█", filled)) + p.paint(faint, strings.Repeat("░", barWidth-filled))
 }
