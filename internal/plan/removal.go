@@ -72,6 +72,9 @@ func (p *planner) prune() {
 
 // tearDown removes the stack's services. Its other objects go when their tasks have exited; see sweep.
 func (p *planner) tearDown() {
+	for _, s := range p.services() {
+		s.Back, s.Watch = "", nil // Nothing is put back or waited for any more.
+	}
 	p.removeInOrder(p.services())
 	for _, t := range p.snap.Leftovers {
 		if t.Node.State == snapshot.NodeDown {
