@@ -179,6 +179,9 @@ func (p *planner) performCommitted() {
 		missing, hopeless := p.provide(from, s.name)
 		if missing == "" {
 			next := p.next(s)
+			if rollout.Overtakes(s.live, next) {
+				continue
+			}
 			missing, s.Credential = p.write(s.live, next, ForRollout), cmp.Or(p.credential(next), s.Credential)
 		}
 		if hopeless || (missing != "" && p.now.Sub(s.Write.Since) > from.Service(s.name).Rollout.Deadline.Duration) {

@@ -98,7 +98,11 @@ func (p *planner) correct(s service, owner *spec.Service) (obstacle string) {
 	if missing, _ := p.provide(p.record(s.From), s.name); missing != "" {
 		return missing
 	}
-	return p.write(s.live, rollout.Back(s.live, owner, owner), ForDrift)
+	next := rollout.Back(s.live, owner, owner)
+	if rollout.Overtakes(s.live, next) {
+		return "its old task has yet to exit"
+	}
+	return p.write(s.live, next, ForDrift)
 }
 
 func (p *planner) countCorrection(s service) {

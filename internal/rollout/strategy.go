@@ -40,6 +40,18 @@ func harmOfTwo(want *spec.Service, live swarm.ServiceSpec) string {
 	}
 }
 
+// Overtakes reports whether writing next now could start a task of a stateful
+// service beside one that is still stopping. Even stop-first, Swarm has a new
+// task wait only for the one that it replaces, which may never have started.
+func Overtakes(live *snapshot.Service, next swarm.ServiceSpec) bool {
+	if live == nil || !spec.Stateful(live.Spec) || !spec.Restarts(live.Spec, next) {
+		return false
+	}
+	stopping := tasks(live.Tasks).where(func(t snapshot.Task) bool { return Alive(t) && !wanted(t) })
+	begun := tasks(live.Tasks).where(func(t snapshot.Task) bool { return wanted(t) && spec.SameTask(t.Spec, live.Spec.TaskTemplate) })
+	return len(stopping) > 0 || (updateState(live) == swarm.UpdateStateUpdating && len(begun) == 0 && len(tasks(live.Tasks).where(up)) > 0)
+}
+
 // Next is the spec to write so that live, which may be nil, runs want. base is what we last wrote.
 func Next(live *snapshot.Service, base, want *spec.Service, oneShot bool) swarm.ServiceSpec {
 	if live == nil || spec.ModeChanges(live.Spec, want.Spec) {
