@@ -1,0 +1,275 @@
+package controllers
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+	"github.com/go-logr/logr"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/lease"
+	"github.com/stackop/stackop/internal/manifest"
+	"github.com/stackop/stackop/internal/store"
+	"github.com/stackop/stackop/test/model"
+)
+
+const (
+	stack    = "shop"
+	patience = 20 * time.Minute
+)
+
+// world is one controller and one stack on a model swarm, with no faults. test/sim adds those.
+type world struct {
+	*model.Swarm
+	t          *testing.T
+	controller *Controller
+	notifier   *notifier
+
+	events       []engine.Event
+	due          map[string]time.Time
+	beat, survey time.Time
+	serial       int
+}
+
+func newWorld(t *testing.T) *world {
+	t.Helper()
+	t.Parallel()
+	w := &world{Swarm: model.New(model.Options{Managers: 3}), t: t}
+	for _, tag := range []string{"1", "2", "3"} {
+		w.Push("app:" + tag)
+		w.Push("job:"+tag, "MODE=job", "AFTER=2s")
+	}
+	w.Push("app:crash", "MODE=crash")
+	w.Push("app:late", "MODE=crash-later", "AFTER=8s")
+	w.Push("job:slow", "MODE=job", "AFTER=1m")
+	w.Load("stackop:test")
+	t.Cleanup(w.Listen(func(event engine.Event) { w.events = append(w.events, event) }))
+	w.restart()
+	return w
+}
+
+// restart replaces the controller with one that remembers nothing.
+func (w *world) restart() {
+	if w.controller != nil {
+		w.must(w.controller.Leave(w.t.Context()))
+	}
+	w.serial++
+	w.controller = New(Options{
+		Engine: w.Swarm, Clock: w.Swarm, Log: logr.Discard(), ID: fmt.Sprint("c", w.serial), Image: "stackop:test",
+		Parallelism: 1, notifier: w.notifier,
+	})
+	w.due, w.events, w.beat, w.survey = map[string]time.Time{}, nil, w.Now(), w.Now()
+	w.queue(w.controller.Sync(w.t.Context()))
+}
+
+func (w *world) must(err error) {
+	w.t.Helper()
+	if err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+func (w *world) queue(stacks []string, err error) {
+	w.must(err)
+	for _, name := range stacks {
+		w.due[name] = w.Now()
+	}
+}
+
+// step does all that is due, and then lets time pass until something else is.
+func (w *world) step() {
+	ctx := w.t.Context()
+	if !w.Now().Before(w.beat) {
+		w.beat = w.Now().Add(lease.BeatInterval)
+		w.must(w.controller.Beat(ctx))
+		w.queue(w.controller.Observe(ctx))
+	}
+	if !w.Now().Before(w.survey) {
+		w.survey = w.Now().Add(surveyInterval)
+		w.queue(w.controller.Survey(ctx))
+	}
+	for len(w.events) > 0 {
+		event := w.events[0]
+		w.events = w.events[1:]
+		w.queue(w.controller.Notice(ctx, event))
+	}
+	next := w.beat
+	for _, name := range slices.Sorted(maps.Keys(w.due)) {
+		if !w.Now().Before(w.due[name]) {
+			delete(w.due, name)
+			again, err := w.controller.Reconcile(ctx, name)
+			if w.must(err); again > 0 {
+				w.due[name] = w.Now().Add(again)
+			}
+		}
+	}
+	for _, at := range append(slices.Collect(maps.Values(w.due)), w.Next()) {
+		if !at.IsZero() && at.Before(next) {
+			next = at
+		}
+	}
+	if len(w.events) > 0 {
+		next = w.Now()
+	}
+	w.Advance(max(next.Sub(w.Now()), 10*time.Millisecond))
+}
+
+func (w *world) until(what string, holds func() bool) {
+	w.t.Helper()
+	for start := w.Now(); !holds(); w.step() {
+		if w.Since(start) > patience {
+			status := w.status()
+			w.t.Fatalf("never saw %s; the stack is %s: %s; warnings %q", what, status.Phase, status.Message, status.Warnings)
+		}
+	}
+}
+
+func (w *world) pass(d time.Duration) {
+	for start := w.Now(); w.Since(start) < d; {
+		w.step()
+	}
+}
+
+// object is a manifest or an action.
+type object struct {
+	w  *world
+	id string
+}
+
+func (w *world) create(data []byte, labels map[string]string) object {
+	w.serial++
+	id, err := w.CreateConfig(w.t.Context(), swarm.ConfigSpec{
+		Annotations: swarm.Annotations{Name: fmt.Sprint("m", w.serial), Labels: labels}, Data: data,
+	})
+	w.must(err)
+	return object{w, id}
+}
+
+// store creates a revision from a Compose file, after replacing each $1, $2... with a value.
+func (w *world) store(file string, values ...string) object {
+	for i, value := range values {
+		file = strings.ReplaceAll(file, fmt.Sprint("$", i+1), value)
+	}
+	return w.create([]byte(strings.ReplaceAll(file, "\t", "")), map[string]string{v1alpha1.LabelStack: stack})
+}
+
+func (w *world) deploy(file string, values ...string) object {
+	w.t.Helper()
+	revision := w.store(file, values...)
+	revision.await(v1alpha1.PhaseReady)
+	w.pass(time.Second)
+	w.Writes()
+	return revision
+}
+
+func (w *world) act(request v1alpha1.ActionSpec) object {
+	request.Stack = stack
+	return w.create(manifest.EncodeAction(request), nil)
+}
+
+func (w *world) do(verb v1alpha1.Verb) {
+	w.t.Helper()
+	w.act(v1alpha1.ActionSpec{Verb: verb}).await(v1alpha1.PhaseDone)
+}
+
+func (o object) label(key string) string {
+	config, _ := o.w.Config(o.w.t.Context(), o.id)
+	return config.Spec.Labels[key]
+}
+
+func (o object) await(phase v1alpha1.Phase, words ...string) {
+	o.w.t.Helper()
+	o.w.until(string(phase), func() bool { return o.label(v1alpha1.LabelPhase) == string(phase) })
+	o.w.says(o.label(v1alpha1.LabelMessage), words...)
+}
+
+func (o object) remove() { o.w.must(o.w.RemoveConfig(o.w.t.Context(), o.id)) }
+
+func (w *world) says(text string, words ...string) {
+	w.t.Helper()
+	for _, word := range words {
+		if !strings.Contains(text, word) {
+			w.t.Errorf("%q does not say %q", text, word)
+		}
+	}
+}
+
+func (w *world) status() v1alpha1.StackStatus {
+	if config, err := w.Config(w.t.Context(), store.StatusName(stack)); err == nil {
+		return *store.StatusOf(config).State
+	}
+	return v1alpha1.StackStatus{}
+}
+
+func (w *world) awaitPhase(phase v1alpha1.Phase, words ...string) {
+	w.t.Helper()
+	w.until("the stack "+string(phase), func() bool { return w.status().Phase == phase })
+	w.says(w.status().Message, words...)
+}
+
+func (w *world) warns(words ...string) {
+	w.t.Helper()
+	w.says(strings.Join(w.status().Warnings, "\n"), words...)
+}
+
+func (w *world) has(service string) bool {
+	_, found := w.Service(stack + "_" + service)
+	return found
+}
+
+// runs checks the images of a service's running tasks.
+func (w *world) runs(service string, n int, image string) {
+	w.t.Helper()
+	var images []string
+	for _, task := range w.Running(stack + "_" + service) {
+		reference, _, _ := strings.Cut(task.Spec.ContainerSpec.Image, "@")
+		images = append(images, reference)
+	}
+	if !slices.Equal(images, slices.Repeat([]string{image}, n)) {
+		w.t.Errorf("%s runs %q, want %d of %s", service, images, n, image)
+	}
+}
+
+// wrote checks the writes to stable services since the last look, as "verb name".
+func (w *world) wrote(want ...string) {
+	w.t.Helper()
+	var got []string
+	for _, write := range w.Writes().To(engine.TypeService) {
+		if name := strings.TrimPrefix(write.Name, stack+"_"); !strings.Contains(name, "-") {
+			got = append(got, string(write.Action)+" "+name)
+		}
+	}
+	if !slices.Equal(got, want) {
+		w.t.Errorf("wrote %q, want %q", got, want)
+	}
+}
+
+// edit changes a service as a person or another tool would.
+func (w *world) edit(service string, change func(*swarm.ServiceSpec)) {
+	found, err := w.Services(w.t.Context(), engine.Filter{NamePrefixes: []string{stack + "_" + service}})
+	w.must(err)
+	live := found[slices.IndexFunc(found, func(s swarm.Service) bool { return s.Spec.Name == stack+"_"+service })]
+	change(&live.Spec)
+	w.must(w.UpdateService(w.t.Context(), live.ID, live.Version, live.Spec, ""))
+	w.Writes()
+}
+
+func (w *world) configs(kind v1alpha1.Kind) []swarm.Config {
+	configs, err := w.Configs(w.t.Context(), engine.Filter{Labels: []string{v1alpha1.LabelKind + "=" + string(kind)}})
+	w.must(err)
+	return configs
+}
+
+func (w *world) removeAll(kinds ...v1alpha1.Kind) {
+	for _, kind := range kinds {
+		for _, config := range w.configs(kind) {
+			w.must(w.RemoveConfig(w.t.Context(), config.ID))
+		}
+	}
+}
