@@ -58,6 +58,8 @@ type run struct {
 	plan plan.Plan
 	auth func(image string) string
 	log  logr.Logger
+	// term is the one in which the run began.
+	term string
 
 	mu     sync.Mutex
 	report Report
@@ -69,7 +71,7 @@ var errReplan = errors.New("plan again")
 // Apply carries out p, which was made from snap. auth returns the registry
 // credential for an image. A conflict is not an error: it is reported as Moved.
 func (a *Applier) Apply(ctx context.Context, snap *snapshot.Stack, p plan.Plan, auth func(image string) string) (Report, error) {
-	r := &run{Applier: a, snap: snap, plan: p, auth: auth, log: logr.FromContextOrDiscard(ctx), report: Report{Outcomes: plan.Outcomes{}}}
+	r := &run{Applier: a, term: a.members.Term(), snap: snap, plan: p, auth: auth, log: logr.FromContextOrDiscard(ctx), report: Report{Outcomes: plan.Outcomes{}}}
 	for _, stage := range []func(context.Context) error{
 		r.holdLeases, r.storeRecords, r.createPrerequisites, r.storeStatus, r.takeSteps, r.createRollback, r.label, r.collect,
 	} {

@@ -23,7 +23,7 @@ func (r *run) takeSteps(ctx context.Context) error {
 
 func (r *run) take(ctx context.Context, step plan.Step) error {
 	// No version fences a create, so this is asked as late as it can be.
-	if !r.members.Healthy() {
+	if term := r.members.Term(); term == "" || term != r.term {
 		return ErrNoHeartbeat
 	}
 	auth := ""

@@ -32,7 +32,9 @@ type heartbeat struct {
 	began time.Time
 	last  mark
 	// count is the number of good beats, and failing is set if the last was not one.
-	count   uint64
+	count uint64
+	// term counts the unbroken runs of healthy beats.
+	term    uint64
 	failing bool
 	left    bool
 }
@@ -73,6 +75,9 @@ func (m *Members) Beat(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("write the heartbeat: %w", err)
 	}
+	if !m.healthy() {
+		m.own.term++
+	}
 	m.own.began, m.own.last = began, written
 	m.own.count++
 	return nil
@@ -112,7 +117,22 @@ func (m *Members) labels(beat uint64) map[string]string {
 func (m *Members) Healthy() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	return m.healthy()
+}
+
+func (m *Members) healthy() bool {
 	return m.present() && m.clock.Since(m.own.began) < healthyFor
+}
+
+// Term names the present unbroken spell of health, or is empty outside one. If
+// it has changed, we were frozen or cut off, and others may have done our work.
+func (m *Members) Term() string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.healthy() {
+		return ""
+	}
+	return m.self.ID + "/" + strconv.FormatUint(m.own.term, 10)
 }
 
 func (m *Members) present() bool {

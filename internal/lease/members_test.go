@@ -128,6 +128,21 @@ func TestOnlyAWritingObserverJudges(t *testing.T) {
 	}
 }
 
+func TestALapseEndsTheTerm(t *testing.T) {
+	g, a, _ := newGroup()
+	first := a.Term()
+	g.pass(time.Minute)
+	steady := a.Term()
+	a.line.mute = true
+	g.pass(DeadAfter - time.Second)
+	during := a.Term()
+	a.line.mute = false
+	g.pass(BeatInterval)
+	if got := []string{first, steady, during, a.Term()}; !slices.Equal(got, []string{"a/1", "a/1", "", "a/2"}) {
+		t.Errorf("the terms are %q", got)
+	}
+}
+
 func TestLeave(t *testing.T) {
 	g, a, b := newGroup()
 	if err := errors.Join(b.Leave(t.Context()), b.Leave(t.Context())); err != nil {

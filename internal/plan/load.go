@@ -26,7 +26,7 @@ func (p *planner) load() {
 	stored := p.snap.State()
 	if stored != nil {
 		p.status = stored.DeepCopy()
-		p.now = stored.Clock.Read(p.in.Controller, p.in.Now)
+		p.now = stored.Clock.Read(p.in.Controller, p.in.Began)
 	} else {
 		p.status = p.statusFromLabels()
 	}

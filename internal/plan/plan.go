@@ -42,10 +42,12 @@ type Input struct {
 	// Held is what the stack's Leases say that persons hold. It counts only if the status is lost.
 	Held []string
 
-	// Controller is the planning replica's ID, Now its own clock and Image its image.
-	Controller string
-	Now        time.Time
-	Image      string
+	// Controller names the planning replica and its term, so that no soak or
+	// deadline counts a time in which it could not act. Image is its image.
+	Controller, Image string
+	// Began and Now are its own clock, before and after the snapshot was read.
+	// What the snapshot shows has lasted until Began, and has started by Now.
+	Began, Now time.Time
 
 	// Credential returns the fingerprint of the registry login for an image, or nothing.
 	Credential func(image string) string

@@ -86,7 +86,8 @@ type Result struct {
 // Reconcile makes one pass over a stack, if it is this replica's to work on.
 // delivered lists the notifications that have reached the webhook.
 func (r *Reconciler) Reconcile(ctx context.Context, stack string, delivered []string) (Result, error) {
-	if !r.Members.Healthy() {
+	term, began := r.Members.Term(), r.now()
+	if term == "" {
 		return Result{Again: time.Second}, nil
 	}
 	leases, err := r.Mirror.Leases(ctx, stack)
@@ -110,7 +111,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, stack string, delivered []st
 	opened, warnings := m.logins.open(r.Keyring, snap.Credentials)
 	auth := func(image string) string { encoded, _ := opened.For(image); return encoded }
 	in := plan.Input{
-		Snapshot: snap, Outcomes: m.outcomes, Held: table.Held(), Controller: r.ID, Image: r.Image,
+		Snapshot: snap, Outcomes: m.outcomes, Held: table.Held(), Controller: term, Began: began, Image: r.Image,
 		Credential: func(image string) string { _, fingerprint := opened.For(image); return fingerprint },
 		Warnings:   warnings, Notify: r.Notify, Delivered: delivered,
 	}
