@@ -17,18 +17,18 @@ const maxServiceName = 63
 // checkServices finds what Swarm would refuse only when half the stack is
 // deployed. It also notes which networks, configs and secrets are in use.
 func (c *converter) checkServices(services []*tree.Node) error {
-	c.used = map[use]bool{}
+	c.used, c.images = map[use]bool{}, map[string]string{}
 	declared := map[use]bool{{"networks", defaultNetwork}: true}
 	for _, section := range []string{"networks", "volumes", "configs", "secrets"} {
 		for _, entry := range c.root.Get(section).Children() {
 			declared[use{section, entry.Key}] = true
 		}
 	}
-	names, images, ports := map[string]*tree.Node{}, map[string]bool{}, portClaims{}
+	names, ports := map[string]*tree.Node{}, portClaims{}
 	for _, n := range services {
 		if err := cmp.Or(
 			c.checkName(n, names),
-			checkImage(n, images),
+			c.checkImage(n),
 			c.checkReferences(n, declared),
 			checkTargets(n),
 			ports.claim(n),
@@ -55,18 +55,21 @@ func (c *converter) checkName(n *tree.Node, taken map[string]*tree.Node) error {
 	return nil
 }
 
-func checkImage(n *tree.Node, checked map[string]bool) error {
+func (c *converter) checkImage(n *tree.Node) error {
 	image := n.Get("image")
 	switch {
 	case image.String() == "":
 		return n.Nearest("image").Errorf("names no image, and Swarm builds none; push the image to a registry, and give it as `image:`")
-	case checked[image.Text]:
+	case c.images[image.Text] != "":
 		return nil
 	}
 	if _, err := reference.ParseAnyReference(image.Text); err != nil {
 		return image.Errorf("%q is not an image reference; write it like registry.example/app:1, with the name in lower case", image.Text)
 	}
-	checked[image.Text] = true
+	c.images[image.Text] = image.Text
+	if named, err := reference.ParseNormalizedNamed(image.Text); err == nil {
+		c.images[image.Text] = reference.FamiliarString(reference.TagNameOnly(named))
+	}
 	return nil
 }
 

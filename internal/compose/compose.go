@@ -52,6 +52,8 @@ type converter struct {
 	declared types.Config
 	// used holds the keys, in each of those sections, that some service names.
 	used map[use]bool
+	// images gives each reference as Docker's client sends it: in its short form, with a tag.
+	images map[string]string
 }
 
 type use struct{ section, key string }

@@ -119,6 +119,9 @@ func (c *converter) serviceSpec(n *tree.Node) (swarm.ServiceSpec, error) {
 	if err != nil {
 		return swarm.ServiceSpec{}, refusal(n, err)
 	}
+	// The converter loses a credential spec whose config has a name of its own, as all of ours have.
+	credentials := c.declared.Configs[loaded.CredentialSpec.Config].Name
+	loaded.CredentialSpec.Config = ""
 	config := c.declared
 	config.Services = types.Services{*loaded}
 	specs, err := convert.Services(context.Background(), c.namespace, &config, namesAsIDs{})
@@ -127,6 +130,12 @@ func (c *converter) serviceSpec(n *tree.Node) (swarm.ServiceSpec, error) {
 	}
 	// Services that share a volume share the map of its labels, and Clone parts them.
 	result := spec.Clone(specs[n.Key])
+	container := result.TaskTemplate.ContainerSpec
+	container.Image = c.images[loaded.Image]
+	if credentials != "" {
+		container.Privileges.CredentialSpec = &swarm.CredentialSpec{Config: credentials}
+		container.Configs = append(container.Configs, &swarm.ConfigReference{ConfigName: credentials, Runtime: &swarm.ConfigReferenceRuntimeTarget{}})
+	}
 	settle(&result)
 	return result, nil
 }
