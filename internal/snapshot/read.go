@@ -110,7 +110,8 @@ func (s *Stack) add(c *content) {
 // neither may be concluded from an event that is merely late.
 func (m *Mirror) confirmAbsences(ctx context.Context, s *Stack) (asked bool, err error) {
 	state := s.State()
-	hasPast := len(s.Services) > 0 || len(s.Actions) > 0
+	hasPast := len(s.Services)+len(s.Actions)+len(s.Records) > 0 ||
+		slices.ContainsFunc(s.Revisions, func(r store.Revision) bool { return r.Status().Number > 0 })
 	if s.Name != "" && ((state == nil && hasPast) || (state != nil && state.Deletion != nil)) {
 		return true, m.fetchStack(ctx, s.Name)
 	}
@@ -145,15 +146,25 @@ func (m *Mirror) confirmAbsences(ctx context.Context, s *Stack) (asked bool, err
 	return len(missing) > 0, nil
 }
 
-// fetchStack lists everything that carries a stack's label.
+// fetchStack lists everything that carries a stack's label, and doubts the
+// rest of what the mirror has for it. A deleted stack must not be rebuilt from memory.
 func (m *Mirror) fetchStack(ctx context.Context, stack string) error {
 	configs, err := m.engine.Configs(ctx, engine.Filter{Labels: []string{v1alpha1.LabelStack + "=" + stack}})
 	if err != nil {
 		return fmt.Errorf("listing the configs of %s: %w", stack, err)
 	}
+	listed := make(map[string]bool, len(configs))
 	for _, config := range configs {
+		listed[config.ID] = true
 		m.adopt(config)
 	}
+	m.locked(func() {
+		for id, e := range m.configs.byStack[stack] {
+			if !listed[id] {
+				e.changes++
+			}
+		}
+	})
 	return nil
 }
 

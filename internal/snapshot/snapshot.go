@@ -65,10 +65,16 @@ func (s *Stack) Revision(index uint64) (store.Revision, bool) {
 
 // Baseline is the spec that we last wrote to a service or adopted for it, or nil.
 func (s *Stack) Baseline(name string) *spec.Service {
-	if state := s.State(); state != nil && state.Services[name] != nil {
-		return s.Records[state.Services[name].From].Stack.Service(name)
+	state := s.State()
+	if state == nil || state.Services[name] == nil {
+		return nil
 	}
-	return nil
+	from := state.Services[name].From
+	// A write that has been made may not have been noted yet.
+	if write, live := state.Services[name].Write, s.Service(name); write != nil && live != nil && live.Spec.Labels[v1alpha1.LabelSpecHash] == write.SpecHash {
+		from = write.Record
+	}
+	return s.Records[from].Stack.Service(name)
 }
 
 // IDs maps the names in a spec back to what the engine wants.
