@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -23,7 +24,9 @@ func Live(snap *snapshot.Stack, names []string, like *spec.Stack) store.Record {
 		live := snap.Service(name).Spec
 		want := like.Service(name)
 		if want == nil {
-			want = &spec.Service{Name: name, Spec: live}
+			want = &spec.Service{Name: name, Spec: spec.Clone(live)}
+			// Nothing says which labels we set, and another tool's must not be taken away.
+			maps.DeleteFunc(want.Spec.Labels, func(key, _ string) bool { return key != v1alpha1.LabelNamespace && key != v1alpha1.LabelImage })
 			want.Rollout = want.Rollout.WithDefaults()
 		}
 		stack.Services = append(stack.Services, spec.Adopt(live, want))
