@@ -99,8 +99,11 @@ func (p *planner) settleWrite(s service) {
 	switch {
 	case shows(s.live, s.Write, want):
 		p.wrote(s)
-	case outcome.Refused, outcome.Error != "" && p.now.Sub(s.Write.Since) > want.Rollout.Deadline.Duration:
+	case outcome.Refused:
 		p.abandon(s, "the engine refused the write: "+outcome.Error)
+	case outcome.Error != "" && p.now.Sub(s.Write.Since) > max(want.Rollout.Deadline.Duration, v1alpha1.DefaultDeadline):
+		// This leaves any copy that is still on its way unfenced, so a short deadline does not hurry it.
+		p.abandon(s, "the engine would not take the write: "+outcome.Error)
 	case s.live == nil && p.byLowerName[strings.ToLower(want.Spec.Name)] != nil:
 		p.abandon(s, "a service that is not this stack's has taken its name")
 	case s.live != nil && spec.ModeChanges(s.live.Spec, want.Spec):

@@ -43,6 +43,7 @@ func (p *planner) load() {
 	if stored == nil {
 		p.recognizeServices()
 	}
+	p.recognizeStrays()
 	p.replaceLostBaselines()
 }
 
@@ -168,6 +169,16 @@ func (p *planner) recognizeServices() {
 	p.recognizeCanaries()
 }
 
+// recognizeStrays takes back the services that have our labels and no status.
+// No version fences a create, so one can arrive after its removal.
+func (p *planner) recognizeStrays() {
+	strays := slices.DeleteFunc(p.liveNames(), func(name string) bool {
+		known := p.status.Services[name]
+		return p.live(name).Spec.Labels[v1alpha1.LabelSpecHash] == "" || (known != nil && (known.From != "" || known.Write != nil))
+	})
+	p.baselineAsLive(strays, cmp.Or(p.record(p.status.Stable), p.targetRecord()))
+}
+
 // origin finds the record whose spec a service runs. keys are newest first.
 func (p *planner) origin(name string, keys []v1alpha1.RecordKey) (from v1alpha1.RecordKey, ours bool) {
 	live := p.live(name).Spec
@@ -200,9 +211,11 @@ func (p *planner) resume(s service) {
 	switch {
 	case base.Cron():
 	case rollout.OneShot(base, s.live, false):
-		if ahead {
+		// Only a one-shot that we have run has our labels.
+		if ahead || (s.live.Spec.Labels[v1alpha1.LabelSpecHash] != "" && rollout.Outcome(s.live).Failed()) {
 			s.Run = &v1alpha1.Run{State: v1alpha1.ResultPending}
-		} else if stable != nil && s.From != p.status.Stable {
+		}
+		if !ahead && stable != nil && s.From != p.status.Stable {
 			s.Skipped = stable.SpecHash
 		}
 	case inFlight:
