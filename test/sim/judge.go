@@ -38,6 +38,10 @@ type judge struct {
 	wasDisturbed bool
 	hasLost      map[v1alpha1.Kind]bool
 
+	// forgotAt is when a Status or a Record was last removed. unfenced holds the IDs of what an unfenced write reached.
+	forgotAt time.Duration
+	unfenced map[string]bool
+
 	lastWrite, lastServiceWrite time.Duration
 }
 
@@ -76,7 +80,7 @@ func (l *life) active() bool { return l.Status.ContainerStatus != nil && !l.ende
 func newJudge(w *world) *judge {
 	return &judge{
 		world: w, byID: map[string]*life{}, written: map[release]int{}, revertible: map[release]bool{},
-		claims: map[*process]lease.Table{}, hasLost: map[v1alpha1.Kind]bool{},
+		unfenced: map[string]bool{}, claims: map[*process]lease.Table{}, hasLost: map[v1alpha1.Kind]bool{},
 	}
 }
 
@@ -92,6 +96,9 @@ func (j *judge) disturbed() { j.wasDisturbed = true }
 
 func (j *judge) lost(kind v1alpha1.Kind) {
 	j.hasLost[kind] = true
+	if kind == v1alpha1.KindStatus || kind == v1alpha1.KindRecord {
+		j.forgotAt = j.now
+	}
 	if kind == v1alpha1.KindStatus {
 		j.status = nil
 	}
@@ -185,6 +192,7 @@ func (j *judge) committed(w *write, before swarm.Service) {
 			j.status = nil
 		}
 	case w.kind == engine.TypeConfig:
+		j.unfenced[w.id] = j.unfenced[w.id] || (w.labels[v1alpha1.LabelKind] == string(v1alpha1.KindContent) && j.isUnfenced(w))
 		j.configWritten(w)
 	}
 }

@@ -3,6 +3,7 @@ package sim
 import (
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/docker/docker/api/types/swarm"
 
@@ -54,6 +55,13 @@ func (j *judge) checkServiceWrite(w *write, before swarm.Service) {
 		return
 	}
 	service := serviceOf(w.name)
+	if j.isUnfenced(w) {
+		j.unfenced[w.id], j.wasDisturbed = true, true
+		if w.service != nil {
+			j.revertible[releaseOf(&w.service.TaskTemplate)] = true
+		}
+		return
+	}
 	if j.isHeld(service) {
 		j.breaks(LostUpdate, "%s while a person holds it", w)
 	}
@@ -86,6 +94,13 @@ func (j *judge) checkServiceWrite(w *write, before swarm.Service) {
 	}
 	j.written[next]++
 	j.revertible[next] = true
+}
+
+// isUnfenced reports whether a write was held up, and nothing could have
+// stopped it: no version fences a create, and a commit is lost with its Status or Record.
+// What it does is excused. What the controllers then make of it is not.
+func (j *judge) isUnfenced(w *write) bool {
+	return w.sentAt < j.forgotAt || (w.action == engine.Created && j.now-w.sentAt > time.Second)
 }
 
 // checkRewrite is for an update that keeps the release.
@@ -159,8 +174,8 @@ func (j *judge) isCurrent(r *revision) bool {
 // holdsUp reports whether other must still pass before r may write next.
 func (j *judge) holdsUp(r *revision, other, next release, creating bool) bool {
 	ahead := j.story.wave(r.draft, next.service) - j.story.wave(r.draft, other.service)
-	// New services and one-shots go first in their wave.
-	if ahead < 0 || (ahead == 0 && (creating || next.service == migrate)) {
+	// Waves leave out what has not changed, so a new service can count only on its own dependencies.
+	if ahead < 0 || next.service == migrate || (creating && !slices.Contains(j.story.dependencies(r.draft, next.service), other.service)) {
 		return false
 	}
 	if other.service == migrate {
@@ -206,7 +221,7 @@ func (j *judge) checkServiceRemoval(service string) {
 // stillRunning finds a container that has not exited, unless its node is lost.
 func (j *judge) stillRunning(which func(*life) bool) *life {
 	for _, l := range j.lives {
-		if l.active() && l.NodeID != j.lostNode && which(l) {
+		if l.active() && l.NodeID != j.lostNode && !j.unfenced[l.ServiceID] && which(l) {
 			return l
 		}
 	}
@@ -226,7 +241,7 @@ func (j *judge) checkObjectRemoval(w *write) {
 
 // checkStart keeps two databases apart, whether by an update or by a stack that is created again.
 func (j *judge) checkStart(l *life) {
-	if l.release.service != db {
+	if l.release.service != db || j.unfenced[l.ServiceID] {
 		return
 	}
 	if other := j.stillRunning(func(other *life) bool { return other != l && other.release.service == db }); other != nil {

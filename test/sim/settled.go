@@ -96,23 +96,22 @@ func (j *judge) unapplied() *Violation {
 	if inForce == nil || j.status.Phase == v1alpha1.PhaseOrphaned {
 		return nil
 	}
-	// After a failure, a database that updated well and a one-shot keep their newer release.
-	// So does a one-shot after a rollback, until a manifest changes it.
-	whole := j.status.Revision == j.status.StableRevision
 	for _, want := range inForce.releases {
 		service, exists := j.swarm.Service(fullName(want.service))
-		got := release{}
-		if exists {
-			got = releaseOf(&service.Spec.TaskTemplate)
+		if !exists {
+			if isOneShot(want.service) && j.asked(v1alpha1.VerbRollback, 0) > 0 {
+				continue
+			}
+			return violation(HalfApplied, "%s has %s, which does not exist", j.names[inForce.id], want)
 		}
-		switch {
-		case isOneShot(want.service) && (!whole || j.asked(v1alpha1.VerbRollback, 0) > 0), want.service == db && !whole:
-		case got != want:
-			return violation(HalfApplied, "%s has %s, and %s has %s", j.names[inForce.id], want, fullName(want.service), got)
-		case want.service == migrate && !j.hasFinished(want):
-			return violation(NeverRan, "%s is in force, and %s never finished", j.names[inForce.id], want)
+		switch got := releaseOf(&service.Spec.TaskTemplate); {
 		case slices.Contains(service.Spec.TaskTemplate.ContainerSpec.Env, handEdit):
 			return violation(HalfApplied, "%s still has %s", service.Spec.Name, handEdit)
+		case j.mayKeep(inForce, got):
+		case got != want:
+			return violation(HalfApplied, "%s has %s, and %s has %s", j.names[inForce.id], want, service.Spec.Name, got)
+		case want.service == migrate && !j.hasFinished(want):
+			return violation(NeverRan, "%s is in force, and %s never finished", j.names[inForce.id], want)
 		case want.service == web && !j.loops(service):
 			running := j.swarm.Running(service.ID)
 			if len(running) != inForce.replicas || slices.ContainsFunc(running, func(t swarm.Task) bool { return releaseOf(&t.Spec) != want }) {
@@ -121,6 +120,21 @@ func (j *judge) unapplied() *Violation {
 		}
 	}
 	return nil
+}
+
+// mayKeep reports whether a service may be left on a release of a revision that did not come into force.
+func (j *judge) mayKeep(inForce *revision, got release) bool {
+	if isOneShot(got.service) && j.asked(v1alpha1.VerbRollback, 0) > 0 {
+		return true // No rollback writes a one-shot.
+	}
+	return slices.ContainsFunc(j.revisions, func(r *revision) bool {
+		// Going back would harm a database and run a one-shot, and a failed canary must cost no task that a superseded revision started.
+		return r.index > inForce.index && r.has(got) && (!hasCanary(got.service) || j.hasSuccessor(r) || j.asked(v1alpha1.VerbHold, 0) > 0)
+	})
+}
+
+func (j *judge) hasSuccessor(r *revision) bool {
+	return slices.ContainsFunc(j.revisions, func(other *revision) bool { return other.index > r.index && !other.invalid })
 }
 
 func (j *judge) litter() *Violation {
@@ -142,7 +156,7 @@ func (j *judge) litter() *Violation {
 	}
 	if j.isDeleted() {
 		for _, config := range must(j.swarm.Configs(context.Background(), engine.Filter{Labels: []string{v1alpha1.LabelStack}})) {
-			if config.Spec.Labels[v1alpha1.LabelKind] != string(v1alpha1.KindAction) {
+			if config.Spec.Labels[v1alpha1.LabelKind] != string(v1alpha1.KindAction) && !j.unfenced[config.ID] {
 				return violation(Litter, "%s outlives the stack", config.Spec.Name)
 			}
 		}

@@ -1,0 +1,26 @@
+package sim_test
+
+import "testing"
+
+// These seeds each found a bug. A run follows the controllers' calls, so later
+// changes can lead a seed elsewhere; controllers/faults_test.go pins the bugs that a scenario can state.
+var regressions = map[uint64]string{
+	19:   "a delete during a promotion never ended",
+	56:   "drift correction started a second database while the first was draining",
+	218:  "a deadline ran while the controller was frozen",
+	227:  "a service whose create landed late outlived its stack",
+	341:  "a rebuilt Status forgot a failed migration",
+	965:  "a controller that woke after a delete created the stack again",
+	1421: "tasks read before a freeze were judged by the time after it",
+	1480: "another tool's label was removed after a Record was lost",
+	1616: "a revision that came just after a write ran the same one-shot again",
+	1905: "a committed write was given up after a few timeouts",
+}
+
+func TestRegressions(t *testing.T) {
+	for seed, bug := range regressions {
+		if found := run(seed, nil).Violation; found != nil {
+			t.Errorf("seed %d, in which %s: %v\n%s", seed, bug, found, traceOf(seed))
+		}
+	}
+}
