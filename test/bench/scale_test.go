@@ -1,0 +1,112 @@
+//go:build bench
+
+package bench
+
+import (
+	"bufio"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/test/lab"
+)
+
+const servicesEach = 3
+
+// TestManyStacks creates many small stacks at once, and then watches the controllers at rest.
+func TestManyStacks(t *testing.T) {
+	var floor time.Duration
+	t.Run("floor", func(t *testing.T) {
+		// No controller runs here, so none spends the floor's time on its events.
+		l := lab.Start(t, lab.Options{Managers: 3})
+		b := bench{l, t, l.Engine(t)}
+		b.settle()
+		floor = timed(func() { b.inParallel(*stacks, b.bareStack) })
+	})
+
+	b := start(t)
+	events, file := b.listen(), compose(servicesEach, "same")
+	b.settle()
+	took := timed(func() {
+		b.inParallel(*stacks, func(i int) error { return b.store(fmt.Sprint("many", i), fmt.Sprint("many", i, "-v1"), file) })
+		lab.Within(t, 20*time.Minute, "every stack is Ready", func() error { return b.allReady(events()) })
+	})
+	t.Logf("%d stacks: Ready in %.1f s, floor %.1f s, ratio %.1f", *stacks, took.Seconds(), floor.Seconds(), took.Seconds()/floor.Seconds())
+
+	peak := b.scrape()
+	time.Sleep(25 * time.Second) // The first surveys find every stack new.
+	before, seen := b.scrape(), len(events())
+	time.Sleep(*idle)
+	writes := slices.DeleteFunc(slices.Clone(events()[seen:]), func(e heard) bool { return strings.HasPrefix(e.Name, v1alpha1.ControllerNamePrefix) })
+	t.Logf("at rest for %s: %d writes beside the heartbeats", *idle, len(writes))
+	for i, after := range b.scrape() {
+		const memory, mebibyte = "process_resident_memory_bytes", 1 << 20
+		grown := func(name string) float64 { return after[name] - before[i][name] }
+		var calls []string
+		for _, name := range slices.Sorted(maps.Keys(after)) {
+			if call, ok := strings.CutPrefix(name, `stackop_engine_calls_total{call="`); ok && grown(name) > 0 {
+				calls = append(calls, fmt.Sprintf("%s %.0f", call[:strings.Index(call, `"`)], grown(name)))
+			}
+		}
+		t.Logf("replica %d: %.0f leases, %.0f MiB after the burst, %.0f MiB at rest, %.1f%% of a core, %.0f full lists in all; calls at rest: %s",
+			i+1, after["stackop_leases"], peak[i][memory]/mebibyte, after[memory]/mebibyte,
+			100*grown("process_cpu_seconds_total")/idle.Seconds(), after["stackop_full_lists_total"], strings.Join(calls, ", "))
+	}
+}
+
+func (b bench) bareStack(i int) error {
+	stack := fmt.Sprint("bare", i)
+	err := b.bareNetwork(stack, servicesEach)
+	for j := 0; j < servicesEach && err == nil; j++ {
+		err = b.bareService(stack, j)
+	}
+	return err
+}
+
+// allReady lists the statuses only when every service exists, so that waiting takes little from the controllers.
+func (b bench) allReady(events []heard) error {
+	created := 0
+	for _, e := range events {
+		if e.Type == engine.TypeService && e.Action == engine.Created && strings.HasPrefix(e.Name, "many") {
+			created++
+		}
+	}
+	if created < *stacks*servicesEach {
+		return fmt.Errorf("%d services exist", created)
+	}
+	for _, phase := range []v1alpha1.Phase{v1alpha1.PhaseProgressing, v1alpha1.PhaseFailed} {
+		unready, err := b.engine.Configs(b.t.Context(), engine.Filter{
+			Labels: []string{v1alpha1.LabelKind + "=" + string(v1alpha1.KindStatus), v1alpha1.LabelPhase + "=" + string(phase)},
+		})
+		if err != nil || len(unready) > 0 {
+			return fmt.Errorf("%d are %s: %w", len(unready), phase, err)
+		}
+	}
+	return nil
+}
+
+// scrape reads each replica's metrics.
+func (b bench) scrape() []map[string]float64 {
+	var replicas []map[string]float64
+	for _, node := range b.Managers() {
+		for _, container := range node.ControllerContainers() {
+			address := node.Docker("inspect", "-f", "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}", container).OK(b.t)
+			response, err := node.HTTP().Get("http://" + address + ":8080/metrics")
+			b.must(err)
+			metrics := map[string]float64{}
+			for lines := bufio.NewScanner(response.Body); lines.Scan(); {
+				name, value, _ := strings.Cut(lines.Text(), " ")
+				metrics[name], _ = strconv.ParseFloat(value, 64)
+			}
+			b.must(response.Body.Close())
+			replicas = append(replicas, metrics)
+		}
+	}
+	return replicas
+}
