@@ -150,10 +150,10 @@ func TestCronRunDuringAnApply(t *testing.T) {
 	if printed := logs.Wait().OK(t); printed != "done" {
 		t.Errorf("the run was cut short: it printed %q", printed)
 	}
-	report := s.Service("report").Spec
-	if tag, replicas := lab.Tag(report.TaskTemplate), *report.Mode.Replicated.Replicas; tag != "2" || replicas != 0 {
-		t.Errorf("the service has the tag %s and %d replicas, want 2 and 0", tag, replicas)
-	}
+	s.AwaitStatus("the new spec is written, with no replica", func(v1alpha1.StackStatus) bool {
+		report := s.Service("report").Spec
+		return lab.Tag(report.TaskTemplate) == "2" && *report.Mode.Replicated.Replicas == 0
+	})
 	if slices.ContainsFunc(s.Tasks("report"), func(task swarm.Task) bool { return task.ID != run.ID }) {
 		t.Error("the apply added a run")
 	}
