@@ -95,7 +95,7 @@ func (l *loader) mergeService(base, over *tree.Node) {
 		case "command", "entrypoint":
 			l.replaceUnless(len(entry.Children()) == 0, old, entry)
 		case "environment":
-			overlay(old, entry, func(old, entry *tree.Node) { l.replaceUnless(entry.Is(tree.String) && entry.Text == "", old, entry) })
+			overlay(old, entry, func(old, entry *tree.Node) { l.replaceUnless(entry.String() == "" && old.String() != "", old, entry) })
 		case "ulimits":
 			overlay(old, entry, set)
 		case "networks":
@@ -152,9 +152,12 @@ func looksUnset(n *tree.Node) bool {
 	return n.IsScalar() && (n.Text == "" || (n.Kind != tree.String && (n.Text == "0" || n.Text == "false")))
 }
 
-// mergeAttachment takes the later file's aliases, even if it has none, and the earlier file's options.
+// mergeAttachment takes the later file's aliases if it says anything at all, and the earlier file's options.
 func (l *loader) mergeAttachment(old, entry *tree.Node) {
-	if len(old.Children()) > 0 && len(entry.Children()) > 0 {
+	if len(entry.Children()) == 0 {
+		return
+	}
+	if len(old.Children()) > 0 {
 		if options := entry.Take("driver_opts"); options != nil {
 			l.warnings.Add(options, "is ignored, as Docker keeps the options of line %d of %s; tag the network %s", old.Line, old.File, syntax.TagOverride)
 		}
@@ -163,6 +166,9 @@ func (l *loader) mergeAttachment(old, entry *tree.Node) {
 		}
 	}
 	l.replace(old, entry)
+	if entry.Get("aliases") == nil {
+		entry.Set("aliases", entry.New(tree.List)) // so that a third file finds something said here
+	}
 }
 
 // mergeLogging merges the options of one driver, and otherwise takes the later driver with its own.

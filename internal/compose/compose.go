@@ -70,8 +70,11 @@ func (c *converter) stack(apiVersion string) (*spec.Stack, error) {
 		HistoryLimit: *c.settings.HistoryLimit,
 	}
 	nodes := sortedEntries(c.root.Get("services"))
-	var err error
-	if err = c.checkServices(nodes); err != nil {
+	err := c.checkServices(nodes)
+	if err != nil {
+		return nil, err
+	}
+	if err = c.checkSize(nodes); err != nil {
 		return nil, err
 	}
 	if stack.Objects, err = c.objects(); err != nil {

@@ -198,6 +198,25 @@ func TestTheNumberOfServicesIsBounded(t *testing.T) {
 	}
 }
 
+func TestWhatServicesRepeatIsBounded(t *testing.T) {
+	large := strings.Repeat("x", 1<<20)
+	for _, tc := range []struct{ each, shared string }{
+		{"volumes: ['vol:/v']", "volumes: {vol: {labels: {a: " + large + "}}}"},
+		{"configs: [c]", "configs: {c: {external: true, name: " + large + "}}"},
+		{"environment: [A]", "x-stackop: {variables: {A: " + large + "}}"},
+		{"", "x-stackop: {rollout: {checks: [{http: {port: 1, path: /" + large + "}}]}}"},
+	} {
+		file := tc.shared + "\nservices:\n"
+		for i := range 40 {
+			file += fmt.Sprintf(" s%d: {image: a, %s}\n", i, tc.each)
+		}
+		_, err := convertText(file, "")
+		if !strings.Contains(fmt.Sprint(err), "the services repeat more than") {
+			t.Errorf("%.40s: error = %v", tc.shared, err)
+		}
+	}
+}
+
 func TestAnOlderEngineIsNotSentWhatItWouldDrop(t *testing.T) {
 	file := web(`healthcheck: {start_interval: 1s}
 volumes: [{type: volume, source: v, target: /v, volume: {subpath: a}}]

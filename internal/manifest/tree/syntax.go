@@ -3,9 +3,12 @@ package tree
 import (
 	"bytes"
 	"regexp"
+	"sort"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"go.yaml.in/yaml/v3"
 )
 
 var (
@@ -16,7 +19,7 @@ var (
 // syntaxFixes pairs words of the parser's messages with what usually mends the fault.
 var syntaxFixes = []struct{ words, fix string }{
 	{"end of stream", "close the quote, and check that the file is not cut short"},
-	{"expected ',' or", "close the bracket, and check that the file is not cut short"},
+	{"expected ',' or", "add the comma or close the bracket, and check that the file is not cut short"},
 	{"expected node content", "add the value, and check that the file is not cut short"},
 	{"expected ':'", "write `key: value`, and check that the file is not cut short"},
 	{"tab character", "indent with spaces"},
@@ -46,10 +49,36 @@ func explain(text []byte, err error) (line int, cause string) {
 		})
 		return lineAt("", text, max(offset, 0)).Line, "there is a control character; remove it"
 	}
+	line = pinpoint(text, line, err)
 	for _, known := range syntaxFixes {
 		if strings.Contains(cause, known.words) {
 			return line, "not valid YAML: " + cause + "; " + known.fix
 		}
 	}
-	return line, "not valid YAML: " + cause + "; check the indentation and quotes from here on"
+	return line, "not valid YAML: " + cause + "; check the indentation and quotes"
+}
+
+// pinpointBytes bounds the files that are worth parsing again and again.
+const pinpointBytes = 256 << 10
+
+// pinpoint finds the line of a fault, where the parser gives that of the block
+// around it. It is the first line after which the file has the same fault.
+func pinpoint(text []byte, from int, fault error) int {
+	if len(text) > pinpointBytes {
+		return from
+	}
+	var ends []int
+	end := 0
+	for line := range bytes.Lines(text) {
+		end += len(line)
+		ends = append(ends, end)
+	}
+	from = min(from, len(ends))
+	return from + sort.Search(len(ends)-from, func(i int) bool {
+		for decoder := yaml.NewDecoder(bytes.NewReader(text[:ends[from+i-1]])); ; {
+			if err := decoder.Decode(new(yaml.Node)); err != nil {
+				return err.Error() == fault.Error()
+			}
+		}
+	})
 }
