@@ -38,12 +38,6 @@ const (
 	httpCheck = "{http: {port: 8080}}"
 )
 
-// inBackground starts `stackop apply`.
-func inBackground(t *testing.T, s *lab.Stack, template string, vars ...string) *lab.Process {
-	t.Helper()
-	return s.Background(t, s.Lab.Binary(t), s.ApplyArgs(template, vars...)...)
-}
-
 // always checks a rule at every look, until a revision has reached a phase.
 func always(t *testing.T, revision lab.Object, until v1alpha1.Phase, rule func() error) {
 	t.Helper()

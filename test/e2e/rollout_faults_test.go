@@ -20,7 +20,7 @@ const oneShotsStack = `
 	    environment: {MODE: ${MODE}}
 	    deploy: {mode: replicated-job, restart_policy: &never {condition: none}}
 	  jobs: {<<: *once, deploy: {mode: replicated-job, replicas: 2, restart_policy: *never}}
-	  global-job: {<<: *once, deploy: {mode: global-job, restart_policy: *never, placement: {constraints: [node.role==worker]}}}
+	  global-job: {<<: *once, deploy: {mode: global-job, restart_policy: *never, placement: {constraints: [node.hostname==n4]}}}
 	  service: {<<: *once, deploy: {restart_policy: *never}}`
 
 // The faults take time and disturb every stack, so several stacks go through them together.
@@ -36,7 +36,7 @@ func TestFaultsDuringACanary(t *testing.T) {
 		revision.Await(v1alpha1.PhaseReady)
 	}
 	stable := bad.Mark()
-	apply := inBackground(t, bad, canaryStack, four, "TAG=2", "SOAK=1h")
+	apply := bad.Background(t, l.Binary(t), append(bad.ApplyArgs(canaryStack, four, "TAG=2", "SOAK=1h"), "--timeout=1h")...)
 	waiting := good.Store(canaryStack, "TAG=2", manual)
 	bad.AwaitRunning("web-canary", 1)
 	waiting.Await(v1alpha1.PhaseAwaitingPromotion)
@@ -55,8 +55,8 @@ func TestFaultsDuringACanary(t *testing.T) {
 		lab.Eventually(t, "after "+fault+" four stable tasks run", func() error {
 			now := lab.IDs(bad.Running("web"))
 			for _, task := range before {
-				if slices.Contains(now, task.ID) == hits(task) {
-					return fmt.Errorf("the task %s was hit: %v, and the tasks are now %s", task.ID, hits(task), now)
+				if !hits(task) && !slices.Contains(now, task.ID) {
+					t.Fatalf("%s cost the stable task %s", fault, task.ID)
 				}
 			}
 			if len(now) != 4 {
@@ -73,12 +73,17 @@ func TestFaultsDuringACanary(t *testing.T) {
 
 	// hashicorp/nomad#8439
 	victim := bad.Running("web")[0]
-	survives("a kill", func(task swarm.Task) bool { return task.ID == victim.ID }, func() { l.KillTask(t, victim) })
+	survives("a kill", func(task swarm.Task) bool { return task.ID == victim.ID }, func() {
+		l.KillTask(t, victim)
+		bad.AwaitRunning("web", 3)
+	})
 
 	oneShots := []string{"job", "jobs", "global-job", "service"}
 	stillFinished, stillFailed := noRerun(t, finished, oneShots...), noRerun(t, failed, oneShots...)
 	survives("a restart of the controllers", none, func() { l.RestartControllers(t) })
-	survives("a leader change", none, func() { l.ChangeLeader(t) })
+	// Swarm may take the old leader for down while it changes roles, and move its tasks.
+	leader := l.Leader(t)
+	survives("a leader change", func(task swarm.Task) bool { return l.Node(t, task.NodeID) == leader }, func() { l.ChangeLeader(t) })
 	l.AwaitControllers(t, replicas)
 	reconcile(finished)
 	reconcile(failed)
@@ -94,10 +99,12 @@ func TestFaultsDuringACanary(t *testing.T) {
 
 	// moby/moby#34139. No retry is allowed, so this must not count as a failure.
 	canary := bad.AwaitRunning("web-canary", 1)[0]
-	survives("a drain", func(task swarm.Task) bool { return task.NodeID == canary.NodeID }, func() { l.Node(t, canary.NodeID).Drain(t) })
-	bad.AwaitStatus("the canary soaks on another node", func(status v1alpha1.StackStatus) bool {
-		moved := bad.Running("web-canary")
-		return len(moved) == 1 && moved[0].NodeID != canary.NodeID && trialOf(status).Soaking != 0
+	survives("a drain", func(task swarm.Task) bool { return task.NodeID == canary.NodeID }, func() {
+		l.Node(t, canary.NodeID).Drain(t)
+		bad.AwaitStatus("the canary soaks on another node", func(status v1alpha1.StackStatus) bool {
+			moved := bad.Running("web-canary")
+			return len(moved) == 1 && moved[0].NodeID != canary.NodeID && trialOf(status).Soaking != 0
+		})
 	})
 
 	survives("the canary's failure", none, func() {

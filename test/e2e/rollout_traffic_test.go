@@ -19,16 +19,18 @@ import (
 )
 
 // proxiedStack puts web behind a real Traefik, which exposes whatever does not
-// opt out. A task serves on for a while after its stop signal, as it must
-// behind a proxy that polls.
+// opt out. To lose no request behind a proxy that polls, a task needs a health
+// check, and must outlive a poll after its stop signal. On a busy lab one poll takes seconds.
 const proxiedStack = `
 	x-stackop:
-	  rollout: {retries: 0, proxyDelay: 4s, ${ROLLOUT:-}}
+	  rollout: {retries: 0, proxyDelay: 10s, ${ROLLOUT:-}}
 	services:
 	  web:
 	    image: ${PROBE}:${TAG:-1}
 	    hostname: api
-	    environment: {MODE: ${MODE:-serve}, DRAIN: 4s}
+	    environment: {MODE: ${MODE:-serve}, DRAIN: 15s}
+	    stop_grace_period: 20s
+	    healthcheck: {test: [CMD, /probe, get, "http://localhost:8080/healthz"], interval: 4s, retries: 10}
 	    networks: {default: {aliases: [shop]}}
 	    deploy:
 	      replicas: 2
