@@ -15,9 +15,12 @@ import (
 )
 
 func TestEveryStackLoadsOrGetsItsLineAndFix(t *testing.T) {
-	rescued := 0
-	for _, s := range samples(t) {
-		b, err := bundle.Load(s.options())
+	all, rescued := samples(t), 0
+	if len(all) == 1 {
+		t.Skip("it needs the public stacks")
+	}
+	for _, s := range all {
+		_, err := bundle.Load(s.options())
 		var fault *manifest.Error
 		switch {
 		case err == nil && !s.accepted:
@@ -30,9 +33,6 @@ func TestEveryStackLoadsOrGetsItsLineAndFix(t *testing.T) {
 		default:
 			t.Logf("%s is refused: %v", s.name, err)
 		}
-		for _, warning := range b.Warnings {
-			t.Log(strings.Replace(warning, s.dir, s.name, 1))
-		}
 	}
 	if rescued < 7 {
 		t.Errorf("%d of the stacks that the stock CLI rejects are valid, want at least 7", rescued)
@@ -41,12 +41,12 @@ func TestEveryStackLoadsOrGetsItsLineAndFix(t *testing.T) {
 
 func TestControllersReadWhatApplyAndRenderMeant(t *testing.T) {
 	for _, s := range samples(t) {
+		options := s.options()
+		applied, err := bundle.Load(options)
+		if err != nil {
+			continue
+		}
 		t.Run(s.name, func(t *testing.T) {
-			options := s.options()
-			applied, err := bundle.Load(options)
-			if err != nil {
-				t.Skip("not valid")
-			}
 			options.Inline = true
 			rendered, err := bundle.Load(options)
 			if err != nil {

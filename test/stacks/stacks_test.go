@@ -1,6 +1,6 @@
 // Package stacks_test holds stackop against the stock CLI, on public stack
 // files. They are other people's, so they are read from beside the checkout,
-// and the tests skip where they are absent.
+// and left out where they are absent.
 package stacks_test
 
 import (
@@ -26,28 +26,34 @@ type sample struct {
 	external []string
 }
 
+// samples returns our own stack, which uses every field, and then the public ones if they are there.
 func samples(t *testing.T) []sample {
 	t.Helper()
-	root, err := filepath.Abs(corpus)
+	all := []sample{readSample(t, "testdata/every-field", true)}
+	if _, err := os.Stat(corpus); errors.Is(err, fs.ErrNotExist) {
+		t.Logf("no public stacks at %s", corpus)
+		return all
+	}
+	for _, row := range lines(t, filepath.Join(corpus, "RESULTS.tsv"))[1:] {
+		columns := strings.Split(row, "\t")
+		all = append(all, readSample(t, filepath.Join(corpus, columns[0]), columns[1] == "ok"))
+	}
+	return all
+}
+
+func readSample(t *testing.T, dir string, accepted bool) sample {
+	t.Helper()
+	dir, err := filepath.Abs(dir)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := os.Stat(root); errors.Is(err, fs.ErrNotExist) {
-		t.Skipf("no public stacks at %s", root)
+	return sample{
+		name:     filepath.Base(dir),
+		dir:      dir,
+		accepted: accepted,
+		environ:  lines(t, filepath.Join(dir, "vars.env")),
+		external: lines(t, filepath.Join(dir, "external.txt")),
 	}
-	var all []sample
-	for _, row := range lines(t, filepath.Join(root, "RESULTS.tsv"))[1:] {
-		columns := strings.Split(row, "\t")
-		dir := filepath.Join(root, columns[0])
-		all = append(all, sample{
-			name:     columns[0],
-			dir:      dir,
-			accepted: columns[1] == "ok",
-			environ:  lines(t, filepath.Join(dir, "vars.env")),
-			external: lines(t, filepath.Join(dir, "external.txt")),
-		})
-	}
-	return all
 }
 
 func lines(t *testing.T, path string) []string {
