@@ -1,0 +1,102 @@
+package controllers
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+)
+
+// The simulation found each of these. They are told here in the fewest steps.
+
+const migrated = `
+	services:
+	  migrate: {image: "$1", deploy: {restart_policy: {condition: none}}}
+	  web: {image: "app:$2"}`
+
+func TestDeleteDuringAPromotion(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(oneService, "1")
+	w.store(oneService, "2").await(v1alpha1.PhasePromoting)
+	w.do(v1alpha1.VerbDelete)
+	if w.has("web") {
+		t.Error("web outlived its stack")
+	}
+}
+
+func TestSecondUpdateWaitsForADatabaseToExit(t *testing.T) {
+	const database = `
+	services:
+	  db: {image: "app:$1", volumes: ["data:/data"], environment: {DRAIN: 8s}}
+	volumes: {data: {}}`
+	w := newWorld(t)
+	w.deploy(database, "1")
+	w.store(database, "2")
+	w.pass(2 * time.Second)
+	newest := w.store(database, "3")
+	w.until("the newest revision Ready", func() bool {
+		copies := slices.DeleteFunc(w.TasksOf(stack+"_db"), func(task swarm.Task) bool { return task.Status.State != swarm.TaskStateRunning })
+		if len(copies) > 1 {
+			t.Fatal("two databases are running")
+		}
+		return newest.label(v1alpha1.LabelPhase) == string(v1alpha1.PhaseReady)
+	})
+}
+
+func TestNoDeadlineRunsWhileTheControllerIsAway(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(oneService, "1")
+	revision := w.store(oneService, "2")
+	w.until("a canary", func() bool { return w.has("web-canary") })
+	w.SetAvailability("n1", swarm.NodeAvailabilityPause)
+	w.SetAvailability("n2", swarm.NodeAvailabilityPause)
+	w.SetAvailability("n3", swarm.NodeAvailabilityPause)
+
+	w.Advance(time.Hour)
+	w.pass(time.Second)
+	w.SetAvailability("n1", swarm.NodeAvailabilityActive)
+	revision.await(v1alpha1.PhaseReady)
+}
+
+func TestCreateThatLandsDuringADelete(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(threeWaves, "1", "1", "1")
+	late, _ := w.Service(stack + "_web")
+	action := w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbDelete})
+	w.until("web forgotten", func() bool { return w.status().Services["web"] == nil })
+
+	_, err := w.CreateService(t.Context(), late.Spec, "")
+	w.must(err)
+	action.await(v1alpha1.PhaseDone)
+	if w.has("web") {
+		t.Error("web outlived its stack")
+	}
+}
+
+func TestRebuiltStatusKnowsAFailedRunBehindARollback(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(migrated, "job:1", "1")
+	w.store(migrated, "app:crash", "2").await(v1alpha1.PhaseFailed)
+	w.do(v1alpha1.VerbRollback)
+	w.awaitPhase(v1alpha1.PhaseReady)
+
+	w.removeAll(v1alpha1.KindStatus)
+	w.pass(time.Minute)
+	w.store(migrated, "app:crash", "3").await(v1alpha1.PhaseFailed, "its last run failed")
+}
+
+func TestLostRecordCostsNoOneElseTheirLabel(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(oneService, "1")
+	w.edit("web", func(s *swarm.ServiceSpec) { s.Labels["theirs"] = "yes" })
+	w.removeAll(v1alpha1.KindStack, v1alpha1.KindRecord)
+	w.pass(time.Minute)
+
+	w.deploy(oneService, "2")
+	if web, _ := w.Service(stack + "_web"); web.Spec.Labels["theirs"] != "yes" {
+		t.Errorf("the labels are %v", web.Spec.Labels)
+	}
+}
