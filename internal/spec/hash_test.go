@@ -232,7 +232,7 @@ func TestGoldenHashes(t *testing.T) {
 			"TaskTemplate": {"ContainerSpec": {"Image": "migrate:1"}, "RestartPolicy": {"Condition": "none"}}}`),
 			"v1-639fa92808fc771eab8fef8eab168912", "v1-630f1b16085f0cd534bde326089cca5b"},
 		{"nearly every field", rich(t),
-			"v1-1b646fce8a38d04b2a0071425e3675dd", "v1-dc4aabcbc685e9aed33bb7b5ec6f8197"},
+			"v1-5c40e9532247bede0a7db5570372b1db", "v1-0ca34e6768ca6962c6aea07bcde0bcf1"},
 	} {
 		if whole, task := Hashes(test.spec); whole != test.whole || task != test.task {
 			t.Errorf("%s: Hashes = %s, %s; want %s, %s", test.name, whole, task, test.whole, test.task)

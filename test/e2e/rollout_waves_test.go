@@ -207,3 +207,26 @@ func TestDegradedHoldsNothingUpAndRecovers(t *testing.T) {
 	allow("--label-add", s.Name+"=yes")
 	s.Await(v1alpha1.PhaseReady)
 }
+
+// A stop-first update would stop the stable task before it found that out.
+func TestRollingUpdateToAnAbsentImageCostsNoTask(t *testing.T) {
+	s := sideBySide(t)
+	const compose = `
+		services:
+		  db:
+		    image: ${IMAGE}
+		    volumes: [data:/data]
+		    deploy: {placement: {constraints: [node.role==worker]}}
+		volumes: {data: {}}`
+	s.Deploy(compose, "IMAGE="+lab.Probe("1"))
+	stable := s.Mark()
+
+	s.Apply(compose, "IMAGE="+lab.Probe(s.Name)).Exits(t, 3, "No such image")
+	stable.Untouched()
+
+	// An image that only the node has is good enough.
+	worker(s).Docker("tag", containerOf(s, "db").Image, lab.Probe(s.Name)).OK(t)
+	s.Stackop("retry", s.Name, "--wait").OK(t)
+	s.Runs("db", 1, s.Name)
+	awaitServices(t, s, "db")
+}
