@@ -3,6 +3,7 @@ package sim_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -46,10 +47,14 @@ func TestSabotageIsCaught(t *testing.T) {
 	}
 }
 
-// unversioned sends each update of a service with whatever version it has now.
+// unversioned sends an update of a service that conflicts again, with whatever version the service has now.
 type unversioned struct{ engine.Engine }
 
 func (e unversioned) UpdateService(ctx context.Context, id string, version swarm.Version, spec swarm.ServiceSpec, auth string) error {
+	err := e.Engine.UpdateService(ctx, id, version, spec, auth)
+	if !errors.Is(err, engine.ErrConflict) {
+		return err
+	}
 	services, _ := e.Services(ctx, engine.Filter{NamePrefixes: []string{spec.Name}})
 	if i := slices.IndexFunc(services, func(s swarm.Service) bool { return s.ID == id }); i >= 0 {
 		version = services[i].Version
