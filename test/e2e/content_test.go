@@ -44,7 +44,7 @@ func mounted(t *testing.T, s *lab.Stack) string {
 // wantHidden fails the test if a config, a service or a controller's log has text.
 func wantHidden(t *testing.T, s *lab.Stack, text string) {
 	t.Helper()
-	places := map[string]string{"the controllers' logs": s.Docker("service", "logs", "--raw", v1alpha1.ControllerService).Output()}
+	places := map[string]string{"the controllers' logs": s.Lab.ControllerLogs()}
 	configs, err := s.Lab.Engine(t).Configs(t.Context(), engine.Filter{})
 	if err != nil {
 		t.Fatal(err)

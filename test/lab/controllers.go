@@ -18,6 +18,8 @@ import (
 // ControllerImage is where Install pushes the controllers' image.
 const ControllerImage = Registry + "/stackop:lab"
 
+const isController = "label=com.docker.swarm.service.name=" + v1alpha1.ControllerService
+
 // Install runs `stackop install`, which returns once the replicas run.
 func (l *Lab) Install(t testing.TB, replicas int, flags ...string) {
 	t.Helper()
@@ -68,7 +70,19 @@ func (l *Lab) FindController(t testing.TB, id string) (c Controller, runs bool) 
 
 // ControllerContainers lists the controllers that run on this node.
 func (n *Node) ControllerContainers() []string {
-	return strings.Fields(n.Docker("ps", "-q", "-f", "label=com.docker.swarm.service.name="+v1alpha1.ControllerService).Stdout)
+	return strings.Fields(n.Docker("ps", "-q", "-f", isController).Stdout)
+}
+
+// ControllerLogs returns what the replicas have logged, past ones too. It asks
+// each manager, because `docker service logs` hangs while a node is down.
+func (l *Lab) ControllerLogs() string {
+	var logs strings.Builder
+	for _, manager := range l.Managers() {
+		for container := range strings.FieldsSeq(manager.Docker("ps", "-aq", "-f", isController).Stdout) {
+			logs.WriteString(manager.Docker("logs", container).Output())
+		}
+	}
+	return logs.String()
 }
 
 // Signal sends a signal by its name, such as KILL or TERM.

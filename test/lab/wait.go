@@ -97,8 +97,7 @@ func (l *Lab) Dump(t testing.TB, stack string) string {
 	}
 
 	fmt.Fprintln(&dump, "--- controllers")
-	logs := l.Run("timeout", "20", locate("docker"), "service", "logs", "--raw", "--timestamps", v1alpha1.ControllerService)
-	lines := slices.DeleteFunc(strings.Split(logs.Output(), "\n"), func(line string) bool {
+	lines := slices.DeleteFunc(strings.Split(l.ControllerLogs(), "\n"), func(line string) bool {
 		return !strings.Contains(line, stack) && !strings.Contains(line, "panic")
 	})
 	slices.Sort(lines)
