@@ -248,3 +248,15 @@ func TestAFaultPointsAtTheUsersOwnFile(t *testing.T) {
 		})
 	}
 }
+
+func BenchmarkLoad500Services(b *testing.B) {
+	file := "services:\n"
+	for i := range 500 {
+		file += fmt.Sprintf("  s%d:\n    image: app:1\n    environment: [A=1, B=2]\n    deploy: {replicas: 0}\n", i)
+	}
+	for b.Loop() {
+		if _, err := Load(Options{Files: []string{"-"}, Stdin: strings.NewReader(file), Stack: "shop"}); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

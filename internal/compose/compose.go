@@ -86,12 +86,8 @@ func (c *converter) stack(apiVersion string) (*spec.Stack, error) {
 	if c.declared.Volumes, err = loader.LoadVolumes(c.root.Get("volumes").Map(), ""); err != nil {
 		return nil, refusal(c.root.Get("volumes"), err)
 	}
-	graph := c.dependencies(nodes)
-	stack.Services = make([]spec.Service, len(nodes))
-	for i, n := range nodes {
-		if stack.Services[i], err = c.service(n, graph); err != nil {
-			return nil, err
-		}
+	if stack.Services, err = c.services(nodes); err != nil {
+		return nil, err
 	}
 	return stack, nil
 }

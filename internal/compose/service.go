@@ -2,16 +2,10 @@ package compose
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"strings"
 
-	"github.com/docker/cli/cli/compose/convert"
-	"github.com/docker/cli/cli/compose/loader"
-	"github.com/docker/cli/cli/compose/types"
-	"github.com/docker/docker/api"
 	"github.com/docker/docker/api/types/swarm"
-	"github.com/docker/docker/client" //nolint:depguard // the converter asks for the interface; nothing is called on an engine
 	"k8s.io/utils/ptr"
 
 	"github.com/stackop/stackop/api/v1alpha1"
@@ -20,6 +14,28 @@ import (
 	"github.com/stackop/stackop/internal/spec"
 )
 
+func (c *converter) services(nodes []*tree.Node) ([]spec.Service, error) {
+	graph := c.dependencies(nodes)
+	services := make([]spec.Service, len(nodes))
+	var err error
+	for i, n := range nodes {
+		if services[i], err = c.service(n, graph); err != nil {
+			return nil, err
+		}
+	}
+	loaded, err := load(nodes)
+	if err != nil {
+		return nil, err
+	}
+	for i, n := range nodes {
+		if services[i].Spec, err = c.serviceSpec(loaded[i]); err != nil {
+			return nil, refusal(n, err)
+		}
+	}
+	return services, nil
+}
+
+// service works out all but the spec, and leaves n ready for the loader.
 func (c *converter) service(n *tree.Node, graph dependencyGraph) (spec.Service, error) {
 	service := spec.Service{Name: n.Key, DependsOn: graph.edges[n.Key]}
 	var err error
@@ -37,8 +53,7 @@ func (c *converter) service(n *tree.Node, graph dependencyGraph) (spec.Service, 
 			c.warnings.Add(variable, "has no value and no variable gives it one, so it is unset; give it a value, or remove it")
 		}
 	}
-	service.Spec, err = c.serviceSpec(n)
-	return service, err
+	return service, nil
 }
 
 func (c *converter) serviceSettings(n *tree.Node) (v1alpha1.ServiceSettings, error) {
@@ -109,79 +124,4 @@ func ResolveEnvironment(service *tree.Node, variables manifest.Variables, warnin
 		}
 		entry.SetText(value)
 	}
-}
-
-func (c *converter) serviceSpec(n *tree.Node) (swarm.ServiceSpec, error) {
-	fields := n.Map()
-	delete(fields, manifest.Extension)
-	delete(fields, "depends_on")
-	loaded, err := loader.LoadService(n.Key, fields, "/", func(string) (string, bool) { return "", false })
-	if err != nil {
-		return swarm.ServiceSpec{}, refusal(n, err)
-	}
-	// The converter loses a credential spec whose config has a name of its own, as all of ours have.
-	credentials := c.declared.Configs[loaded.CredentialSpec.Config].Name
-	loaded.CredentialSpec.Config = ""
-	config := c.declared
-	config.Services = types.Services{*loaded}
-	specs, err := convert.Services(context.Background(), c.namespace, &config, namesAsIDs{})
-	if err != nil {
-		return swarm.ServiceSpec{}, refusal(n, err)
-	}
-	// Services that share a volume share the map of its labels, and Clone parts them.
-	result := spec.Clone(specs[n.Key])
-	container := result.TaskTemplate.ContainerSpec
-	container.Image = c.images[loaded.Image]
-	if credentials != "" {
-		container.Privileges.CredentialSpec = &swarm.CredentialSpec{Config: credentials}
-		container.Configs = append(container.Configs, &swarm.ConfigReference{ConfigName: credentials, Runtime: &swarm.ConfigReferenceRuntimeTarget{}})
-	}
-	settle(&result)
-	return result, nil
-}
-
-// settle drops the stand-in IDs, and orders what the converter leaves to a map's order.
-func settle(s *swarm.ServiceSpec) {
-	container := s.TaskTemplate.ContainerSpec
-	for _, ref := range container.Configs {
-		ref.ConfigID = ""
-	}
-	for _, ref := range container.Secrets {
-		ref.SecretID = ""
-	}
-	slices.SortFunc(container.Configs, func(a, b *swarm.ConfigReference) int {
-		var none swarm.ConfigReferenceFileTarget
-		return cmp.Or(cmp.Compare(a.ConfigName, b.ConfigName), cmp.Compare(ptr.Deref(a.File, none).Name, ptr.Deref(b.File, none).Name))
-	})
-	slices.SortFunc(container.Secrets, func(a, b *swarm.SecretReference) int {
-		return cmp.Or(cmp.Compare(a.SecretName, b.SecretName), cmp.Compare(a.File.Name, b.File.Name))
-	})
-	slices.SortFunc(s.TaskTemplate.Networks, func(a, b swarm.NetworkAttachmentConfig) int {
-		return cmp.Or(cmp.Compare(a.Target, b.Target), slices.Compare(a.Aliases, b.Aliases))
-	})
-}
-
-// namesAsIDs tells the converter that every config and secret exists, with its name for an ID.
-type namesAsIDs struct {
-	client.APIClient
-}
-
-func (namesAsIDs) ClientVersion() string {
-	return api.DefaultVersion
-}
-
-func (namesAsIDs) ConfigList(_ context.Context, options swarm.ConfigListOptions) ([]swarm.Config, error) {
-	var configs []swarm.Config
-	for _, name := range options.Filters.Get("name") {
-		configs = append(configs, swarm.Config{ID: name, Spec: swarm.ConfigSpec{Annotations: swarm.Annotations{Name: name}}})
-	}
-	return configs, nil
-}
-
-func (namesAsIDs) SecretList(_ context.Context, options swarm.SecretListOptions) ([]swarm.Secret, error) {
-	var secrets []swarm.Secret
-	for _, name := range options.Filters.Get("name") {
-		secrets = append(secrets, swarm.Secret{ID: name, Spec: swarm.SecretSpec{Annotations: swarm.Annotations{Name: name}}})
-	}
-	return secrets, nil
 }
