@@ -29,7 +29,8 @@ type world struct {
 	*model.Swarm
 	t          *testing.T
 	controller *Controller
-	notifier   *notifier
+	// engine is what the controller talks to: the swarm, unless a test wraps it.
+	engine engine.Engine
 
 	events       []engine.Event
 	due          map[string]time.Time
@@ -48,6 +49,7 @@ func newWorld(t *testing.T) *world {
 	w.Push("app:crash", "MODE=crash")
 	w.Push("app:late", "MODE=crash-later", "AFTER=8s")
 	w.Push("job:slow", "MODE=job", "AFTER=1m")
+	w.engine = w.Swarm
 	w.Load("stackop:test")
 	t.Cleanup(w.Listen(func(event engine.Event) { w.events = append(w.events, event) }))
 	w.restart()
@@ -61,8 +63,8 @@ func (w *world) restart() {
 	}
 	w.serial++
 	w.controller = New(Options{
-		Engine: w.Swarm, Clock: w.Swarm, Log: logr.Discard(), ID: fmt.Sprint("c", w.serial), Image: "stackop:test",
-		Parallelism: 1, notifier: w.notifier,
+		Engine: w.engine, Clock: w.Swarm, Log: logr.Discard(), ID: fmt.Sprint("c", w.serial), Image: "stackop:test",
+		Parallelism: 1,
 	})
 	w.due, w.events, w.beat, w.survey = map[string]time.Time{}, nil, w.Now(), w.Now()
 	w.queue(w.controller.Sync(w.t.Context()))

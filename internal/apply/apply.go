@@ -60,6 +60,8 @@ type run struct {
 	log  logr.Logger
 	// term is the one in which the run began.
 	term string
+	// state is the status as this run stored it.
+	state string
 
 	mu     sync.Mutex
 	report Report
@@ -67,6 +69,8 @@ type run struct {
 
 // errReplan ends a run whose plan is out of date.
 var errReplan = errors.New("plan again")
+
+var errConflict = fmt.Errorf("another writer came first: %w", errReplan)
 
 // Apply carries out p, which was made from snap. auth returns the registry
 // credential for an image. A conflict is not an error: it is reported as Moved.
@@ -94,7 +98,7 @@ func (r *run) settle(ref plan.Ref, outcome plan.Outcome, err error) error {
 	defer r.mu.Unlock()
 	if errors.Is(err, engine.ErrConflict) {
 		r.report.Conflicts++
-		return errReplan
+		return errConflict
 	}
 	if err != nil {
 		outcome.Error, outcome.Refused = err.Error(), errors.Is(err, engine.ErrRefused)

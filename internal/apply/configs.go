@@ -42,7 +42,7 @@ func (r *run) storeStatus(ctx context.Context) error {
 	}
 	name := store.StatusName(r.snap.Name)
 	err = r.put(ctx, stored, name, v1alpha1.KindStatus, labels)
-	r.report.Stored = err == nil
+	r.report.Stored, r.state = err == nil, labels[v1alpha1.LabelState]
 	// No plan can do without its status, so planning again at once would only spin.
 	if outcome := r.report.Outcomes[plan.Ref{Kind: plan.Config, Name: name}]; outcome.Refused {
 		return fmt.Errorf("storing %s: %s", name, outcome.Error)

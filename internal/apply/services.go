@@ -3,10 +3,15 @@ package apply
 import (
 	"context"
 	"errors"
+	"slices"
 
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/engine"
 	"github.com/stackop/stackop/internal/plan"
 	"github.com/stackop/stackop/internal/spec"
+	"github.com/stackop/stackop/internal/store"
 )
 
 // takeSteps writes the services. One that fails holds up none of the others.
@@ -15,10 +20,41 @@ func (r *run) takeSteps(ctx context.Context) error {
 		return nil
 	}
 	r.report.Moved = true
-	if err := each(ctx, r, r.plan.Steps, r.take); !errors.Is(err, errReplan) {
+	if err := each(ctx, r, r.plan.Steps, r.insist); !errors.Is(err, errReplan) {
 		return err
 	}
 	return nil
+}
+
+// rebases is how often one run reads a service again before it leaves it to the next.
+const rebases = 4
+
+// insist takes a step, and after a conflict takes it again from a fresh read of that one service.
+func (r *run) insist(ctx context.Context, step plan.Step) error {
+	err := r.take(ctx, step)
+	for i := 0; i < rebases && errors.Is(err, errConflict) && step.Rebasable(); i++ {
+		rebased, wanted := r.rebase(ctx, step)
+		if !wanted {
+			break
+		}
+		err = r.take(ctx, rebased)
+	}
+	return err
+}
+
+// rebase reads the Status after the service. If it is still ours, then nobody
+// had completed the write when that version was read, and the version fences it as before.
+func (r *run) rebase(ctx context.Context, step plan.Step) (plan.Step, bool) {
+	services, err := r.engine.Services(ctx, engine.Filter{NamePrefixes: []string{step.Name}})
+	i := slices.IndexFunc(services, func(s swarm.Service) bool { return s.ID == step.ID })
+	if err != nil || i < 0 {
+		return plan.Step{}, false
+	}
+	status, err := r.engine.Config(ctx, store.StatusName(r.snap.Name))
+	if err != nil || status.Spec.Labels[v1alpha1.LabelState] != r.state {
+		return plan.Step{}, false
+	}
+	return step.Rebase(services[i])
 }
 
 func (r *run) take(ctx context.Context, step plan.Step) error {

@@ -186,6 +186,9 @@ func (p *planner) performCommitted() {
 				continue
 			}
 			missing, s.Credential = p.write(s.live, next, ForRollout), cmp.Or(p.credential(next), s.Credential)
+			if missing == "" {
+				p.rebasable(s, p.redoCommitted)
+			}
 		}
 		if hopeless || (missing != "" && p.now.Sub(s.Write.Since) > from.Service(s.name).Rollout.Deadline.Duration) {
 			p.abandon(s, missing)

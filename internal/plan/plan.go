@@ -135,6 +135,8 @@ type Step struct {
 	Spec swarm.ServiceSpec
 	// Credential is the fingerprint of the registry login to send with it, if one is to be sent.
 	Credential string
+
+	redo func(newer swarm.Service) (swarm.ServiceSpec, bool)
 }
 
 // Relabel replaces a config's labels, by compare-and-swap.

@@ -38,7 +38,9 @@ func (p *planner) tend() {
 		case p.cronOutstanding(s):
 			p.reschedule(s, p.status.Stable)
 		case p.needsStamp(s):
-			p.write(s.live, spec.Stamp(s.live.Spec, base), ForAdoption)
+			if p.write(s.live, spec.Stamp(s.live.Spec, base), ForAdoption) == "" {
+				p.rebasable(s, p.redoStamp)
+			}
 		case p.needsCredential(s, oneShot):
 			p.write(s.live, s.live.Spec, ForCredentials)
 		}
