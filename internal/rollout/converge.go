@@ -15,6 +15,7 @@ import (
 
 const (
 	defaultMonitor = 5 * time.Second
+	updaterLag     = 5 * time.Second
 	// attempts is how often a task may fail for one lasting reason before we stop waiting for it.
 	attempts = 3
 )
@@ -68,7 +69,8 @@ func Converge(w *v1alpha1.Watch, live *snapshot.Service, want *spec.Service, now
 		return passing()
 	default:
 		left := holds(&w.Steady, tasks(live.Tasks).where(serving), window, now)
-		if left <= 0 && updateState(live) != swarm.UpdateStateUpdating {
+		// Swarm's updater waits for ever on a task whose node has died, so its word is not awaited for long.
+		if left <= 0 && (updateState(live) != swarm.UpdateStateUpdating || -left > delay(live.Spec)+updaterLag) {
 			return passing()
 		}
 		if left > 0 {
@@ -80,7 +82,7 @@ func Converge(w *v1alpha1.Watch, live *snapshot.Service, want *spec.Service, now
 	if len(failures) > 0 {
 		why = cmp.Or(why, words(failures.last()))
 	}
-	if deadline := want.Rollout.Deadline.Duration; now.Sub(w.Progress) > deadline+window+delay(live.Spec) {
+	if deadline := want.Rollout.Deadline.Duration; now.Sub(w.Progress) > deadline+window+delay(live.Spec)+updaterLag {
 		if coming := lagging.where(isNew); len(coming) > 0 {
 			why = cmp.Or(why, words(coming.last()))
 		}

@@ -39,7 +39,9 @@ func Busy(live *snapshot.Service) bool {
 type run struct {
 	Health
 	started int
-	done    tasks
+	// spreading is set while Swarm's update has yet to reach some node of a global service.
+	spreading bool
+	done      tasks
 	// failure is set when a task has failed for good, and waiting says what another is doing.
 	failure, waiting string
 }
@@ -58,6 +60,7 @@ func runOf(live *snapshot.Service) run {
 		}
 		tries := slot[first:]
 		if len(tries) == 0 {
+			r.spreading = spec.IsGlobal(live.Spec) && updateState(live) == swarm.UpdateStateUpdating
 			continue
 		}
 		r.started++
@@ -101,7 +104,7 @@ func Outcome(live *snapshot.Service) Verdict {
 	switch r := runOf(live); {
 	case r.failure != "":
 		return failing(r.failure)
-	case r.Up > 0 && r.Whole() && (!spec.IsGlobal(live.Spec) || updateState(live) != swarm.UpdateStateUpdating):
+	case r.Up > 0 && r.Whole() && !r.spreading:
 		return passing()
 	default:
 		return pending(Soon, cmp.Or(r.waiting, "no task has started"))
@@ -115,7 +118,7 @@ func Complete(w *v1alpha1.Watch, live *snapshot.Service, want *spec.Service, now
 		w.Most, w.Progress = r.Up, now
 	}
 	// Nothing says how many nodes a global run is to reach, so its count has to stand still.
-	if spec.IsGlobal(live.Spec) && r.Whole() && !verdict.Failed() && updateState(live) != swarm.UpdateStateUpdating {
+	if spec.IsGlobal(live.Spec) && r.Whole() && !verdict.Failed() && !r.spreading {
 		settle := time.Second
 		if r.started == 0 {
 			settle = defaultMonitor

@@ -89,7 +89,9 @@ func Back(live *snapshot.Service, base, want *spec.Service) swarm.ServiceSpec {
 
 // forOneShot keeps Swarm from taking an early exit 0 for a failed update, and pausing.
 func forOneShot(given *swarm.UpdateConfig) *swarm.UpdateConfig {
-	config := swarm.UpdateConfig{Parallelism: 1}
+	// All at once, as its first run was. One by one, a node event can start a
+	// global service's task ahead of its turn, and the updater then starts it again.
+	var config swarm.UpdateConfig
 	if given != nil {
 		config = *given
 	}

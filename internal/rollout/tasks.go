@@ -126,7 +126,7 @@ func words(t snapshot.Task) string {
 	case t.Status.Err != "":
 		return fmt.Sprintf("task %s%s: %s", state, where, strings.TrimPrefix(t.Status.Err, "task: "))
 	case state == swarm.TaskStateComplete:
-		return "task exited 0" + where
+		return "task exited 0" + where + ", by itself or because Swarm stopped it for failing its health check"
 	case state == swarm.TaskStateShutdown:
 		return "task was stopped" + where
 	case state == swarm.TaskStateStarting:
