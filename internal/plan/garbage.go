@@ -208,12 +208,17 @@ func (p *planner) sweep() {
 		return
 	}
 	var records []*spec.Stack
+	// What we create from a manifest's own text can be younger than the delete, and can be created again.
+	inline := map[Ref]bool{}
 	for _, record := range p.records {
 		records = append(records, record.Stack)
+		for _, object := range record.Stack.Objects {
+			inline[refOf(object)] = inline[refOf(object)] || object.Inline != nil
+		}
 	}
 	named := namedBy(records)
 	for _, g := range p.unused(nil, func(ref Ref, object snapshot.Object) bool {
-		return (named[ref] || isContent(object)) && object.Index < d.Index
+		return inline[ref] || ((named[ref] || isContent(object)) && object.Index < d.Index)
 	}) {
 		prefix := string(g.Kind) + " " + g.Name + " is left: "
 		if refusal := p.in.Outcomes.refusal(g.Kind, g.Name); refusal != "" {

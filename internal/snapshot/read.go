@@ -132,6 +132,11 @@ func (m *Mirror) confirmAbsences(ctx context.Context, s *Stack) (asked bool, err
 			wantRecord(revision.Record)
 		}
 	}
+	for _, verdict := range state.Verdicts {
+		if !slices.ContainsFunc(s.Actions, func(a store.Action) bool { return a.ID == verdict.ID }) {
+			missing = append(missing, verdict.ID)
+		}
+	}
 	wantRecord(state.Stable)
 	for _, service := range state.Services {
 		wantRecord(service.From)

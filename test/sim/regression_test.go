@@ -13,7 +13,9 @@ var regressions = map[uint64]string{
 	965:  "a controller that woke after a delete created the stack again",
 	1421: "tasks read before a freeze were judged by the time after it",
 	1480: "another tool's label was removed after a Record was lost",
+	1607: "a config that was created just after a delete was asked for outlived it",
 	1616: "a revision that came just after a write ran the same one-shot again",
+	1648: "a verdict was dropped by a controller that had yet to see its action",
 	1905: "a committed write was given up after a few timeouts",
 }
 
