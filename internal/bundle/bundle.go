@@ -21,6 +21,9 @@ import (
 	"github.com/stackop/stackop/internal/spec"
 )
 
+// maxValues leaves room for the rest of the manifest.
+const maxValues = tree.MaxValues - 10_000
+
 // Options says what to load.
 type Options struct {
 	// Files are merged in order. The first may be a manifest, and relative paths
@@ -185,12 +188,11 @@ func encode(doc *manifest.Document) ([]byte, error) {
 	for _, service := range doc.Compose.Get("services").Children() {
 		service.Take("build") // its arguments often hold tokens, and Swarm has no use for them
 	}
-	text, err := tree.Encode(doc.Compose)
-	if err != nil {
-		return nil, err
+	// The limits on a file apply again to the manifest, in which every alias and range is written out.
+	if size := doc.Compose.Size(); size > maxValues {
+		return nil, &manifest.Error{Cause: fmt.Sprintf("written out, the stack has %d values and the limit is %d; split it", size, maxValues)}
 	}
-	doc.Stack.Spec.Compose = string(text)
-	data, err := manifest.Encode(&doc.Stack)
+	data, err := manifest.Encode(doc)
 	if err != nil {
 		return nil, err
 	}

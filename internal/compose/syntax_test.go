@@ -75,10 +75,12 @@ var warned = []struct{ fields, want string }{
 	{"environment: [A=]\n\nx-stackop: {variables: {A: a}}", "Docker fills it"},
 	{`user: $NOBODY`, "NOBODY is not set"},
 	{`command: "echo a #b"`, "drops what follows a #"},
+	{"command: serve\u00a0--debug", "no-break space"},
 	{`entrypoint: []`, "the image's own"},
 	{`healthcheck: {test: [curl, localhost]}`, "never runs this test"},
 	{`restart: "no"`, "Swarm restarts the tasks"},
 	{"restart: always\ndeploy: {restart_policy: {condition: none}}", "deploy.restart_policy is given too"},
+	{"restart: none\ndeploy: {restart_policy: {condition: on-failure}}", "deploy.restart_policy is given too"},
 	{"scale: 2\ndeploy: {replicas: 3}", "deploy.replicas is given too"},
 	{`x-stackop: {oneShot: true}`, "restarts it after every exit"},
 	{`deploy: {mode: replicated-job, update_config: {order: start-first}}`, "refuses it for a job"},
@@ -106,6 +108,7 @@ func TestWhatSwarmWouldNotDoIsOneWarning(t *testing.T) {
 
 var refused = []struct{ fields, want string }{
 	{`enviroment: [A=1]`, "line 4: services.web.enviroment: unknown field; did you mean environment?"},
+	{"\u00a0\u00a0user: a", "no-break space"},
 	{`deploy: {replica: 2}`, "did you mean replicas?"},
 	{`deploy: {replicas: -1}`, "out of range"},
 	{`deploy: {replicas: "${N}"}`, "N is not set"},

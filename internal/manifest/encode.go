@@ -15,19 +15,19 @@ import (
 // MaxConfigBytes is the most data that Swarm keeps in one config.
 const MaxConfigBytes = 1000*1024 - 1
 
-// Encode writes a Stack as YAML. Equal stacks give equal bytes.
-func Encode(stack *v1alpha1.Stack) ([]byte, error) {
-	envelope := *stack
+// Encode writes a Stack as YAML, with its Compose file as a mapping. Equal stacks give equal bytes.
+func Encode(doc *Document) ([]byte, error) {
+	envelope := doc.Stack
 	envelope.TypeMeta, envelope.Spec.Compose = typeMeta(v1alpha1.KindStack), ""
 	text, err := yaml.Marshal(envelope)
 	if err != nil {
-		return nil, fmt.Errorf("encode stack %s: %w", stack.Name, err)
+		return nil, fmt.Errorf("encode stack %s: %w", envelope.Name, err)
 	}
 	root, err := tree.Parse("", text)
 	if err != nil {
 		return nil, err
 	}
-	root.Get("spec", "compose").SetText(stack.Spec.Compose)
+	root.Get("spec").Set("compose", doc.Compose.Clone())
 	return tree.Encode(root)
 }
 

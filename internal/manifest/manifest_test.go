@@ -111,12 +111,12 @@ func TestActions(t *testing.T) {
 }
 
 func TestEncodeIsReadBack(t *testing.T) {
-	doc, err := ParseStack([]byte(edit(shop, "compose:", "compose: |")), nil)
+	doc, err := ParseStack([]byte(shop), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	doc.Stack.Spec.Rollout.Checks = []v1alpha1.Check{}
-	data, err := Encode(&doc.Stack)
+	data, err := Encode(doc)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -124,7 +124,7 @@ func TestEncodeIsReadBack(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(doc.Stack, again.Stack); diff != "" {
+	if diff := cmp.Diff(doc.Stack, again.Stack) + cmp.Diff(doc.Compose.Map(), again.Compose.Map()); diff != "" {
 		t.Errorf("%s\n%s", diff, data)
 	}
 }

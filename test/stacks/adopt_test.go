@@ -6,7 +6,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/docker/docker/api/types/swarm"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/stackop/stackop/api/v1alpha1"
@@ -33,7 +32,7 @@ func TestAdoptionChangesNoTaskAndRerunsNoJob(t *testing.T) {
 		}
 		for _, service := range d.bundle.Stack.Services {
 			was, is := before[service.Spec.Name], after[service.Spec.Name]
-			if !service.DeclaredOneShot() && is.Spec.Labels[v1alpha1.LabelSpecHash] == "" && !mayFinish(is) {
+			if !service.DeclaredOneShot() && is.Spec.Labels[v1alpha1.LabelSpecHash] == "" {
 				t.Errorf("%s was not adopted", service.Name)
 			}
 			if service.DeclaredOneShot() && (is.PreviousSpec != nil || !cmp.Equal(was.JobStatus, is.JobStatus)) {
@@ -46,11 +45,6 @@ func TestAdoptionChangesNoTaskAndRerunsNoJob(t *testing.T) {
 			}
 		}
 	})
-}
-
-// mayFinish reports whether only its tasks could tell that a service is no one-shot.
-func mayFinish(service swarm.Service) bool {
-	return spec.RestartCondition(service.Spec) == swarm.RestartPolicyConditionOnFailure
 }
 
 // With no node to run on, the controller creates only the services that wait for

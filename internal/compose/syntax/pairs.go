@@ -122,6 +122,9 @@ func command(p *pass, n *tree.Node) error {
 		if whole, _ := shlex.Split(strings.ReplaceAll(n.Text, "#", "_")); len(whole) > len(words) {
 			p.warnings.Add(n, "Docker drops what follows a # that starts a word; put quotes around that word, or remove the comment")
 		}
+		if strings.Contains(n.Text, tree.NoBreakSpace) {
+			p.warnings.Add(n, "a no-break space (U+00A0) does not part words; replace it with a plain space")
+		}
 		items := make([]*tree.Node, len(words))
 		for i, word := range words {
 			items[i] = n.NewText(word)

@@ -152,7 +152,7 @@ func fileMode(p *pass, n *tree.Node) error {
 	} else if looksOctal.MatchString(n.Text) {
 		p.warnings.Add(n, "%s is a decimal number, so the mode is %#o; write 0%[1]s", n.Text, mode)
 	}
-	if !ok || mode < 0 || mode > 0o7777 {
+	if !ok || mode < 0 || mode > math.MaxInt32 {
 		return n.Errorf("is not a file mode; write it like 0440")
 	}
 	n.SetInt(mode)

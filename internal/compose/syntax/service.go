@@ -146,9 +146,12 @@ func moveUnderDeploy(p *pass, n *tree.Node) error {
 
 var restartWord = regexp.MustCompile(`^(|no|always|unless-stopped|on-failure(:\d{1,9})?)$`)
 
-func restart(_ *pass, n *tree.Node) error {
+func restart(p *pass, n *tree.Node) error {
 	if n.Is(tree.Bool) && !n.IsTrue() {
 		n.SetText("no") // what a YAML 1.1 tool leaves of an unquoted no
+	}
+	if !p.reduce || n.Parent().Get("deploy", "restart_policy").Is(tree.Mapping) {
+		return text(p, n) // Docker reads it only where no file gives a policy
 	}
 	if !n.Is(tree.String) || !restartWord.MatchString(n.Text) {
 		return n.Errorf("is not known; use one of no, always, unless-stopped, on-failure, or deploy.restart_policy")

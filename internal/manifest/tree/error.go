@@ -54,11 +54,17 @@ func (n *Node) Errorf(format string, args ...any) error {
 
 // Mismatch says what n should have been. It never repeats n's value.
 func (n *Node) Mismatch(want string) error {
+	if strings.Contains(n.Text, NoBreakSpace) {
+		return n.Errorf(noBreakSpaceFix)
+	}
 	return n.Errorf("is %s; write %s", n.Kind, want)
 }
 
 // Unknown says that n's key is none of the known ones, and which was probably meant.
 func (n *Node) Unknown(known []string) error {
+	if strings.Contains(n.Key, NoBreakSpace) {
+		return n.Errorf(noBreakSpaceFix)
+	}
 	key := strings.ToLower(n.Key)
 	best, least := "", min(len(key)/3, 3)+1
 	for _, name := range known {

@@ -63,6 +63,8 @@ func TestAFaultGetsItsLineAndFix(t *testing.T) {
 		{"a key among items", "a:\n  - b\n  - c\n  d: 2\ne: 1", 4, "indentation"},
 		{"text after a quote", "a:\n  x: 1\n  y: 1\n  b: \"hunter2\" more\nc: 1", 4, "quotes"},
 		{"JSON without a comma", "{\n\"a\": {\n\"b\": 1,\n\"c\": \"x\"\n\"d\": 3\n}}", 4, "comma"},
+		{"no-break space", "a: 1\nb:\u00a0x\nc: 1", 2, "no-break space"},
+		{"Markdown", "```yaml\na: 1\n```", 1, "Markdown fence"},
 		{"colon in a value", "a: 1\nb: c: hunter2", 2, "quote a value"},
 		{"backslash", "a: 1\nb: \"C:\\Users\"", 2, "single quotes"},
 		{"star", "a: 1\nb: *hunter2", 2, "quote a value that starts with *"},

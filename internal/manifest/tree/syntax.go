@@ -50,12 +50,37 @@ func explain(text []byte, err error) (line int, cause string) {
 		return lineAt("", text, max(offset, 0)).Line, "there is a control character; remove it"
 	}
 	line = pinpoint(text, line, err)
+	if at, cause := pasted(text, line); cause != "" {
+		return at, cause
+	}
 	for _, known := range syntaxFixes {
 		if strings.Contains(cause, known.words) {
 			return line, "not valid YAML: " + cause + "; " + known.fix
 		}
 	}
 	return line, "not valid YAML: " + cause + "; check the indentation and quotes"
+}
+
+// NoBreakSpace looks like a space and is none to YAML. Text from web pages and chats is full of them.
+const NoBreakSpace = "\u00a0"
+
+const noBreakSpaceFix = "there is a no-break space (U+00A0); replace it with a plain space"
+
+// pasted looks, on a faulty line and the one before, for what comes along when text is copied from a page.
+func pasted(text []byte, faulty int) (line int, cause string) {
+	for content := range strings.Lines(string(text)) {
+		key, value, _ := strings.Cut(content, ":")
+		switch line++; {
+		case line < faulty-1:
+		case line > faulty:
+			return 0, ""
+		case strings.HasPrefix(content, "```"):
+			return line, "this is a Markdown fence; remove it, and the one that closes it"
+		case strings.Contains(key, NoBreakSpace) || strings.HasPrefix(value, NoBreakSpace):
+			return line, noBreakSpaceFix
+		}
+	}
+	return 0, ""
 }
 
 // pinpointBytes bounds the files that are worth parsing again and again.
