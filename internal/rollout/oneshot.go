@@ -89,8 +89,9 @@ func ofThisRun(t snapshot.Task, live *snapshot.Service) bool {
 // givenUp reports whether Swarm will not try the slot again, or would for ever.
 func givenUp(tries tasks, s swarm.ServiceSpec) bool {
 	if spec.RestartCondition(s) == swarm.RestartPolicyConditionNone {
-		// Swarm fills a job's slot again at once, whatever its restart policy.
-		return slices.ContainsFunc(tries, failed) || (!spec.IsJob(s) && tries.last().Ended())
+		// Swarm fills a job's slot again at once, whatever its restart policy. It may
+		// also start a global service twice on one node, and stop either of the two.
+		return slices.ContainsFunc(tries, failed) || (!spec.IsJob(s) && len(tries.where(snapshot.Task.Ended)) == len(tries))
 	}
 	most := uint64(attempts)
 	if policy := s.TaskTemplate.RestartPolicy; policy != nil && policy.MaxAttempts != nil && *policy.MaxAttempts > 0 {
