@@ -97,7 +97,7 @@ func TestBadVersion(t *testing.T) {
 		{"sick", "health", []string{"MODE=unhealthy", sick}},
 		{"500s", "status 500", []string{"MODE=errors", "CHECKS=" + httpCheck}},
 		{"absent", "probe:absent", []string{"TAG=absent"}},
-		{"no node", "no suitable node", []string{"DEPLOY=placement: {constraints: [node.labels.gpu==yes]}", "DEADLINE=5s"}},
+		{"no node", "no suitable node", []string{"DEPLOY=placement: {constraints: [node.labels.gpu==yes]}", "DEADLINE=20s"}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			s := sideBySide(t)

@@ -83,8 +83,14 @@ func TestFaultsDuringACanary(t *testing.T) {
 	survives("a restart of the controllers", none, func() { l.RestartControllers(t) })
 	// Swarm may take the old leader for down while it changes roles, and move its tasks.
 	leader := l.Leader(t)
-	survives("a leader change", func(task swarm.Task) bool { return l.Node(t, task.NodeID) == leader }, func() { l.ChangeLeader(t) })
-	l.AwaitControllers(t, replicas)
+	survives("a leader change", func(task swarm.Task) bool { return l.Node(t, task.NodeID) == leader }, func() {
+		l.ChangeLeader(t)
+		l.AwaitControllers(t, replicas)
+		// A new leader's allocator moves the version by itself. Only a client's write leaves a PreviousSpec.
+		if stable = bad.Mark(); bad.Service("web").PreviousSpec != nil {
+			t.Fatal("the stable service was written to")
+		}
+	})
 	reconcile(finished)
 	reconcile(failed)
 	stillFinished("a restart of the controllers and a leader change")

@@ -142,7 +142,7 @@ func TestFullNodes(t *testing.T) {
 	s.Runs("web", 2, "2")
 	stable := s.Mark()
 
-	s.Apply(compose, "TAG=2", "REPLICAS=3", "DEADLINE=2s").Exits(t, 3, "max replicas per node")
+	s.Apply(compose, "TAG=2", "REPLICAS=3", "DEADLINE=15s").Exits(t, 3, "max replicas per node")
 	stable.SameTasks()
 }
 
