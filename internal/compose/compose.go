@@ -74,6 +74,7 @@ func (c *converter) stack(apiVersion string) (*spec.Stack, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.dropUnused()
 	if err = c.checkSize(nodes); err != nil {
 		return nil, err
 	}
@@ -110,6 +111,24 @@ func (c *converter) prepare(apiVersion string) error {
 		}
 	}
 	return nil
+}
+
+// dropUnused spares the loader what no service names. A volume exists only where it is mounted, so it gets no warning.
+func (c *converter) dropUnused() {
+	for _, section := range []string{"networks", "volumes", "configs", "secrets"} {
+		c.root.Get(section).Remove(func(n *tree.Node) bool {
+			unused := !c.used[use{section, n.Key}]
+			if unused && section != "volumes" && !n.Get("external").IsTrue() {
+				WarnUnused(n, &c.warnings)
+			}
+			return unused
+		})
+	}
+}
+
+// WarnUnused says that a declared network, config or secret will not exist.
+func WarnUnused(n *tree.Node, warnings *tree.Warnings) {
+	warnings.Add(n, "is not created, as no service uses it; use it, or remove it")
 }
 
 // DropExtensions removes the top-level x- keys. They hold anchors, which have

@@ -35,8 +35,6 @@ func (c *converter) networks() ([]spec.Network, error) {
 		declared := c.declared.Networks[n.Key]
 		name := cmp.Or(declared.Name, c.namespace.Scope(n.Key))
 		switch {
-		case !c.used[use{"networks", n.Key}]:
-			c.warnUnused(n)
 		case name == network.NetworkHost || name == network.NetworkBridge || name == network.NetworkNone:
 		case declared.External.External:
 			byName[name] = spec.Network{Name: name, External: true}
@@ -73,15 +71,4 @@ func (c *converter) networkDriver(n *tree.Node) string {
 		return overlayDriver
 	}
 	return cmp.Or(driver.String(), overlayDriver)
-}
-
-func (c *converter) warnUnused(n *tree.Node) {
-	if !n.Get("external").IsTrue() {
-		WarnUnused(n, &c.warnings)
-	}
-}
-
-// WarnUnused says that a declared network, config or secret will not exist.
-func WarnUnused(n *tree.Node, warnings *tree.Warnings) {
-	warnings.Add(n, "is not created, as no service uses it; use it, or remove it")
 }

@@ -26,10 +26,6 @@ func (c *converter) objects() ([]spec.Object, error) {
 	var objects []spec.Object
 	for _, kind := range []spec.ObjectKind{spec.Config, spec.Secret} {
 		for _, n := range sortedEntries(c.root.Get(Section(kind))) {
-			if !c.used[use{Section(kind), n.Key}] {
-				c.warnUnused(n)
-				continue
-			}
 			object, err := c.object(kind, n)
 			if err != nil {
 				return nil, err

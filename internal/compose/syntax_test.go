@@ -192,12 +192,12 @@ func TestTheNumberOfServicesIsBounded(t *testing.T) {
 		}
 		return file.String()
 	}
-	for n, want := range map[int]string{0: "the stack has none", syntax.MaxServices + 1: "the limit is 5000"} {
+	for n, want := range map[int]string{0: "the stack has none", syntax.MaxEntries + 1: "the limit is 5000"} {
 		_, err := convertText(many(n), "")
 		wantWords(t, fmt.Sprint(err), "line 1: services", want)
 	}
-	if got := len(mustConvert(t, many(syntax.MaxServices)).Services); got != syntax.MaxServices {
-		t.Errorf("%d services, want %d", got, syntax.MaxServices)
+	if got := len(mustConvert(t, many(syntax.MaxEntries)).Services); got != syntax.MaxEntries {
+		t.Errorf("%d services, want %d", got, syntax.MaxEntries)
 	}
 }
 

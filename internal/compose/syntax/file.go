@@ -11,8 +11,8 @@ import (
 var file = all(notFirstFormat, fields{
 	"version":  unneeded,
 	"name":     text,
-	"services": all(fewEnough, declared(service)),
-	"networks": mapOf(orEmpty(network)),
+	"services": declared(service),
+	"networks": all(fewEnough, mapOf(orEmpty(network))),
 	"volumes":  declared(volume),
 	"configs":  declared(config),
 	"secrets":  declared(secret),
@@ -34,9 +34,9 @@ func notFirstFormat(_ *pass, root *tree.Node) error {
 	return nil
 }
 
-func fewEnough(_ *pass, services *tree.Node) error {
-	if n := len(services.Children()); n > MaxServices {
-		return services.Errorf("has %d entries and the limit is %d; split the stack", n, MaxServices)
+func fewEnough(_ *pass, section *tree.Node) error {
+	if n := len(section.Children()); n > MaxEntries {
+		return section.Errorf("has %d entries and the limit is %d; split the stack", n, MaxEntries)
 	}
 	return nil
 }
@@ -45,12 +45,12 @@ var legalKey = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
 
 // declared is a top-level section, whose keys become names in the swarm.
 func declared(r rule) rule {
-	return mapOf(all(func(_ *pass, n *tree.Node) error {
+	return all(fewEnough, mapOf(all(func(_ *pass, n *tree.Node) error {
 		if !legalKey.MatchString(n.Key) {
 			return n.Errorf("is not a legal name; use letters, digits, - and _")
 		}
 		return nil
-	}, orEmpty(r)))
+	}, orEmpty(r))))
 }
 
 var network = all(fields{

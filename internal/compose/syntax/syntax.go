@@ -19,7 +19,8 @@ import (
 
 // The limits on one stack.
 const (
-	MaxServices = 5_000
+	// MaxEntries is for services, and for each other top-level section.
+	MaxEntries = 5_000
 	// MaxPorts counts every port of a range.
 	MaxPorts = 30_000
 )
