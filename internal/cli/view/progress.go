@@ -88,6 +88,8 @@ func rowsOf(lines []string, width int) (rows int) {
 type changeLog struct {
 	*Printer
 	said map[string]string
+	// removing are the services that were being removed at the last update.
+	removing []string
 }
 
 func (*changeLog) WantsTasks() bool { return false }
@@ -101,7 +103,16 @@ func (c *changeLog) Update(status Status) {
 	if status.Phase.InFlight() || status.Phase == v1alpha1.PhaseDeleting {
 		c.say(status.Stack, headline)
 	}
+	for _, name := range c.removing {
+		if _, listed := slices.BinarySearchFunc(status.Services, name, func(s Service, name string) int { return strings.Compare(s.Name, name) }); !listed {
+			c.say(status.Stack+"_"+name, "Removed")
+		}
+	}
+	c.removing = nil
 	for _, service := range status.Services {
+		if service.Removing {
+			c.removing = append(c.removing, service.Name)
+		}
 		name := status.Stack + "_" + service.Name
 		if _, mentioned := c.said[name]; service.quiet() && !mentioned {
 			continue

@@ -63,7 +63,7 @@ func (p *Printer) tree(status Status, brief bool) []string {
 			parent.Child(node)
 		}
 		if folded > 0 {
-			parent.Child(p.paint(faint, Count(folded, "more service")))
+			parent.Child(p.paint(faint, Count(folded, when(folded < len(services), "more ")+"service")))
 		}
 	}
 	for wave := 1; wave <= status.Waves; wave++ {

@@ -92,6 +92,9 @@ func TestAPipeGetsOneLineForEachChange(t *testing.T) {
 		progress, state := p.Progress(), rollout()
 		progress.Update(StatusOf("shop", state, nil, now))
 		progress.Update(StatusOf("shop", state, nil, now.Add(20*time.Second)))
+		state.Services["db"] = &v1alpha1.ServiceStatus{Summary: "Removing", Removal: &v1alpha1.Removal{}}
+		progress.Update(StatusOf("shop", state, nil, now))
+		delete(state.Services, "db")
 		state.Phase, state.Rollout, state.Services["web"] = v1alpha1.PhaseReady, nil, &v1alpha1.ServiceStatus{Summary: "Ready 2/2"}
 		progress.Update(StatusOf("shop", state, nil, now))
 	}), `
@@ -99,6 +102,8 @@ shop: revision 3 Canary, wave 2 of 2
 shop_migrate: Complete 1/1
 shop_web: Canary 2/2: soaking
 shop_web: check http :8080/: Passed
+shop_db: Removing
+shop_db: Removed
 shop_web: Ready 2/2
 shop: revision 3 Ready
 `)
