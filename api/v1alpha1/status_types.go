@@ -122,6 +122,8 @@ type RolloutStatus struct {
 	Wave  int     `json:"wave,omitempty"`
 	Waves int     `json:"waves,omitempty"`
 	Since Instant `json:"since,omitempty"`
+	// Lacking is when a network, a config or a secret that it needs was found missing.
+	Lacking Instant `json:"lacking,omitempty"`
 	// Failure is set once the rollout has failed and is putting services back.
 	Failure string `json:"failure,omitempty"`
 }

@@ -63,6 +63,7 @@ type planner struct {
 	// byLowerName finds a live service as Swarm does, ignoring case.
 	byLowerName map[string]*snapshot.Service
 	ids         spec.IDs
+	absences    map[*spec.Stack]lacking
 	warnings    []string
 	// gone is set when the stack's last objects are to be removed, the Status among them.
 	gone bool
@@ -72,6 +73,7 @@ func newPlanner(in Input) *planner {
 	p := &planner{
 		in: in, snap: in.Snapshot, ids: in.Snapshot.IDs(), now: 1,
 		records:     map[v1alpha1.RecordKey]store.Record{},
+		absences:    map[*spec.Stack]lacking{},
 		siblings:    map[string][]*snapshot.Service{},
 		byLowerName: make(map[string]*snapshot.Service, len(in.Snapshot.Services)),
 	}

@@ -15,8 +15,12 @@ type lacking struct {
 	objects  []spec.Object
 }
 
-func (p *planner) lacking(from *spec.Stack, services []string) lacking {
-	var l lacking
+// absent is asked once for each service that is written, so it is worked out once for each record.
+func (p *planner) absent(from *spec.Stack) lacking {
+	l, known := p.absences[from]
+	if known {
+		return l
+	}
 	for _, network := range from.Networks {
 		if _, exists := p.snap.Networks[network.Name]; !exists {
 			l.networks = append(l.networks, network)
@@ -27,6 +31,12 @@ func (p *planner) lacking(from *spec.Stack, services []string) lacking {
 			l.objects = append(l.objects, object)
 		}
 	}
+	p.absences[from] = l
+	return l
+}
+
+func (p *planner) lacking(from *spec.Stack, services []string) lacking {
+	l := p.absent(from)
 	if len(l.networks)+len(l.objects) == 0 {
 		return l
 	}
@@ -34,8 +44,8 @@ func (p *planner) lacking(from *spec.Stack, services []string) lacking {
 	for _, name := range services {
 		maps.Copy(used, uses(from.Service(name).Spec))
 	}
-	l.networks = slices.DeleteFunc(l.networks, func(n spec.Network) bool { return !used[Ref{Network, n.Name}] })
-	l.objects = slices.DeleteFunc(l.objects, func(o spec.Object) bool { return !used[refOf(o)] })
+	l.networks = slices.DeleteFunc(slices.Clone(l.networks), func(n spec.Network) bool { return !used[Ref{Network, n.Name}] })
+	l.objects = slices.DeleteFunc(slices.Clone(l.objects), func(o spec.Object) bool { return !used[refOf(o)] })
 	return l
 }
 

@@ -59,13 +59,14 @@ func (p *planner) prepare(changes []service) bool {
 	target := p.targetRecord()
 	missing, hopeless := p.provide(target, namesOf(changes)...)
 	if missing == "" {
+		p.status.Rollout.Lacking = 0
 		return true
 	}
-	deadline := v1alpha1.DefaultDeadline
-	for _, s := range changes {
-		deadline = min(deadline, target.Service(s.name).Rollout.Deadline.Duration)
-	}
-	if hopeless || p.now.Sub(p.status.Rollout.Since) > deadline {
+	r := p.status.Rollout
+	r.Lacking = cmp.Or(r.Lacking, p.now)
+	if hopeless || slices.ContainsFunc(changes, func(s service) bool {
+		return p.now.Sub(r.Lacking) > target.Service(s.name).Rollout.Deadline.Duration
+	}) {
 		p.fail(missing)
 	} else {
 		p.report(v1alpha1.PhaseProgressing, missing)
