@@ -102,6 +102,8 @@ func (p *planner) describe(s service) string {
 		if done := rollout.Done(s.live); s.Run == nil || s.Run.State != v1alpha1.ResultPassed || done.Up > 0 {
 			word += " " + done.String()
 		}
+	case s.hasCanary(), s.at(v1alpha1.StageFailed) && s.Change.Trial != nil:
+		word += ", stable " + rollout.HealthOf(s.live).String()
 	default:
 		word += " " + rollout.HealthOf(s.live).String()
 	}

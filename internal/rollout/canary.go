@@ -39,11 +39,7 @@ func Try(t *v1alpha1.Trial, c Candidate, now v1alpha1.Instant) Finding {
 		return c.blame(t, "a canary task ended, and Swarm kept no record of it")
 	}
 	if len(running) < *c.Want.Rollout.Canaries {
-		what := "canary has no task yet"
-		if coming := tasks(canary.Tasks).where(func(task snapshot.Task) bool { return !up(task) }); len(coming) > 0 {
-			what = "canary: " + words(coming[0])
-		}
-		return Finding{Verdict: c.await(t, what, now)}
+		return Finding{Verdict: c.awaitTasks(t, canary, now)}
 	}
 	if t.Tasks == "" {
 		t.Tasks, t.Waiting = running.fingerprint(), now
@@ -63,6 +59,19 @@ func Try(t *v1alpha1.Trial, c Candidate, now v1alpha1.Instant) Finding {
 		finding.Verdict = pending(Soon, "waiting for the canary's node to report")
 	}
 	return finding
+}
+
+// awaitTasks names a task's state only at the deadline. Each new detail is a write of the status.
+func (c Candidate) awaitTasks(t *v1alpha1.Trial, canary *snapshot.Service, now v1alpha1.Instant) Verdict {
+	coming := tasks(canary.Tasks).where(func(task snapshot.Task) bool { return !up(task) })
+	if len(coming) == 0 {
+		return c.await(t, "starting "+canary.Spec.Name, now)
+	}
+	verdict := c.await(t, "canary: "+words(coming[0]), now)
+	if !verdict.Failed() && coming[0].Status.Err == "" {
+		verdict.Detail = "starting " + canary.Spec.Name
+	}
+	return verdict
 }
 
 // Promotable reports whether the trial's canary is up, and nothing has failed it.

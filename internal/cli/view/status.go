@@ -135,7 +135,7 @@ func (s Service) quiet() bool {
 	return s.Change == nil && !s.Removing && !s.Held && s.Unhealthy == "" && len(s.Drifted) == 0
 }
 
-// doing splits the summary, such as "Canary 2/2: soaking for 30s", and adds what the change is waiting for.
+// doing splits the summary, such as "Canary, stable 2/2: soaking for 30s", and adds what the change is waiting for.
 func (s Service) doing() (state, note string) {
 	state, note, _ = strings.Cut(s.Summary, ": ")
 	if s.Change == nil || s.Change.Stage == v1alpha1.StageDone {
