@@ -6,16 +6,23 @@ export STACKOP_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/stackop
 export PATH := $(STACKOP_CACHE)/bin:$(PATH)
 # The controllers' image holds nothing but the binary, so it must be static.
 export CGO_ENABLED := 0
+# The property tests try the same cases at every run. 0 draws new ones.
+export RAPID_SEED ?= 1
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS = -s -w -X github.com/stackop/stackop/internal/version.release=$(VERSION)
 CONTROLLER_GEN ?= go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.20.1
 TAGS := bench,chaos
+OUT := .
 GENERATED := api/v1alpha1/zz_generated.deepcopy.go config/crd config/schema
 
 # The packages whose tests start engines, apart from test/e2e.
 LAB_PACKAGES = $(shell go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | \
 	awk '/[[ ][^ ]*\/test\/lab[] ]/ && $$1 !~ /\/test\/e2e$$/ {print $$1}')
+# Two packages at a time: test/e2e, and the others in turn beside it.
+ON_ENGINES := go test -count=1 -p 2 -timeout 30m
+# What also runs on the oldest engine.
+OLDEST_TESTS := ^(TestCore|TestEngine)
 
 .PHONY: build test test-unit test-engines lint vet generate check-generated demo dist bench chaos sim setup help
 
@@ -31,9 +38,8 @@ test-engines: ## Run the tests on Engine 28.5, and the core of them on 20.10 (ne
 	@if ! hack/setup check; then \
 		printf '\n*** THE TESTS ON REAL ENGINES DID NOT RUN ***\n\n' >&2; [[ -z $${CI:-} ]]; exit; \
 	fi; set -x; \
-	STACKOP_ENGINE=28.5 go test -count=1 -timeout 30m ./test/e2e $(LAB_PACKAGES); \
-	STACKOP_ENGINE=20.10 go test -count=1 -timeout 30m $(LAB_PACKAGES); \
-	STACKOP_ENGINE=20.10 go test -count=1 -timeout 30m -run '^TestCore' ./test/e2e
+	STACKOP_ENGINE=28.5 $(ON_ENGINES) ./test/e2e $(LAB_PACKAGES); \
+	STACKOP_ENGINE=20.10 $(ON_ENGINES) -run '$(OLDEST_TESTS)' ./test/e2e ./test/contract
 
 lint: ## Run golangci-lint on all code
 	golangci-lint run ./...
@@ -42,15 +48,15 @@ vet: ## Run go vet on all code
 	go vet -tags $(TAGS) ./...
 
 generate: ## Regenerate the deepcopy methods and the schemas in config/
-	$(CONTROLLER_GEN) object crd:allowDangerousTypes=true paths=./api/... output:crd:dir=config/crd
-	$(CONTROLLER_GEN) crd:allowDangerousTypes=true paths=./api/... paths=./hack/schema/service output:stdout | go run ./hack/schema config/schema
+	$(CONTROLLER_GEN) object crd:allowDangerousTypes=true paths=./api/... output:object:dir=$(OUT)/api/v1alpha1 output:crd:dir=$(OUT)/config/crd
+	$(CONTROLLER_GEN) crd:allowDangerousTypes=true paths=./api/... paths=./hack/schema/service output:stdout | go run ./hack/schema $(OUT)/config/schema
 
-check-generated: ## Fail if `make generate` changes anything
-	@before=$$(mktemp -d); trap 'rm -rf "$$before"' EXIT; \
-	tar -c $(GENERATED) | tar -x -C "$$before"; \
-	$(MAKE) --no-print-directory generate; \
+check-generated: ## Fail if `make generate` would change anything
+	@fresh=$$(mktemp -d); trap 'rm -rf "$$fresh"' EXIT; \
+	mkdir -p "$$fresh/config/schema"; \
+	$(MAKE) --no-print-directory generate OUT="$$fresh"; \
 	for path in $(GENERATED); do \
-		diff -ru "$$before/$$path" "$$path" || { echo 'Generated files were out of date: commit the new ones.' >&2; exit 1; }; \
+		diff -ru "$$path" "$$fresh/$$path" || { echo 'Generated files are out of date: run `make generate`.' >&2; exit 1; }; \
 	done
 
 demo: ## Show a canary failing and a canary promoted, on a throwaway swarm
