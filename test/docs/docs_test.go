@@ -1,0 +1,166 @@
+// Package docs holds the manual to the product: its commands run, its manifests are valid and its links lead somewhere.
+package docs
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/bundle"
+	"github.com/stackop/stackop/internal/manifest"
+	"github.com/stackop/stackop/test/lab"
+)
+
+func glob(t *testing.T, patterns ...string) []string {
+	t.Helper()
+	var paths []string
+	for _, pattern := range patterns {
+		found, _ := filepath.Glob(filepath.Join(lab.Root(), pattern))
+		if len(found) == 0 {
+			t.Fatalf("nothing matches %s", pattern)
+		}
+		paths = append(paths, found...)
+	}
+	return paths
+}
+
+func pages(t *testing.T) []string { return glob(t, "README.md", "docs/*.md", "hack/README.md") }
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+// blocks returns a page's fenced blocks in one language.
+func blocks(page, language string) []string {
+	var found []string
+	for _, match := range regexp.MustCompile("(?ms)^```"+language+"\n(.*?)^```").FindAllStringSubmatch(page, -1) {
+		found = append(found, match[1])
+	}
+	return found
+}
+
+func TestManifestsAreValid(t *testing.T) {
+	for _, path := range pages(t) {
+		for i, text := range blocks(read(t, path), "yaml") {
+			t.Run(fmt.Sprint(filepath.Base(path), "#", i+1), func(t *testing.T) { validate(t, text) })
+		}
+	}
+	for _, path := range glob(t, "config/samples/*.yaml") {
+		t.Run(filepath.Base(path), func(t *testing.T) { validate(t, read(t, path)) })
+	}
+}
+
+func validate(t *testing.T, text string) {
+	t.Helper()
+	if manifest.Identify([]byte(text), nil).Kind == v1alpha1.KindAction {
+		if _, err := manifest.ParseAction([]byte(text)); err != nil {
+			t.Error(err)
+		}
+		return
+	}
+	// An example may name files of the reader's own.
+	dir := t.TempDir()
+	for _, name := range regexp.MustCompile(`file: \./([\w.-]+)`).FindAllStringSubmatch(text, -1) {
+		if err := os.WriteFile(filepath.Join(dir, name[1]), []byte("A=1\n"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	file := filepath.Join(dir, "example.yml")
+	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := bundle.Load(bundle.Options{Files: []string{file}, DefaultStack: "shop"}); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestLinksLeadSomewhere(t *testing.T) {
+	notInAnchor := regexp.MustCompile(`[^\w -]`)
+	for _, path := range pages(t) {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`).FindAllStringSubmatch(read(t, path), -1) {
+			target := path
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(path), link[1])
+			}
+			_, err := os.Stat(target)
+			found := err == nil && link[2] == ""
+			if err == nil && !found {
+				for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(read(t, target), -1) {
+					found = found || strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-") == link[2]
+				}
+			}
+			if !found {
+				t.Errorf("%s: %s leads nowhere", filepath.Base(path), link[0])
+			}
+		}
+	}
+}
+
+// The tests themselves run under these targets, so they can only be looked for.
+func TestMakeTargetsExist(t *testing.T) {
+	makefile := read(t, filepath.Join(lab.Root(), "Makefile"))
+	for _, path := range pages(t) {
+		for _, target := range regexp.MustCompile("(?m)(?:^|`|sudo )make ([a-z-]+)").FindAllStringSubmatch(read(t, path), -1) {
+			if !strings.Contains(makefile, "\n"+target[1]+":") {
+				t.Errorf("%s: there is no target %s", filepath.Base(path), target[1])
+			}
+		}
+	}
+}
+
+// follow runs a page's commands on a new swarm, with the probe for nginx.
+// A line that ends in "# exits N" must do that, and any other must succeed.
+func follow(t *testing.T, page string, before func(block string, s *lab.Stack)) *lab.Stack {
+	t.Helper()
+	t.Parallel()
+	l := lab.Start(t, lab.Options{})
+	l.PushProbe(t, "1.26", "1.27")
+	s := l.NewStack(t)
+	s.Name = "shop"
+	if err := os.Mkdir(filepath.Join(s.Dir, "bin"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Symlink(l.Binary(t), filepath.Join(s.Dir, "bin", "stackop")); err != nil {
+		t.Fatal(err)
+	}
+	exits := regexp.MustCompile(`(?m)^(.*?) +# exits (\d+)$`)
+	for _, block := range blocks(read(t, filepath.Join(lab.Root(), page)), "sh") {
+		if strings.HasPrefix(block, "make ") {
+			continue
+		}
+		before(block, s)
+		script := exits.ReplaceAllString(strings.ReplaceAll(block, "nginx:", lab.Probe("")), `code=0; $1 || code=$$?; test $$code = $2`)
+		t.Log(s.Run("bash", "-exc", "exec 2>&1; PATH=$PWD/bin:$PATH\n"+script).OK(t))
+	}
+	return s
+}
+
+func TestReadme(t *testing.T) {
+	s := follow(t, "README.md", func(string, *lab.Stack) {})
+	if left := s.Docker("service", "ls", "--format", "{{.Name}}").OK(t); left != v1alpha1.ControllerService {
+		t.Errorf("these services are left: %s", left)
+	}
+}
+
+func TestGettingStarted(t *testing.T) {
+	var tasks lab.Mark
+	s := follow(t, "docs/getting-started.md", func(block string, s *lab.Stack) {
+		switch {
+		case strings.Contains(block, "plan --adopt"), strings.Contains(block, "stackop export"):
+			tasks = s.Mark("web")
+		case strings.Contains(block, "TAG=1.27"):
+			tasks.SameTasks() // through the adoption and the bad version
+		}
+	})
+	tasks.SameTasks()
+	s.Runs("web", 2, "1.26")
+}
