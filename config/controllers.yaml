@@ -30,12 +30,11 @@ services:
       retries: 6
       start_period: 1m
     deploy:
-      replicas: 3 # no more than there are managers
+      mode: global # one on each manager
       labels:
         stackop.role: controller
       placement:
         constraints: [node.role==manager]
-        max_replicas_per_node: 1
       restart_policy: {condition: any, delay: 2s}
       update_config: {parallelism: 1, order: stop-first, failure_action: rollback}
 
