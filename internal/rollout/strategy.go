@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"slices"
 	"time"
 
 	"github.com/docker/docker/api/types/swarm"
@@ -49,7 +50,7 @@ func Overtakes(live *snapshot.Service, next swarm.ServiceSpec) bool {
 	}
 	stopping := tasks(live.Tasks).where(func(t snapshot.Task) bool { return Alive(t) && !wanted(t) })
 	begun := tasks(live.Tasks).where(func(t snapshot.Task) bool { return wanted(t) && spec.SameTask(t.Spec, live.Spec.TaskTemplate) })
-	return len(stopping) > 0 || (updateState(live) == swarm.UpdateStateUpdating && len(begun) == 0 && len(tasks(live.Tasks).where(up)) > 0)
+	return len(stopping) > 0 || (updateState(live) == swarm.UpdateStateUpdating && len(begun) == 0 && slices.ContainsFunc(live.Tasks, Alive))
 }
 
 // Next is the spec to write so that live, which may be nil, runs want. base is what we last wrote.
