@@ -159,7 +159,8 @@ func (p *planner) inUse(kept []*spec.Stack) map[Ref]bool {
 		}
 	}
 	for ref := range namedBy(kept) {
-		used[ref] = true
+		// A manifest that waits behind a delete may never start, and then no record would name its networks.
+		used[ref] = ref.Kind != Network || p.status.Deletion == nil
 	}
 	for _, live := range p.snap.Services {
 		maps.Copy(used, uses(live.Spec))

@@ -75,13 +75,27 @@ func (p *planner) tearDown() {
 	for _, s := range p.services() {
 		s.Back, s.Watch = "", nil // Nothing is put back or waited for any more.
 	}
-	p.removeInOrder(p.services())
+	// A task whose removal the status does not know of may depend on any service that is left.
+	if !slices.ContainsFunc(p.snap.Leftovers, func(t snapshot.Task) bool {
+		return rollout.Alive(t) && rollout.SiblingOf(t) == "" && !p.removes(t.ServiceID)
+	}) {
+		p.removeInOrder(p.services())
+	}
 	for _, t := range p.snap.Leftovers {
 		if t.Node.State == snapshot.NodeDown {
 			p.note("node " + t.Node.Name + " is down, so its tasks could not be seen to exit; they stop when it rejoins")
 		}
 	}
 	p.again(rollout.Soon)
+}
+
+func (p *planner) removes(id string) bool {
+	for _, s := range p.status.Services {
+		if s.Removal != nil && s.Removal.ID == id {
+			return true
+		}
+	}
+	return false
 }
 
 // note records something that a delete has to leave behind.

@@ -28,6 +28,9 @@ func (p *planner) takeRequests() {
 	actions := slices.DeleteFunc(slices.Clone(p.snap.Actions), func(a store.Action) bool { return a.Finished() || p.verdict(a.ID) != nil })
 	for p.status.Deletion == nil && !p.awaitsRollback(manifests) {
 		switch {
+		case len(manifests) > 0 && p.deletedSince(manifests[0].Index):
+			p.discardConfig(manifests[0].Config)
+			manifests = manifests[1:]
 		case len(manifests) > 0 && (len(actions) == 0 || manifests[0].Index <= actions[0].Index):
 			p.accept(manifests[0])
 			manifests = manifests[1:]
@@ -38,6 +41,14 @@ func (p *planner) takeRequests() {
 			return
 		}
 	}
+}
+
+// deletedSince reports whether a delete newer than index is done. A manifest
+// that it missed, or a rollback's that landed late, must not bring the stack back.
+func (p *planner) deletedSince(index uint64) bool {
+	return slices.ContainsFunc(p.snap.Actions, func(a store.Action) bool {
+		return a.Request.Verb == v1alpha1.VerbDelete && a.Phase() == v1alpha1.PhaseDone && a.Index > index
+	})
 }
 
 // accept numbers a revision and, if it is valid, makes it the target.
