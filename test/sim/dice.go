@@ -15,6 +15,7 @@ const (
 	userStream
 	mishapStream
 	callStream
+	legacyStream
 )
 
 func newDice(seed, stream uint64) dice {

@@ -41,6 +41,8 @@ type judge struct {
 	// forgotAt is when a Status or a Record was last removed. unfenced holds the IDs of what an unfenced write reached.
 	forgotAt time.Duration
 	unfenced map[string]bool
+	// unadopted holds the IDs of the services that were deployed by hand, until a controller writes to them.
+	unadopted map[string]bool
 
 	lastWrite, lastServiceWrite time.Duration
 }
@@ -56,9 +58,10 @@ type revision struct {
 
 type action struct {
 	v1alpha1.ActionSpec
-	id    string
-	index uint64
-	phase v1alpha1.Phase
+	id       string
+	index    uint64
+	phase    v1alpha1.Phase
+	answered time.Duration
 }
 
 // life is a task, as it is now or last was.
@@ -80,7 +83,8 @@ func (l *life) active() bool { return l.Status.ContainerStatus != nil && !l.ende
 func newJudge(w *world) *judge {
 	return &judge{
 		world: w, byID: map[string]*life{}, written: map[release]int{}, revertible: map[release]bool{},
-		unfenced: map[string]bool{}, claims: map[*process]lease.Table{}, hasLost: map[v1alpha1.Kind]bool{},
+		unfenced: map[string]bool{}, unadopted: map[string]bool{},
+		claims: map[*process]lease.Table{}, hasLost: map[v1alpha1.Kind]bool{},
 	}
 }
 
@@ -185,6 +189,7 @@ func (j *judge) committed(w *write, before swarm.Service) {
 	switch {
 	case w.kind == engine.TypeService:
 		j.lastServiceWrite = j.now
+		delete(j.unadopted, w.id)
 		j.checkServiceWrite(w, before)
 	case w.action == engine.Removed:
 		j.checkObjectRemoval(w)
@@ -194,12 +199,17 @@ func (j *judge) committed(w *write, before swarm.Service) {
 	case w.kind == engine.TypeConfig:
 		j.unfenced[w.id] = j.unfenced[w.id] || (w.labels[v1alpha1.LabelKind] == string(v1alpha1.KindContent) && j.isUnfenced(w))
 		j.configWritten(w)
+	case j.isUnfenced(w):
+		j.unfenced[w.id] = true
 	}
 }
 
 func (j *judge) configWritten(w *write) {
 	switch v1alpha1.Kind(w.labels[v1alpha1.LabelKind]) {
 	case v1alpha1.KindStatus:
+		if w.action == engine.Created && j.isUnfenced(w) {
+			j.hasLost[v1alpha1.KindStatus] = true // It may bring back the Status of a stack that has been deleted.
+		}
 		j.statusWritten(stateOf(w.labels))
 	case v1alpha1.KindLeases:
 		j.claims[w.by] = lease.Parse(w.labels)
@@ -207,7 +217,7 @@ func (j *judge) configWritten(w *write) {
 		a := j.actions[slices.IndexFunc(j.actions, func(a *action) bool { return a.id == w.id })]
 		phase := v1alpha1.Phase(w.labels[v1alpha1.LabelPhase])
 		j.checkAnswer(a, phase)
-		a.phase = phase
+		a.phase, a.answered = phase, j.now
 	case v1alpha1.KindStack:
 		if w.action == engine.Created {
 			config := must(j.swarm.Config(context.Background(), w.id))

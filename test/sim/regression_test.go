@@ -11,12 +11,17 @@ var regressions = map[uint64]string{
 	227:  "a service whose create landed late outlived its stack",
 	341:  "a rebuilt Status forgot a failed migration",
 	965:  "a controller that woke after a delete created the stack again",
+	1245: "a rollback's revision that landed late brought a deleted stack back",
 	1421: "tasks read before a freeze were judged by the time after it",
 	1480: "another tool's label was removed after a Record was lost",
 	1607: "a config that was created just after a delete was asked for outlived it",
 	1616: "a revision that came just after a write ran the same one-shot again",
 	1648: "a verdict was dropped by a controller that had yet to see its action",
 	1905: "a committed write was given up after a few timeouts",
+	3607: "a retried update started a second database beside one that was starting",
+	4680: "two deletes in a row left the network, and so let a late create through",
+	6708: "a delete lost its order with its Status",
+	7458: "a manifest whose event was lost survived a delete",
 }
 
 func TestRegressions(t *testing.T) {

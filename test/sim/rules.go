@@ -62,7 +62,8 @@ func (j *judge) checkServiceWrite(w *write, before swarm.Service) {
 		}
 		return
 	}
-	if j.isHeld(service) {
+	// A write that needs no commit may still be on its way when a hold begins. The person's first edit fences it.
+	if j.isHeld(service, w.sentAt) {
 		j.breaks(LostUpdate, "%s while a person holds it", w)
 	}
 	if w.action == engine.Removed {
@@ -107,6 +108,7 @@ func (j *judge) isUnfenced(w *write) bool {
 func (j *judge) checkRewrite(w *write, before, after *swarm.ServiceSpec) {
 	r := releaseOf(&after.TaskTemplate)
 	switch {
+	case j.unfenced[w.id]:
 	case r.service == migrate && isHalted(after) && !isHalted(before) && j.hasFailed(r):
 	case r.service == migrate && j.hasFailed(r) && j.asked(v1alpha1.VerbRetry, 0) > 0:
 		j.checkRun(r)
@@ -116,6 +118,7 @@ func (j *judge) checkRewrite(w *write, before, after *swarm.ServiceSpec) {
 	case slices.Contains(before.TaskTemplate.ContainerSpec.Env, handEdit):
 	case !reflect.DeepEqual(before.TaskTemplate, after.TaskTemplate):
 		j.breaks(NeedlessWrite, "%s restarts the tasks of %s", w, r)
+	case before.Labels[v1alpha1.LabelSpecHash] == "": // Adoption labels it, once.
 	case reflect.DeepEqual(before.Mode, after.Mode):
 		j.breaks(NeedlessWrite, "%s, which has %s already", w, r)
 	}
@@ -195,9 +198,9 @@ func (j *judge) holdsUp(r *revision, other, next release, creating bool) bool {
 }
 
 // isHeld is true from when a hold is done until anything is asked for that ends it.
-func (j *judge) isHeld(service string) bool {
+func (j *judge) isHeld(service string, at time.Duration) bool {
 	return slices.ContainsFunc(j.actions, func(a *action) bool {
-		return a.Verb == v1alpha1.VerbHold && a.phase == v1alpha1.PhaseDone && (a.Service == "" || a.Service == service) &&
+		return a.Verb == v1alpha1.VerbHold && a.phase == v1alpha1.PhaseDone && a.answered < at && (a.Service == "" || a.Service == service) &&
 			j.asked(v1alpha1.VerbRelease, a.index)+j.asked(v1alpha1.VerbDelete, 0) == 0 && !j.hasLost[v1alpha1.KindStatus]
 	})
 }
@@ -221,7 +224,7 @@ func (j *judge) checkServiceRemoval(service string) {
 // stillRunning finds a container that has not exited, unless its node is lost.
 func (j *judge) stillRunning(which func(*life) bool) *life {
 	for _, l := range j.lives {
-		if l.active() && l.NodeID != j.lostNode && !j.unfenced[l.ServiceID] && which(l) {
+		if l.active() && l.NodeID != j.lostNode && !j.unfenced[l.ServiceID] && !j.unadopted[l.ServiceID] && which(l) {
 			return l
 		}
 	}

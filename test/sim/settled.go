@@ -146,15 +146,19 @@ func (j *judge) litter() *Violation {
 	for _, service := range j.services() {
 		name := service.Spec.Name
 		switch {
+		case j.unadopted[service.ID]:
 		case j.isDeleted():
 			return violation(Litter, "%s outlives the stack", name)
 		case isSibling(name) && (whole || len(j.swarm.Running(service.ID)) > 0):
 			return violation(Litter, "%s outlives its rollout", name)
-		case whole && j.story.prune && !slices.ContainsFunc(inForce.releases, func(r release) bool { return r.service == serviceOf(name) }):
+		case whole && j.story.prune && !j.hasLost[v1alpha1.KindStack] && !slices.ContainsFunc(inForce.releases, func(r release) bool { return r.service == serviceOf(name) }):
 			return violation(Litter, "%s was not pruned", name)
 		}
 	}
 	if j.isDeleted() {
+		if network, err := j.swarm.Network(context.Background(), fullName("default")); err == nil && !j.unfenced[network.ID] && !j.hasLost[v1alpha1.KindRecord] && !j.story.adopts {
+			return violation(Litter, "%s outlives the stack", network.Name)
+		}
 		for _, config := range must(j.swarm.Configs(context.Background(), engine.Filter{Labels: []string{v1alpha1.LabelStack}})) {
 			if config.Spec.Labels[v1alpha1.LabelKind] != string(v1alpha1.KindAction) && !j.unfenced[config.ID] {
 				return violation(Litter, "%s outlives the stack", config.Spec.Name)

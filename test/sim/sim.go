@@ -84,6 +84,9 @@ func Run(options Options) Report {
 	setup := newDice(options.Seed, setupStream)
 	w := newWorld(options)
 	defer w.close()
+	if w.story.adopts {
+		w.deployByHand(w.story.drafts[0])
+	}
 	for _, f := range allFaults {
 		w.faults[f] = setup.percent(30)
 	}

@@ -94,6 +94,8 @@ type story struct {
 	jobMode bool
 	checked bool
 	prune   bool
+	// adopts is set if `docker stack deploy` has deployed the first manifest already.
+	adopts bool
 
 	flaws  map[release]flaw
 	drafts []*draft
@@ -104,6 +106,7 @@ type story struct {
 func newStory(number uint64) *story {
 	d := newDice(number, storyStream)
 	s := &story{ordered: d.percent(40), jobMode: d.percent(50), checked: d.percent(25), prune: d.percent(70), flaws: map[release]flaw{}}
+	s.adopts = newDice(number, legacyStream).percent(15)
 	services := []string{web}
 	for _, service := range []string{api, db, migrate, cron} {
 		if d.percent(40) {
@@ -210,13 +213,14 @@ kind: Stack
 metadata: {name: %s}
 spec:
   prune: %t
+  adopt: %t
   historyLimit: 2
   rollout: {soak: %s, deadline: %s, promote: %s}
   compose:
     volumes: {data: {}}
     configs: {site: {content: site of %s}}
     services:
-`, stackName, s.prune, soak, deadline, promote, d.releases[0])
+`, stackName, s.prune, s.adopts, soak, deadline, promote, d.releases[0])
 	for _, r := range d.releases {
 		text = fmt.Appendf(text, "      %s:\n        image: %s\n        stop_grace_period: %s\n", r.service, r.image(), grace)
 		for _, line := range s.settings(d, r.service) {

@@ -16,7 +16,7 @@ import (
 )
 
 func (s *story) String() string {
-	return fmt.Sprintf("ordered=%t jobMode=%t checked=%t prune=%t flaws=%v", s.ordered, s.jobMode, s.checked, s.prune, s.flaws)
+	return fmt.Sprintf("ordered=%t jobMode=%t checked=%t prune=%t adopts=%t flaws=%v", s.ordered, s.jobMode, s.checked, s.prune, s.adopts, s.flaws)
 }
 
 func (w *world) logWrite(write *write, err error) {

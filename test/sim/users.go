@@ -72,8 +72,14 @@ func (u *users) meddle() {
 		u.removeOne(u.dice, v1alpha1.KindStack)
 	case 9:
 		u.editByHand(service)
-	default:
+	case 10:
 		u.rival(service)
+	default:
+		if u.calls.percent(50) {
+			u.rival(service)
+		} else {
+			u.removeByHand(service)
+		}
 	}
 }
 
@@ -105,14 +111,18 @@ func (u *users) interfere(w *write) {
 }
 
 func (u *users) store(d *draft) {
-	for _, r := range d.releases {
-		if u.story.flaws[r] != unpushed {
-			u.swarm.Push(r.image(), u.story.env(r)...)
-		}
-	}
+	u.push(d)
 	config := u.create("manifest", d.text)
 	u.logf("user", "stores %s: %s", config.Spec.Name, d)
 	u.judge.stored(config, d)
+}
+
+func (w *world) push(d *draft) {
+	for _, r := range d.releases {
+		if w.story.flaws[r] != unpushed {
+			w.swarm.Push(r.image(), w.story.env(r)...)
+		}
+	}
 }
 
 func (u *users) request(action v1alpha1.ActionSpec) {
@@ -149,6 +159,14 @@ func (u *users) editByHand(service string) {
 			}
 			u.judge.disturbed()
 		})
+	}
+}
+
+func (u *users) removeByHand(service string) {
+	if live, exists := u.swarm.Service(fullName(service)); exists && !isOneShot(service) {
+		u.logf("user", "removes %s", live.Spec.Name)
+		u.judge.disturbed()
+		must(0, u.swarm.RemoveService(context.Background(), live.ID))
 	}
 }
 
