@@ -120,6 +120,7 @@ const (
 	ForDrift       Purpose = "drift"
 	ForCredentials Purpose = "credentials"
 	ForParking     Purpose = "parking"
+	ForResuming    Purpose = "resuming"
 	ForRemoval     Purpose = "removal"
 )
 

@@ -164,7 +164,12 @@ func (p *planner) judge(s service) rollout.Verdict {
 		want.ServiceSettings = current.ServiceSettings
 	}
 	if s.Change.Kind != v1alpha1.ChangeRun {
-		return rollout.Converge(s.Watch, s.live, &want, p.now)
+		verdict := rollout.Converge(s.Watch, s.live, &want, p.now)
+		if !verdict.Passed() && !verdict.Failed() && rollout.Stalled(s.live) {
+			// It means what the live spec means, so it needs no commit.
+			p.write(s.live, spec.Nudged(s.live.Spec), ForResuming)
+		}
+		return verdict
 	}
 	verdict := rollout.Complete(s.Watch, s.live, &want, p.now)
 	if verdict.Passed() {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/docker/docker/api/types/swarm"
@@ -119,11 +120,31 @@ func doomed(w *v1alpha1.Watch, live *snapshot.Service, want *spec.Service, failu
 	switch paused := updateState(live) == swarm.UpdateStatePaused; {
 	case len(failures) > 0 && (paused || float64(len(failures)) > allowed):
 		return words(failures.last())
-	case paused && !mayFinish(want):
+	case paused && !mayFinish(want) && !Stalled(live):
 		return live.UpdateStatus.Message
 	default:
 		return ""
 	}
+}
+
+// Stalled reports whether Swarm's update has stopped for want of a node, with
+// no fault in the new version. Its updater waits for ever on a task whose node
+// died before it started, and pauses if Swarm itself has stopped a new task.
+func Stalled(live *snapshot.Service) bool {
+	update := live.UpdateStatus
+	if update == nil || update.StartedAt == nil {
+		return false
+	}
+	return slices.ContainsFunc(live.Tasks, func(t snapshot.Task) bool {
+		if wanted(t) || exited(t) || t.CreatedAt.Before(*update.StartedAt) {
+			return false
+		}
+		if update.State == swarm.UpdateStatePaused {
+			return strings.Contains(update.Message, t.ID)
+		}
+		return update.State == swarm.UpdateStateUpdating && t.Node.State == snapshot.NodeDown &&
+			!t.Ended() && t.Status.State != swarm.TaskStateRunning
+	})
 }
 
 func monitor(s swarm.ServiceSpec) time.Duration {

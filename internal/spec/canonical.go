@@ -287,7 +287,7 @@ func updateConfigText(config *swarm.UpdateConfig) string {
 	if config == nil {
 		return ""
 	}
-	monitor := cmp.Or(config.Monitor, defaultMonitor)
+	monitor := cmp.Or(config.Monitor, defaultMonitor) &^ nudge
 	ratio := ""
 	if config.MaxFailureRatio != 0 {
 		ratio = strconv.FormatFloat(float64(config.MaxFailureRatio), 'g', -1, 32)

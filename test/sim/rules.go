@@ -9,6 +9,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/spec"
 )
 
 // Rule names one way of breaking a promise.
@@ -80,7 +81,7 @@ func (j *judge) checkServiceWrite(w *write, before swarm.Service) {
 			j.breaks(LostUpdate, "%s changed %s from %q to %q", w, labelRival, was, is)
 		}
 		if releaseOf(&before.Spec.TaskTemplate) == next {
-			j.checkRewrite(w, &before.Spec, &after.Spec)
+			j.checkRewrite(w, &before.Spec, &after.Spec, before.UpdateStatus)
 			return
 		}
 	}
@@ -105,7 +106,7 @@ func (j *judge) isUnfenced(w *write) bool {
 }
 
 // checkRewrite is for an update that keeps the release.
-func (j *judge) checkRewrite(w *write, before, after *swarm.ServiceSpec) {
+func (j *judge) checkRewrite(w *write, before, after *swarm.ServiceSpec, update *swarm.UpdateStatus) {
 	r := releaseOf(&after.TaskTemplate)
 	switch {
 	case j.unfenced[w.id]:
@@ -119,6 +120,7 @@ func (j *judge) checkRewrite(w *write, before, after *swarm.ServiceSpec) {
 	case !reflect.DeepEqual(before.TaskTemplate, after.TaskTemplate):
 		j.breaks(NeedlessWrite, "%s restarts the tasks of %s", w, r)
 	case before.Labels[v1alpha1.LabelSpecHash] == "": // Adoption labels it, once.
+	case update != nil && update.CompletedAt == nil && reflect.DeepEqual(spec.Nudged(*before), *after): // A lost node has stalled its update.
 	case reflect.DeepEqual(before.Mode, after.Mode):
 		j.breaks(NeedlessWrite, "%s, which has %s already", w, r)
 	}

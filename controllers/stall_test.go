@@ -1,0 +1,41 @@
+package controllers
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+)
+
+func TestPromotionOutlastsTheNodeOfAStartingTask(t *testing.T) {
+	const file = `
+	services:
+	  web:
+	    image: app:$1
+	    healthcheck: {test: [CMD, check], interval: 3s}
+	    deploy: {replicas: 3, update_config: {order: start-first, monitor: 2s}}`
+	for name, lose := range map[string]func(w *world, node string){
+		"killed":  func(w *world, node string) { w.KillNode(node) },
+		"drained": func(w *world, node string) { w.SetAvailability(node, swarm.NodeAvailabilityDrain) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.deploy(file, "1")
+			revision := w.store(file, "2")
+			starting := func(task swarm.Task) bool { return task.Status.State == swarm.TaskStateStarting }
+			w.until("a new task is starting", func() bool { return slices.ContainsFunc(w.TasksOf("shop_web"), starting) })
+
+			tasks := w.TasksOf("shop_web")
+			lose(w, tasks[slices.IndexFunc(tasks, starting)].NodeID)
+
+			revision.await(v1alpha1.PhaseReady)
+			w.runs("web", 3, "app:2")
+			// The second write only resumes the update, and is no drift.
+			w.pass(time.Hour)
+			w.wrote("update web", "update web")
+		})
+	}
+}
