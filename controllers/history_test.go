@@ -220,3 +220,22 @@ func TestManifestWithNoName(t *testing.T) {
 	w.removeAll(v1alpha1.KindStack)
 	w.until("no status", func() bool { return len(w.configs(v1alpha1.KindStatus))+len(w.configs(v1alpha1.KindLeases)) == 0 })
 }
+
+func TestNamesThatDifferOnlyInCase(t *testing.T) {
+	w := newWorld(t)
+	_, err := w.CreateService(t.Context(), swarm.ServiceSpec{
+		Annotations:  swarm.Annotations{Name: "SHOP_web"},
+		TaskTemplate: swarm.TaskSpec{ContainerSpec: &swarm.ContainerSpec{Image: "app:1"}},
+	}, "")
+	w.must(err)
+	w.store(oneService, "1").await(v1alpha1.PhaseFailed, "SHOP_web")
+
+	twin := w.create([]byte("services: {api: {image: 'app:1'}}"), map[string]string{v1alpha1.LabelStack: "Shop"})
+	twin.await(v1alpha1.PhaseInvalid, "stack shop exists")
+	w.do(v1alpha1.VerbDelete)
+	w.restart()
+	w.pass(time.Minute)
+	if _, deployed := w.Service("Shop_api"); deployed {
+		t.Error("a manifest that was Invalid has been deployed after all")
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/docker/docker/api/types/swarm"
 
@@ -77,6 +78,9 @@ func (r *run) take(ctx context.Context, step plan.Step) error {
 			err = nil
 		}
 	}
+	if step.Verb == plan.Create && errors.Is(err, engine.ErrConflict) {
+		err = r.blameTwin(ctx, step.Name, err)
+	}
 	if errors.Is(err, engine.ErrNotFound) {
 		r.doubtMirror(ctx, step)
 	}
@@ -84,6 +88,18 @@ func (r *run) take(ctx context.Context, step plan.Step) error {
 		r.log.Info("wrote a service", "verb", step.Verb, "service", step.Name, "for", step.Purpose)
 	}
 	return r.settle(plan.Ref{Kind: plan.Service, Name: step.Name}, plan.Outcome{Purpose: step.Purpose, Credential: step.Credential}, err)
+}
+
+// blameTwin turns a conflict into a refusal if the name is taken in another
+// case. Swarm's names ignore case and its filters do not, so no snapshot shows that service.
+func (r *run) blameTwin(ctx context.Context, name string, conflict error) error {
+	services, _ := r.engine.Services(ctx, engine.Filter{NamePrefixes: []string{strings.ToLower(name[:1]), strings.ToUpper(name[:1])}})
+	for _, other := range services {
+		if other.Spec.Name != name && strings.EqualFold(other.Spec.Name, name) {
+			return engine.NewError(engine.ErrRefused, "service "+other.Spec.Name+" has its name, as Swarm ignores case")
+		}
+	}
+	return conflict
 }
 
 // doubtMirror has all that a step refers to read again: one of them has gone, and its event with it.

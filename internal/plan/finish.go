@@ -139,8 +139,11 @@ func (p *planner) withoutStack() Plan {
 	for _, manifest := range p.snap.Revisions {
 		if manifest.Status().Phase == "" {
 			message := cmp.Or(p.in.Drafts[manifest.ID].Invalid, "the manifest names no stack; set metadata.name")
+			if twin := p.snap.Twin; twin != "" {
+				message = "Swarm's names ignore case, and stack " + twin + " exists; use that spelling, or another name"
+			}
 			invalid := v1alpha1.RevisionStatus{Phase: v1alpha1.PhaseInvalid, Message: message}
-			p.relabel(&p.plan.Labels, Relabel{manifest.Config, manifest.Labels("", invalid)})
+			p.relabel(&p.plan.Labels, Relabel{manifest.Config, manifest.Labels(p.snap.Name, invalid)})
 		}
 	}
 	for _, action := range p.snap.Actions {

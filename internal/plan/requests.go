@@ -58,7 +58,9 @@ func (p *planner) accept(manifest store.Revision) {
 	marks.FirstIndex = cmp.Or(marks.FirstIndex, manifest.Index)
 	revision := v1alpha1.RevisionStatus{Number: marks.Revision, ID: manifest.ID, Name: manifest.Spec.Name, Index: manifest.Index}
 
-	switch invalid := p.in.Drafts[manifest.ID].Invalid; {
+	switch invalid, shown := p.in.Drafts[manifest.ID].Invalid, manifest.Status(); {
+	case shown.Phase == v1alpha1.PhaseInvalid:
+		revision.Phase, revision.Message = shown.Phase, shown.Message // Its author has been told that it is ignored.
 	case invalid != "":
 		revision.Phase, revision.Message = v1alpha1.PhaseInvalid, store.Line(invalid)
 	case manifest.Index <= marks.TargetIndex:

@@ -25,6 +25,12 @@ import (
 // AtOnce is the Again of a pass that has changed something.
 const AtOnce = time.Millisecond
 
+const (
+	freeClashes  = 10
+	clashStep    = 50 * time.Millisecond
+	slowestClash = 2 * time.Second
+)
+
 // Options are what a Reconciler works with.
 type Options struct {
 	Engine  engine.Engine
@@ -58,6 +64,9 @@ type memory struct {
 	outcomes plan.Outcomes
 	drafts   drafts
 	logins   logins
+	// clashes counts the passes in a row that met a conflict. The next waits until calm.
+	clashes int
+	calm    time.Time
 }
 
 // New returns a Reconciler.
@@ -96,6 +105,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, stack string, delivered []st
 	}
 	if ours, err := r.owns(ctx, stack, lease.Of(leases)); err != nil || !ours {
 		return Result{Released: err == nil}, err
+	}
+	if wait := r.memory(stack).calm.Sub(began); wait > 0 {
+		return Result{Again: wait}, nil
 	}
 	snap, err := r.Mirror.Read(ctx, stack)
 	if err != nil {
@@ -136,6 +148,13 @@ func (r *Reconciler) conclude(snap *snapshot.Stack, p plan.Plan, m *memory, repo
 	result := Result{Again: p.Again, Before: snap.State(), Outcomes: report.Outcomes, Conflicts: report.Conflicts}
 	if report.Moved {
 		result.Again = AtOnce
+	}
+	if m.clashes++; report.Conflicts == 0 {
+		m.clashes = 0
+	}
+	// A conflict that reading cannot clear must not spin: each pass writes the Status, whose event starts the next.
+	if m.clashes > freeClashes {
+		m.calm = r.now().Add(min(time.Duration(m.clashes-freeClashes)*clashStep, slowestClash))
 	}
 	// An outcome counts as read only once the status that was planned from it is stored.
 	if report.Stored || p.Status == nil {

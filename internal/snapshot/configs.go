@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"maps"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/docker/docker/api/types/swarm"
@@ -20,11 +22,12 @@ type content struct {
 	config swarm.Config
 	digest [32]byte
 
-	// unreadable says why none of the following could be filled.
+	// unreadable says why the rest must not be believed.
 	unreadable string
 	status     store.Status
-	record     store.Record
 	action     store.Action
+	// record is decoded when first asked for: most are of other replicas' stacks.
+	record func() (store.Record, error)
 }
 
 func decode(config swarm.Config) *content {
@@ -40,10 +43,7 @@ func decode(config swarm.Config) *content {
 	case v1alpha1.KindStatus:
 		c.status = store.StatusOf(config)
 	case v1alpha1.KindRecord:
-		var err error
-		if c.record, err = store.RecordOf(config); err != nil {
-			c.unreadable = cmp.Or(c.unreadable, err.Error())
-		}
+		c.record = sync.OnceValues(func() (store.Record, error) { return store.RecordOf(config) })
 	default:
 	}
 	// Other people's configs can be large and many.
@@ -156,6 +156,16 @@ func (x configIndex) replace(listed map[string]*content, touched map[string]bool
 	}
 	slices.Sort(changed)
 	return slices.Compact(changed)
+}
+
+// twinOf finds a stack that has a Status, and whose name differs from this one only in case.
+func (x configIndex) twinOf(stack string) string {
+	for other := range x.byStack {
+		if other != stack && strings.EqualFold(other, stack) && x.byName[store.StatusName(other)] != nil {
+			return other
+		}
+	}
+	return ""
 }
 
 // of returns a stack's entries in a fixed order.

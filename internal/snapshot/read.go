@@ -61,15 +61,22 @@ func (m *Mirror) readConfigs(ctx context.Context, s *Stack, mounted map[string]b
 
 	s.Revisions, s.Actions, s.Credentials, s.Unreadable, s.Status, s.Leases = nil, nil, nil, nil, nil, nil
 	s.Records, s.Seen, s.Objects = map[v1alpha1.RecordKey]store.Record{}, map[string]time.Time{}, map[ObjectName]Object{}
+	var contents []*content
 	m.locked(func() {
 		for _, e := range m.configs.of(s.Name) {
 			if e.content == nil || (e.content.unanswered() && (mounted[e.id] || m.mounted[e.id])) {
 				continue
 			}
 			s.Seen[e.id] = e.seen
-			s.add(e.content)
+			contents = append(contents, e.content)
 		}
 	})
+	for _, c := range contents {
+		s.add(c)
+	}
+	if s.Twin = ""; s.Status == nil {
+		m.locked(func() { s.Twin = m.configs.twinOf(s.Name) })
+	}
 	slices.SortFunc(s.Revisions, func(a, b store.Revision) int { return cmp.Compare(a.Index, b.Index) })
 	slices.SortFunc(s.Actions, func(a, b store.Action) int { return cmp.Compare(a.Index, b.Index) })
 	slices.SortFunc(s.Credentials, func(a, b swarm.Config) int { return cmp.Compare(a.Version.Index, b.Version.Index) })
@@ -90,8 +97,10 @@ func (s *Stack) add(c *content) {
 	case v1alpha1.KindContent:
 		s.addConfig(c)
 	case v1alpha1.KindRecord:
-		if c.record.Stack != nil {
-			s.Records[c.record.Key] = c.record
+		if record, err := c.record(); err == nil {
+			s.Records[record.Key] = record
+		} else {
+			s.Unreadable = append(s.Unreadable, err.Error())
 		}
 	case v1alpha1.KindStatus:
 		if name == store.StatusName(s.Name) && (s.Status == nil || s.Status.Version.Index < c.config.Version.Index) {

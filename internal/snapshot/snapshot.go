@@ -27,6 +27,8 @@ type Stack struct {
 	Leases      *swarm.Config
 	// Unreadable names the objects that are damaged, or in a newer format.
 	Unreadable []string
+	// Twin is another stack whose name Swarm cannot tell from this one's, and which came first.
+	Twin string
 	// Seen is when this process first saw each revision and action, by ID.
 	Seen map[string]time.Time
 

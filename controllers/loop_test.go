@@ -1,0 +1,134 @@
+package controllers
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+	"github.com/go-logr/logr"
+	"k8s.io/utils/clock"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/lease"
+	"github.com/stackop/stackop/test/model"
+)
+
+// awkward is an engine on which one stack hangs, another panics, and events can be lost in silence.
+type awkward struct {
+	*model.Swarm
+	deaf      atomic.Bool
+	fullLists atomic.Int32
+}
+
+func (a *awkward) Services(ctx context.Context, filter engine.Filter) ([]swarm.Service, error) {
+	switch {
+	case slices.Contains(filter.NamePrefixes, "hangs_"):
+		<-ctx.Done()
+		return nil, errors.Join(engine.ErrUnknownOutcome, ctx.Err())
+	case slices.Contains(filter.NamePrefixes, "panics_"):
+		panic("a bug")
+	default:
+		return a.Swarm.Services(ctx, filter)
+	}
+}
+
+func (a *awkward) Configs(ctx context.Context, filter engine.Filter) ([]swarm.Config, error) {
+	if len(filter.NamePrefixes)+len(filter.Labels) == 0 {
+		a.fullLists.Add(1)
+	}
+	return a.Swarm.Configs(ctx, filter)
+}
+
+func (a *awkward) Events(ctx context.Context, opened func(), handle func(engine.Event)) error {
+	a.deaf.Store(false)
+	return a.Swarm.Events(ctx, opened, func(event engine.Event) {
+		if !a.deaf.Load() {
+			handle(event)
+		}
+	})
+}
+
+// running is the real loop, with its goroutines and timers, on the test's own time.
+type running struct {
+	*awkward
+	*loop
+	t *testing.T
+}
+
+func withLoop(t *testing.T, test func(running)) {
+	synctest.Test(t, func(t *testing.T) {
+		e := &awkward{Swarm: model.New(model.Options{})}
+		e.Push("app:1")
+		l := newLoop(New(Options{Engine: e, Clock: clock.RealClock{}, Log: logr.Discard(), ID: "c1"}))
+		ctx, stop := context.WithCancel(t.Context())
+		ended := make(chan error)
+		go func() { ended <- l.run(ctx) }()
+		synctest.Wait()
+
+		test(running{e, l, t})
+
+		stop()
+		if err := <-ended; err != nil {
+			t.Error(err)
+		}
+		if left, _ := lease.Controllers(t.Context(), e); len(left) > 0 {
+			t.Errorf("the heartbeat was left behind: %v", left)
+		}
+	})
+}
+
+// store creates a stack with no tasks, and returns a test of whether it is Ready.
+func (r running) store(name string) func() bool {
+	id, err := r.CreateConfig(r.t.Context(), swarm.ConfigSpec{
+		Annotations: swarm.Annotations{Name: name, Labels: map[string]string{v1alpha1.LabelStack: name}},
+		Data:        []byte("services: {web: {image: 'app:1', deploy: {replicas: 0}}}"),
+	})
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return func() bool {
+		synctest.Wait()
+		config, _ := r.Config(r.t.Context(), id)
+		return config.Spec.Labels[v1alpha1.LabelPhase] == string(v1alpha1.PhaseReady)
+	}
+}
+
+func TestBrokenStackDelaysNoOther(t *testing.T) {
+	withLoop(t, func(r running) {
+		r.store("hangs")
+		r.store("panics")
+		if ready := r.store("sound"); !ready() {
+			r.t.Error("the sound stack had to wait")
+		}
+		time.Sleep(time.Hour)
+		if err := errors.Join(r.alive(), r.ready()); err != nil {
+			r.t.Error(err)
+		}
+	})
+}
+
+func TestSilentStreamIsReplaced(t *testing.T) {
+	withLoop(t, func(r running) {
+		r.deaf.Store(true)
+		ready := r.store("unheard")
+		if time.Sleep(silence + 3*time.Second); !ready() {
+			r.t.Error("the manifest was never found")
+		}
+	})
+}
+
+func TestConfigsAreListedInFullEveryTenMinutes(t *testing.T) {
+	withLoop(t, func(r running) {
+		r.store("shop")
+		time.Sleep(35 * time.Minute)
+		if lists := r.fullLists.Load(); lists != 4 {
+			r.t.Errorf("%d full lists", lists)
+		}
+	})
+}
