@@ -182,7 +182,7 @@ func (p *planner) performCommitted() {
 		missing, hopeless := p.provide(from, s.name)
 		if missing == "" {
 			next := p.next(s)
-			if rollout.Overtakes(s.live, next) {
+			if p.awaitsOldTasks(s, next) {
 				continue
 			}
 			missing, s.Credential = p.write(s.live, next, ForRollout), cmp.Or(p.credential(next), s.Credential)
@@ -194,6 +194,20 @@ func (p *planner) performCommitted() {
 			p.abandon(s, missing)
 		}
 	}
+}
+
+// awaitsOldTasks reports whether a committed write would start a task beside one
+// that has yet to exit. Requests wait behind it, so that lasts only until the deadline.
+func (p *planner) awaitsOldTasks(s service, next swarm.ServiceSpec) bool {
+	want := p.record(s.Write.Record).Service(s.name)
+	if p.now.Sub(s.Write.Since) > want.Rollout.Deadline.Duration {
+		return false
+	}
+	if s.live == nil {
+		obstacle, _ := p.obstacleToCreating(want)
+		return obstacle != ""
+	}
+	return rollout.Overtakes(s.live, next)
 }
 
 // write adds the step that creates next, or lays it over live. It returns why it could not.

@@ -50,7 +50,9 @@ func Overtakes(live *snapshot.Service, next swarm.ServiceSpec) bool {
 	}
 	stopping := tasks(live.Tasks).where(func(t snapshot.Task) bool { return Alive(t) && !wanted(t) })
 	begun := tasks(live.Tasks).where(func(t snapshot.Task) bool { return wanted(t) && spec.SameTask(t.Spec, live.Spec.TaskTemplate) })
-	return len(stopping) > 0 || (updateState(live) == swarm.UpdateStateUpdating && len(begun) == 0 && slices.ContainsFunc(live.Tasks, Alive))
+	// An update that Swarm has yet to begin, or that a later write hid, shows no state.
+	imminent := updateState(live) == "" || updateState(live) == swarm.UpdateStateUpdating
+	return len(stopping) > 0 || (imminent && len(begun) == 0 && slices.ContainsFunc(live.Tasks, Alive))
 }
 
 // Next is the spec to write so that live, which may be nil, runs want. base is what we last wrote.
