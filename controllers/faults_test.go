@@ -88,6 +88,23 @@ func TestRebuiltStatusKnowsAFailedRunBehindARollback(t *testing.T) {
 	w.store(migrated, "app:crash", "3").await(v1alpha1.PhaseFailed, "its last run failed")
 }
 
+func TestRemovedServiceGoesBackWhenItsRevisionFails(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(oneService, "1")
+	w.must(w.RemoveService(t.Context(), stack+"_web"))
+	w.store(oneService, "crash").await(v1alpha1.PhaseFailed, "Put back: web")
+	w.runs("web", 2, "app:1")
+}
+
+func TestRebuiltStatusMissesARemovedService(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(oneService, "1")
+	w.must(w.RemoveService(t.Context(), stack+"_web"))
+	w.removeAll(v1alpha1.KindStatus)
+	w.pass(time.Minute)
+	w.runs("web", 2, "app:1")
+}
+
 func TestLostRecordCostsNoOneElseTheirLabel(t *testing.T) {
 	w := newWorld(t)
 	w.deploy(oneService, "1")

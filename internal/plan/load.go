@@ -166,6 +166,13 @@ func (p *planner) recognizeServices() {
 		}
 	}
 	p.baselineAsLive(unknown, cmp.Or(p.record(p.status.Stable), p.targetRecord()))
+	if stable := p.record(p.status.Stable); stable != nil && p.status.Deletion == nil {
+		for i := range stable.Services {
+			if want := &stable.Services[i]; p.snap.Service(want.Name) == nil && !want.DeclaredOneShot() {
+				p.service(want.Name).From = p.status.Stable // Someone removed it, which is drift.
+			}
+		}
+	}
 	p.recognizeCanaries()
 }
 

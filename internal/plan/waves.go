@@ -112,7 +112,8 @@ func (p *planner) start(s service) {
 	s.Change.Stage = v1alpha1.StageWritten
 	if s.Change.Kind == v1alpha1.ChangeRun {
 		s.Back = ""
-	} else if s.Change.Kind != v1alpha1.ChangeCreate {
+	} else if stable := p.record(p.status.Stable).Service(s.name); s.Change.Kind != v1alpha1.ChangeCreate || (stable != nil && !stable.Cron()) {
+		// A service that someone removed is created, but is not new: it has a version to go back to.
 		s.Back = cmp.Or(s.Back, s.From)
 	}
 	obstacle, hopeless := p.commit(s, p.target().Record)

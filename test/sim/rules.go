@@ -46,6 +46,9 @@ func (j *judge) sending(w *write) {
 	if w.kind != engine.TypeService || (w.action == engine.Created && !isSibling(w.name)) {
 		return
 	}
+	if w.action == engine.Removed && isSibling(w.name) && j.status == nil {
+		return // A stack that has gone has no leases.
+	}
 	if holder := j.claims[w.by].Holder(serviceOf(w.name)); holder != w.by.id {
 		j.breaks(NoLease, "%s sent %s, and has not taken the lease", w.by.id, w)
 	}
