@@ -66,7 +66,7 @@ var warned = []struct{ fields, want string }{
 	{`volumes: ["/a:/b:ro,Z"]`, `the option "Z" is ignored`},
 	{`volumes: [data]`, "no task can start"},
 	{`volumes: [{type: volume, target: /a, volume: {nocopy: true}}]`, "without a name"},
-	{`volumes: [{type: bind, source: /a, target: /b, bind: {propogation: shared}}]`, "as it is no field"},
+	{`volumes: [{type: bind, source: /a, target: /b, bind: {propagate: shared}}]`, "as it is no field"},
 	{`extra_hosts: [db]`, "db.example:10.0.0.5"},
 	{`environment: {VERSION: 1.10}`, "put quotes around it"},
 	{`environment: {PASSWORD: !hunter2 }`, "for a tag"},
@@ -107,7 +107,7 @@ func TestWhatSwarmWouldNotDoIsOneWarning(t *testing.T) {
 }
 
 var refused = []struct{ fields, want string }{
-	{`enviroment: [A=1]`, "line 4: services.web.enviroment: unknown field; did you mean environment?"},
+	{`environmnt: [A=1]`, "line 4: services.web.environmnt: unknown field; did you mean environment?"},
 	{"\u00a0\u00a0user: a", "no-break space"},
 	{`deploy: {replica: 2}`, "did you mean replicas?"},
 	{`deploy: {replicas: -1}`, "out of range"},
