@@ -29,7 +29,7 @@ func TestInvalidManifestsHarmNothing(t *testing.T) {
 	}{
 		{"cut short", web + `        command: ["serve", "--po`, []string{"line 9"}},
 		{"misspelt field of ours", "  prnue: true\n" + web, []string{"line 5", "prnue"}},
-		{"misspelt Compose field", web + "        enviroment: {A: b}\n", []string{"line 9", "enviroment"}},
+		{"misspelt Compose field", web + "        volumse: [data]\n", []string{"line 9", "volumse"}},
 		{"bad duration", "  rollout: {soak: soon}\n" + web, []string{"line 5", "soak"}},
 		{"no services", "  compose:\n    services: {}\n", []string{"services"}},
 		{"alias explosion", web + aliasExplosion(), []string{"line", "alias"}},
