@@ -79,6 +79,9 @@ func (a *Applier) Apply(ctx context.Context, snap *snapshot.Stack, p plan.Plan, 
 	for _, stage := range []func(context.Context) error{
 		r.holdLeases, r.storeRecords, r.createPrerequisites, r.storeStatus, r.takeSteps, r.createRollback, r.label, r.collect,
 	} {
+		if r.lapsed() {
+			return r.report, ErrNoHeartbeat
+		}
 		err := stage(ctx)
 		if errors.Is(err, errReplan) {
 			r.report.Moved = true
@@ -89,6 +92,12 @@ func (a *Applier) Apply(ctx context.Context, snap *snapshot.Stack, p plan.Plan, 
 		}
 	}
 	return r.report, nil
+}
+
+// lapsed reports whether the others may have taken over since the run began.
+// No version fences a create, so it is asked again before each stage and each step.
+func (r *run) lapsed() bool {
+	return r.term == "" || r.members.Term() != r.term
 }
 
 // settle records how a write went. It returns nil if the write was made,

@@ -59,8 +59,7 @@ func (r *run) rebase(ctx context.Context, step plan.Step) (plan.Step, bool) {
 }
 
 func (r *run) take(ctx context.Context, step plan.Step) error {
-	// No version fences a create, so this is asked as late as it can be.
-	if term := r.members.Term(); term == "" || term != r.term {
+	if r.lapsed() {
 		return ErrNoHeartbeat
 	}
 	auth := ""
