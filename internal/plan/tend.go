@@ -41,6 +41,8 @@ func (p *planner) tend() {
 			if p.write(s.live, spec.Stamp(s.live.Spec, base), ForAdoption) == "" {
 				p.rebasable(s, p.redoStamp)
 			}
+		case !oneShot && p.needsResuming(s):
+			p.write(s.live, spec.Nudged(s.live.Spec), ForResuming)
 		case p.needsCredential(s, oneShot):
 			p.write(s.live, s.live.Spec, ForCredentials)
 		}
@@ -147,6 +149,13 @@ func (p *planner) needsStamp(s service) bool {
 		!p.rollingOut(s) && s.Removal == nil && p.governing(s) != nil && p.mayWrite(s) &&
 		!rollout.OneShot(base, s.live, s.Run != nil) && !spec.IsJob(s.live.Spec) && !rollout.Updating(s.live) &&
 		len(spec.Drifted(s.live.Spec, p.owner(s))) == 0 && p.in.Outcomes.refusal(Service, s.live.Spec.Name) == ""
+}
+
+// needsResuming reports whether an update of ours that no rollout watches, such
+// as a correction of drift, has stopped short through no fault of its spec.
+func (p *planner) needsResuming(s service) bool {
+	return s.live.Spec.Labels[v1alpha1.LabelSpecHash] != "" && (rollout.Stalled(s.live) || rollout.Stranded(s.live)) &&
+		p.in.Outcomes.refusal(Service, s.live.Spec.Name) == ""
 }
 
 // needsCredential reports whether s has another registry login than the newest, and can safely be given it.

@@ -127,6 +127,14 @@ func doomed(w *v1alpha1.Watch, live *snapshot.Service, want *spec.Service, failu
 	}
 }
 
+// Stranded reports whether a paused update has left old tasks beside a full set
+// of new ones, as start-first does when it loses a new task. Resuming it only stops the old ones.
+func Stranded(live *snapshot.Service) bool {
+	current := func(t snapshot.Task) bool { return up(t) && spec.SameTask(t.Spec, live.Spec.TaskTemplate) }
+	return updateState(live) == swarm.UpdateStatePaused && count(live, current).Whole() &&
+		slices.ContainsFunc(live.Tasks, func(t snapshot.Task) bool { return up(t) && !current(t) })
+}
+
 // Stalled reports whether Swarm's update has stopped for want of a node, with
 // no fault in the new version. Its updater waits for ever on a task whose node
 // died before it started, and pauses if Swarm itself has stopped a new task.

@@ -178,7 +178,10 @@ func (p *process) hear(event engine.Event) {
 func (p *process) listen(ctx context.Context) {
 	switch {
 	case p.needsSync:
-		p.needsSync, p.events = false, nil
+		// A manager that is cut off has yet to send what it has missed, even to a new stream.
+		if p.needsSync = false; p.past == nil {
+			p.events = nil
+		}
 		if !p.step(ctx, p.controller.Sync) {
 			p.needsSync = true
 			p.wait(ctx, time.Second)

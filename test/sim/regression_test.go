@@ -25,6 +25,8 @@ var regressions = map[uint64]string{
 	9153:   "a committed create was repeated beside the task of its first, removed service",
 	10270:  "a service that someone had removed was left on a failed revision",
 	11418:  "a rebuilt Status did not miss a service that someone had removed",
+	17600:  "a controller that woke after a delete went on to create a network",
+	18166:  "a correction of drift that lost a node left the old task running",
 	100165: "a lost node paused a putting back, and the aborted version went on serving",
 	100186: "another tool's write hid an update, and the next started a second database",
 }

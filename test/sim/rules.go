@@ -120,6 +120,8 @@ func (j *judge) checkRewrite(w *write, before, after *swarm.ServiceSpec, update 
 	case isOneShot(r.service):
 		j.breaks(Rerun, "%s, which has %s already", w, r)
 	case slices.Contains(before.TaskTemplate.ContainerSpec.Env, handEdit):
+	case j.report.Faults[string(registryDown)] > 0 && before.TaskTemplate.ContainerSpec.Image != after.TaskTemplate.ContainerSpec.Image:
+		// A rollback goes between a revision that has a digest and one that had to do without.
 	case !reflect.DeepEqual(before.TaskTemplate, after.TaskTemplate):
 		j.breaks(NeedlessWrite, "%s restarts the tasks of %s", w, r)
 	case before.Labels[v1alpha1.LabelSpecHash] == "": // Adoption labels it, once.
@@ -206,7 +208,8 @@ func (j *judge) holdsUp(r *revision, other, next release, creating bool) bool {
 func (j *judge) isHeld(service string, at time.Duration) bool {
 	return slices.ContainsFunc(j.actions, func(a *action) bool {
 		return a.Verb == v1alpha1.VerbHold && a.phase == v1alpha1.PhaseDone && a.answered < at && (a.Service == "" || a.Service == service) &&
-			j.asked(v1alpha1.VerbRelease, a.index)+j.asked(v1alpha1.VerbDelete, 0) == 0 && !j.hasLost[v1alpha1.KindStatus]
+			j.asked(v1alpha1.VerbRelease, a.index)+j.asked(v1alpha1.VerbDelete, 0) == 0 &&
+			!j.hasLost[v1alpha1.KindStatus] && !j.hasLost[v1alpha1.KindStack]
 	})
 }
 

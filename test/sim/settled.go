@@ -99,13 +99,14 @@ func (j *judge) unapplied() *Violation {
 	for _, want := range inForce.releases {
 		service, exists := j.swarm.Service(fullName(want.service))
 		if !exists {
-			if isOneShot(want.service) && j.asked(v1alpha1.VerbRollback, 0) > 0 {
+			if isOneShot(want.service) && (j.asked(v1alpha1.VerbRollback, 0) > 0 || j.forgotAt > 0) {
 				continue
 			}
 			return violation(HalfApplied, "%s has %s, which does not exist", j.names[inForce.id], want)
 		}
 		switch got := releaseOf(&service.Spec.TaskTemplate); {
-		case slices.Contains(service.Spec.TaskTemplate.ContainerSpec.Env, handEdit):
+		case slices.Contains(service.Spec.TaskTemplate.ContainerSpec.Env, handEdit) && j.forgotAt == 0:
+			// Without its Status or its Record, what runs may have to be taken for what was written.
 			return violation(HalfApplied, "%s still has %s", service.Spec.Name, handEdit)
 		case j.mayKeep(inForce, got):
 		case got != want:

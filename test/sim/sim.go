@@ -174,9 +174,7 @@ func (w *world) settle() {
 	var unsettled *Violation
 	for began := w.now; w.now < began+settleWithin && !w.failed(); {
 		w.run(2*time.Second, w.failed)
-		if status := w.judge.status; status != nil && status.Phase == v1alpha1.PhaseAwaitingPromotion && w.judge.restedFor(time.Second) {
-			w.users.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbPromote})
-		}
+		w.users.unblock()
 		if w.now-began < restFor || !w.judge.restedFor(restFor) {
 			unsettled = &Violation{Restless, "the controllers go on writing"}
 		} else if unsettled = w.judge.unsettled(); unsettled == nil {

@@ -83,6 +83,17 @@ func (u *users) meddle() {
 	}
 }
 
+// unblock does what the stack is waiting for a person to do.
+func (u *users) unblock() {
+	switch status := u.judge.status; {
+	case status == nil || !u.judge.restedFor(time.Second):
+	case len(status.Held) > 0:
+		u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbRelease})
+	case status.Phase == v1alpha1.PhaseAwaitingPromotion:
+		u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbPromote})
+	}
+}
+
 // seize has users change their minds while a write to a service is held up.
 func (u *users) seize(w *write) {
 	if w.kind != engine.TypeService || !u.calls.percent(60) {
