@@ -89,7 +89,7 @@ func (d *direct) negotiate(ctx context.Context) (url.URL, error) {
 }
 
 func (d *direct) send(request *http.Request) (io.ReadCloser, error) {
-	response, err := d.http.Do(request)
+	response, err := d.http.Do(request) //nolint:bodyclose // The caller closes it, or finish does.
 	if err != nil {
 		return nil, err
 	}
