@@ -33,6 +33,7 @@ test: test-unit test-engines ## Run the unit tests, then the tests on real engin
 
 test-unit: ## Run the tests that need no engine, with the race detector
 	CGO_ENABLED=1 go test -short -race ./...
+	go test ./test/sim
 
 test-engines: ## Run the tests on Engine 28.5, and the core of them on 20.10 (needs root)
 	@if ! hack/setup check; then \

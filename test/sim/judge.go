@@ -241,6 +241,9 @@ func (j *judge) statusWritten(status *v1alpha1.StackStatus) {
 		j.checkPhase(r, told)
 		if r.phase.InFlight() && told.Phase == v1alpha1.PhaseReady {
 			clear(j.revertible)
+			for _, release := range r.releases {
+				j.revertible[release] = true
+			}
 			for _, service := range j.stableServices() {
 				j.revertible[releaseOf(&service.Spec.TaskTemplate)] = true
 			}

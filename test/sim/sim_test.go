@@ -1,3 +1,7 @@
+// Nothing here runs in parallel, so the race detector would only make it slow.
+
+//go:build !race
+
 package sim_test
 
 import (
