@@ -61,6 +61,9 @@ func (r *run) createNetwork(ctx context.Context, network spec.Network) error {
 }
 
 func (r *run) createObject(ctx context.Context, object spec.Object) error {
+	if r.lapsed() {
+		return ErrNoHeartbeat
+	}
 	inline := object.Inline
 	named := swarm.Annotations{Name: object.Name, Labels: inline.Labels}
 	if object.Kind == spec.Config {

@@ -31,6 +31,7 @@ var regressions = map[uint64]string{
 	18166:  "a correction of drift that lost a node left the old task running",
 	100165: "a lost node paused a putting back, and the aborted version went on serving",
 	100186: "another tool's write hid an update, and the next started a second database",
+	106734: "a controller that woke after a delete went on to create a config",
 }
 
 func TestRegressions(t *testing.T) {

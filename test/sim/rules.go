@@ -94,7 +94,8 @@ func (j *judge) checkServiceWrite(w *write, before swarm.Service) {
 	if service == migrate {
 		j.checkRun(next)
 	}
-	if !j.revertible[next] {
+	// A create is completed over a copy that landed late, with no canary.
+	if !j.revertible[next] && (!j.unfenced[w.id] || before.PreviousSpec != nil) {
 		j.checkPromotion(w, next)
 	}
 	j.written[next]++
@@ -120,6 +121,7 @@ func (j *judge) checkRewrite(w *write, before, after *swarm.ServiceSpec, update 
 	case isOneShot(r.service):
 		j.breaks(Rerun, "%s, which has %s already", w, r)
 	case slices.Contains(before.TaskTemplate.ContainerSpec.Env, handEdit):
+	case j.story.adopts && slices.Contains(after.TaskTemplate.ContainerSpec.Env, handEdit): // It goes back to what was adopted.
 	case j.report.Faults[string(registryDown)] > 0 && before.TaskTemplate.ContainerSpec.Image != after.TaskTemplate.ContainerSpec.Image:
 		// A rollback goes between a revision that has a digest and one that had to do without.
 	case !reflect.DeepEqual(before.TaskTemplate, after.TaskTemplate):

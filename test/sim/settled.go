@@ -161,7 +161,8 @@ func (j *judge) litter() *Violation {
 			return violation(Litter, "%s outlives the stack", network.Name)
 		}
 		for _, config := range must(j.swarm.Configs(context.Background(), engine.Filter{Labels: []string{v1alpha1.LabelStack}})) {
-			if config.Spec.Labels[v1alpha1.LabelKind] != string(v1alpha1.KindAction) && !j.unfenced[config.ID] {
+			if config.Spec.Labels[v1alpha1.LabelKind] != string(v1alpha1.KindAction) && !j.unfenced[config.ID] &&
+				!j.hasLost[v1alpha1.KindRecord] {
 				return violation(Litter, "%s outlives the stack", config.Spec.Name)
 			}
 		}
