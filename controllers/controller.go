@@ -78,7 +78,7 @@ func New(o Options) *Controller {
 		Options: o, mirror: mirror, members: members, owned: map[string]standing{},
 		reconciler: reconcile.New(reconcile.Options{
 			Engine: o.Engine, Clock: o.Clock, Mirror: mirror, Members: members, Keyring: o.Keyring,
-			ID: o.ID, Image: o.Image, Compile: o.Compile, Notify: o.notifier != nil,
+			ID: o.ID, Image: o.Image, Node: o.Node, Compile: o.Compile, Notify: o.notifier != nil,
 			Parallelism: cmp.Or(o.Parallelism, defaultParallelism),
 		}),
 	}
@@ -151,7 +151,7 @@ func (c *Controller) Reconcile(ctx context.Context, stack string) (again time.Du
 func standingOf(status *v1alpha1.StackStatus) standing {
 	s := standing{phase: status.Phase, revision: status.Revision, undelivered: len(status.Outbox)}
 	for name, service := range status.Services {
-		if slices.Contains(status.Held, name) || slices.Contains(status.Held, v1alpha1.HoldAll) {
+		if status.Holds(name) {
 			s.held++
 		} else {
 			s.leases++

@@ -31,6 +31,7 @@ type world struct {
 	controller *Controller
 	// engine is what the controller talks to: the swarm, unless a test wraps it.
 	engine engine.Engine
+	node   string
 
 	events       []engine.Event
 	due          map[string]time.Time
@@ -63,7 +64,7 @@ func (w *world) restart() {
 	}
 	w.serial++
 	w.controller = New(Options{
-		Engine: w.engine, Clock: w.Swarm, Log: logr.Discard(), ID: fmt.Sprint("c", w.serial), Image: "stackop:test",
+		Engine: w.engine, Clock: w.Swarm, Log: logr.Discard(), ID: fmt.Sprint("c", w.serial), Image: "stackop:test", Node: w.node,
 		Parallelism: 1,
 	})
 	w.due, w.events, w.beat, w.survey = map[string]time.Time{}, nil, w.Now(), w.Now()

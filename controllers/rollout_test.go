@@ -256,3 +256,21 @@ func TestMissingPrerequisitesChangeNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestCheckRunsOnItsControllersNode(t *testing.T) {
+	const file = "x-stackop: {rollout: {checks: [{http: {port: 8080}}]}}" + oneService
+	w := newWorld(t)
+	w.deploy(file, "1")
+	w.node = "n2"
+	w.restart()
+	w.SetAvailability("n2", swarm.NodeAvailabilityDrain)
+	revision := w.store(file, "2")
+	w.pass(10 * time.Second)
+	if len(w.Running("shop_web-check-1")) > 0 {
+		t.Error("the check runs on a node that may not have the image")
+	}
+
+	w.node = "n3"
+	w.restart()
+	revision.await(v1alpha1.PhaseReady)
+}

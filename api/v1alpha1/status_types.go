@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,6 +42,11 @@ type StackStatus struct {
 
 // HoldAll is the entry of StackStatus.Held that covers every service.
 const HoldAll = "*"
+
+// Holds reports whether a person holds the service.
+func (s *StackStatus) Holds(service string) bool {
+	return slices.Contains(s.Held, service) || slices.Contains(s.Held, HoldAll)
+}
 
 // RecordKey names one of a stack's Records.
 type RecordKey string

@@ -10,6 +10,9 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 )
 
+// OldestAPI is that of Engine 20.10, the oldest that stackop supports.
+const OldestAPI = "1.41"
+
 // Engine is a swarm, as one manager shows it. Reads may be stale. Every call
 // but Events ends within a bounded time.
 type Engine interface {

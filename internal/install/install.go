@@ -22,10 +22,7 @@ import (
 // DefaultTimeout is how long Install and Uninstall wait for the controllers' tasks.
 const DefaultTimeout = 5 * time.Minute
 
-const (
-	oldestAPI     = "1.41"
-	writeAttempts = 5
-)
+const writeAttempts = 5
 
 // Options say how to install. What they leave unset, an upgrade keeps.
 type Options struct {
@@ -119,8 +116,8 @@ func connect(ctx context.Context, api client.APIClient, options Options) (*insta
 		return nil, errors.New("this engine is not in a swarm: run `docker swarm init`, or point DOCKER_HOST at a manager")
 	case !in.info.Manager:
 		return nil, errors.New("this node is a worker: run the command on a manager, or point DOCKER_HOST at one")
-	case versions.LessThan(in.info.APIVersion, oldestAPI):
-		return nil, fmt.Errorf("stackop needs Docker Engine 20.10 or newer (API %s), and this is %s (API %s)", oldestAPI, in.info.Version, in.info.APIVersion)
+	case versions.LessThan(in.info.APIVersion, engine.OldestAPI):
+		return nil, fmt.Errorf("stackop needs Docker Engine 20.10 or newer (API %s), and this is %s (API %s)", engine.OldestAPI, in.info.Version, in.info.APIVersion)
 	}
 	return in, nil
 }

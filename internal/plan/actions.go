@@ -91,13 +91,13 @@ func (p *planner) promote(revision *v1alpha1.RevisionStatus, named bool) v1alpha
 			revision.Number, revision.Phase, p.command(v1alpha1.VerbPromote, fmt.Sprintf("--revision %d", revision.Number))))
 	}
 	if unwell := where(canaries, func(s service) bool { return !rollout.Promotable(s.Change.Trial, p.siblings[s.name]) }); len(unwell) > 0 {
-		return rejected("the canary of " + list(namesOf(unwell)) + " is not healthy")
+		return rejected("the canary of " + store.Some(namesOf(unwell)) + " is not healthy")
 	}
 	for _, s := range canaries {
 		s.Change.Trial.Approved = true
 	}
 	revision.Phase = v1alpha1.PhaseCanary // A second promote must not count for the next step.
-	return done(fmt.Sprintf("revision %d: promoting %s", revision.Number, list(namesOf(canaries))))
+	return done(fmt.Sprintf("revision %d: promoting %s", revision.Number, store.Some(namesOf(canaries))))
 }
 
 func (s service) hasCanary() bool {
@@ -177,8 +177,8 @@ func (p *planner) hold(name string) v1alpha1.Verdict {
 		p.status.Held = []string{v1alpha1.HoldAll}
 		return done("every service is held, until " + p.command(v1alpha1.VerbRelease))
 	case p.status.Services[name] == nil && p.targetRecord().Service(name) == nil:
-		return rejected(fmt.Sprintf("stack %s has no service %s; it has %s", p.snap.Name, name, list(namesOf(p.services()))))
-	case p.held(name):
+		return rejected(fmt.Sprintf("stack %s has no service %s; it has %s", p.snap.Name, name, store.Some(namesOf(p.services()))))
+	case p.status.Holds(name):
 		return rejected(name + " is already held")
 	default:
 		p.status.Held = slices.Sorted(slices.Values(append(p.status.Held, name)))
@@ -190,11 +190,11 @@ func (p *planner) release(name string) v1alpha1.Verdict {
 	switch {
 	case len(p.status.Held) == 0:
 		return rejected("no service is held")
-	case name != "" && !p.held(name):
+	case name != "" && !p.status.Holds(name):
 		return rejected(name + " is not held")
 	}
 	// No deadline runs while a person has the service.
-	for _, s := range where(p.services(), func(s service) bool { return p.held(s.name) && (name == "" || name == s.name) }) {
+	for _, s := range where(p.services(), func(s service) bool { return p.status.Holds(s.name) && (name == "" || name == s.name) }) {
 		if s.Watch != nil {
 			s.Watch.Progress = p.now
 		}
@@ -206,7 +206,7 @@ func (p *planner) release(name string) v1alpha1.Verdict {
 		p.status.Held = nil
 		return done("every service is released")
 	}
-	if slices.Contains(p.status.Held, v1alpha1.HoldAll) {
+	if p.status.Holds(v1alpha1.HoldAll) {
 		p.status.Held = namesOf(p.services())
 	}
 	p.status.Held = slices.DeleteFunc(p.status.Held, func(held string) bool { return held == name })

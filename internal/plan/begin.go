@@ -110,7 +110,7 @@ func (p *planner) outline(target *spec.Stack) outline {
 		}
 	}
 	if len(unowned) > 0 && !target.Adopt {
-		o.refusal = list(unowned) + ": not deployed by stackop, so left alone; to take over, set spec.adopt: true or run `stackop apply --adopt`"
+		o.refusal = store.Some(unowned) + ": not deployed by stackop, so left alone; to take over, set spec.adopt: true or run `stackop apply --adopt`"
 	}
 	o.refusal = cmp.Or(o.refusal, p.missingExternal(target, changed))
 

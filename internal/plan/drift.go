@@ -9,6 +9,7 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/rollout"
 	"github.com/stackop/stackop/internal/spec"
+	"github.com/stackop/stackop/internal/store"
 )
 
 const (
@@ -45,8 +46,8 @@ func (p *planner) checkDrift(s service, oneShot bool) bool {
 		return false
 	}
 	s.Drift = cmp.Or(s.Drift, &v1alpha1.Drift{})
-	if !slices.Equal(s.Drift.Fields, fields) && !p.held(s.name) {
-		p.notify(v1alpha1.EventDrift, s.name+" has drifted: "+list(fields))
+	if !slices.Equal(s.Drift.Fields, fields) && !p.status.Holds(s.name) {
+		p.notify(v1alpha1.EventDrift, s.name+" has drifted: "+store.Some(fields))
 	}
 	s.Drift.Fields = fields
 
@@ -55,14 +56,14 @@ func (p *planner) checkDrift(s service, oneShot bool) bool {
 		why = p.correct(s, owner)
 	}
 	if why != "" {
-		p.warn(fmt.Sprintf("%s has drifted in %s, and is left so: %s", s.name, list(fields), why))
+		p.warn(fmt.Sprintf("%s has drifted in %s, and is left so: %s", s.name, store.Some(fields), why))
 	}
 	return true
 }
 
 func (p *planner) whyNotCorrected(s service, owner *spec.Service, oneShot bool) string {
 	switch wait := p.backoff(s.Drift); {
-	case p.held(s.name):
+	case p.status.Holds(s.name):
 		return "a person holds it"
 	case !p.mayWrite(s):
 		return "the stack has no manifest in force"
@@ -136,6 +137,6 @@ func (p *planner) rememberCorrections(s service) {
 	s.Drift.Fields = nil
 	p.again(left)
 	if len(s.Drift.Corrected) > 0 {
-		p.warn(s.name + " had drifted in " + list(s.Drift.Corrected) + ", and was corrected")
+		p.warn(s.name + " had drifted in " + store.Some(s.Drift.Corrected) + ", and was corrected")
 	}
 }

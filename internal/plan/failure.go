@@ -40,12 +40,12 @@ func (p *planner) putBack() {
 	busy := where(p.services(), func(s service) bool {
 		p.unwind(s)
 		return s.Write != nil || s.at(v1alpha1.StagePuttingBack) || s.at(v1alpha1.StageWritten) ||
-			(!p.held(s.name) && slices.ContainsFunc(p.siblings[s.name], func(live *snapshot.Service) bool { return !laidToRest(s, live) }))
+			(!p.status.Holds(s.name) && slices.ContainsFunc(p.siblings[s.name], func(live *snapshot.Service) bool { return !laidToRest(s, live) }))
 	})
 	revision := p.target()
 	if len(busy) > 0 {
 		revision.Phase = v1alpha1.PhaseProgressing
-		revision.Message = p.status.Rollout.Failure + "; undoing the rollout of " + list(namesOf(busy))
+		revision.Message = p.status.Rollout.Failure + "; undoing the rollout of " + store.Some(namesOf(busy))
 		p.again(rollout.Soon)
 		return
 	}
@@ -88,7 +88,7 @@ func (p *planner) unwind(s service) {
 		s.Watch = nil
 	case s.Back == "":
 		p.keep(s, "")
-	case p.held(s.name):
+	case p.status.Holds(s.name):
 		p.keep(s, "a person holds it")
 	case s.Change.Kind == v1alpha1.ChangeRun || s.Change.Kind == v1alpha1.ChangeSchedule || (s.live != nil && s.From != s.Back && spec.IsJob(s.live.Spec)):
 		p.keep(s, "going back would run it")
@@ -148,7 +148,7 @@ func (p *planner) startRestoring(s service) {
 
 func (p *planner) restore(s service) {
 	switch {
-	case p.held(s.name):
+	case p.status.Holds(s.name):
 		p.keep(s, "a person holds it")
 	case s.Watch != nil:
 		verdict := p.judge(s)
@@ -196,10 +196,10 @@ func (p *planner) markFailed(revision *v1alpha1.RevisionStatus, cause string) {
 		}
 	}
 	if len(putBack) > 0 {
-		parts = append(parts, "Put back: "+list(putBack))
+		parts = append(parts, "Put back: "+store.Some(putBack))
 	}
 	if len(kept) > 0 {
-		parts = append(parts, "Kept on the new version: "+list(kept))
+		parts = append(parts, "Kept on the new version: "+store.Some(kept))
 	}
 	if len(canaries) > 0 {
 		parts = append(parts, "See `docker service logs "+canaries[0]+"`")

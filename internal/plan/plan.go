@@ -43,8 +43,10 @@ type Input struct {
 	Held []string
 
 	// Controller names the planning replica and its term, so that no soak or
-	// deadline counts a time in which it could not act. Image is its image.
-	Controller, Image string
+	// deadline counts a time in which it could not act.
+	Controller string
+	// Image and Node are where it runs from, and on.
+	Image, Node string
 	// Began and Now are its own clock, before and after the snapshot was read.
 	// What the snapshot shows has lasted until Began, and has started by Now.
 	Began, Now time.Time

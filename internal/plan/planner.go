@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -143,10 +142,6 @@ func (p *planner) record(key v1alpha1.RecordKey) *spec.Stack { return p.records[
 // base is the spec that we last wrote to s or adopted for it, or nil.
 func (p *planner) base(s service) *spec.Service { return p.record(s.From).Service(s.name) }
 
-func (p *planner) held(name string) bool {
-	return slices.Contains(p.status.Held, name) || slices.Contains(p.status.Held, v1alpha1.HoldAll)
-}
-
 // revision finds a revision's status by its number, or returns nil.
 func (p *planner) revision(number int) *v1alpha1.RevisionStatus {
 	for i := range p.status.Revisions {
@@ -188,15 +183,6 @@ func (p *planner) warn(warning string) { p.warnings = append(p.warnings, warning
 // command spells out what a person can do next.
 func (p *planner) command(verb v1alpha1.Verb, flags ...string) string {
 	return "`" + strings.Join(append([]string{"stackop", string(verb), p.snap.Name}, flags...), " ") + "`"
-}
-
-// list names a few things, and counts the rest.
-func list(names []string) string {
-	const most = 6
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most-1], ", "), len(names)-most+1)
-	}
-	return strings.Join(names, ", ")
 }
 
 func namesOf(services []service) []string {

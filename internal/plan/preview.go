@@ -69,7 +69,7 @@ func (p *planner) foreseeServices(preview *Preview, target *spec.Stack, outline 
 		preview.Unchanged = append(preview.Unchanged, s.name)
 		if s.live != nil && !intent.skipped {
 			if drift := spec.Fields(spec.Drifted(s.live.Spec, want)); len(drift) > 0 {
-				p.warn(s.name + " has drifted in " + list(drift) + "; spec.drift is " + string(target.Drift))
+				p.warn(s.name + " has drifted in " + store.Some(drift) + "; spec.drift is " + string(target.Drift))
 			}
 		}
 	}
@@ -96,7 +96,7 @@ func (p *planner) foreseeChange(s service, want *spec.Service, change *v1alpha1.
 			spec.Replicas(next) > spec.Replicas(s.live.Spec) || rollout.Outcome(s.live).Failed() || s.runFailed())
 	}
 	c.Notes = notesOn(c, want)
-	if p.held(s.name) {
+	if p.status.Holds(s.name) {
 		c.Notes = append(c.Notes, "a person holds it, so the rollout waits for "+p.command(v1alpha1.VerbRelease))
 	}
 	return c

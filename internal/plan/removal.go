@@ -6,6 +6,7 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/rollout"
 	"github.com/stackop/stackop/internal/snapshot"
+	"github.com/stackop/stackop/internal/store"
 )
 
 // byID finds the service that a removal is for. Another of the same name is not it.
@@ -64,9 +65,9 @@ func (p *planner) prune() {
 	switch {
 	case len(left) == 0 || p.status.Rollout != nil || p.orphaned():
 	case p.prunes():
-		p.removeInOrder(where(left, func(s service) bool { return !p.held(s.name) }))
+		p.removeInOrder(where(left, func(s service) bool { return !p.status.Holds(s.name) }))
 	default:
-		p.warn(list(namesOf(left)) + ": no longer in the manifest, and left running; set spec.prune: true or run `stackop apply --prune` to remove")
+		p.warn(store.Some(namesOf(left)) + ": no longer in the manifest, and left running; set spec.prune: true or run `stackop apply --prune` to remove")
 	}
 }
 

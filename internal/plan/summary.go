@@ -46,7 +46,7 @@ func (p *planner) summarize() {
 	p.condition(v1alpha1.ConditionStalled, slices.Contains([]v1alpha1.Phase{
 		v1alpha1.PhaseFailed, v1alpha1.PhaseInvalid, v1alpha1.PhaseOrphaned, v1alpha1.PhaseAwaitingPromotion,
 	}, phase), "")
-	p.condition(v1alpha1.ConditionDrifted, len(drifted) > 0, list(namesOf(drifted)))
+	p.condition(v1alpha1.ConditionDrifted, len(drifted) > 0, store.Some(namesOf(drifted)))
 }
 
 func (p *planner) condition(kind string, holds bool, message string) {
@@ -68,7 +68,7 @@ func (p *planner) headline(services []service) (v1alpha1.Phase, string) {
 	case p.status.Deletion != nil:
 		message := "removing its networks, configs and secrets"
 		if len(removing) > 0 {
-			message = "waiting for the tasks of " + list(namesOf(removing)) + " to exit"
+			message = "waiting for the tasks of " + store.Some(namesOf(removing)) + " to exit"
 		}
 		return v1alpha1.PhaseDeleting, strings.Join(append([]string{message}, p.status.Deletion.Notes...), "; ")
 	case target != nil && target.Phase != v1alpha1.PhaseReady:
@@ -84,9 +84,9 @@ func (p *planner) headline(services []service) (v1alpha1.Phase, string) {
 	case len(unhealthy) > 0:
 		first := unhealthy[0]
 		return v1alpha1.PhaseDegraded, fmt.Sprintf("%s: %s; see `docker service ps --no-trunc %s_%s`",
-			list(namesOf(unhealthy)), first.Unhealthy.Message, p.snap.Name, first.name)
+			store.Some(namesOf(unhealthy)), first.Unhealthy.Message, p.snap.Name, first.name)
 	case len(removing) > 0:
-		return v1alpha1.PhaseReady, fmt.Sprintf("revision %d is in force; pruning %s", target.Number, list(namesOf(removing)))
+		return v1alpha1.PhaseReady, fmt.Sprintf("revision %d is in force; pruning %s", target.Number, store.Some(namesOf(removing)))
 	default:
 		return v1alpha1.PhaseReady, fmt.Sprintf("revision %d is in force", target.Number)
 	}
@@ -108,7 +108,7 @@ func (p *planner) describe(s service) string {
 		word += " " + rollout.HealthOf(s.live).String()
 	}
 	if s.Drift != nil && len(s.Drift.Fields) > 0 {
-		detail = strings.TrimPrefix(detail+"; drifted: "+list(s.Drift.Fields), "; ")
+		detail = strings.TrimPrefix(detail+"; drifted: "+store.Some(s.Drift.Fields), "; ")
 	}
 	if detail == "" {
 		return word
@@ -119,7 +119,7 @@ func (p *planner) describe(s service) string {
 func (p *planner) stateOf(s service) (word, detail string) {
 	base := p.base(s)
 	switch {
-	case p.held(s.name):
+	case p.status.Holds(s.name):
 		return "Held", ""
 	case s.Removal != nil:
 		return "Removing", ""
@@ -176,10 +176,10 @@ func (p *planner) allWarnings() []string {
 			p.warnings = slices.Insert(p.warnings, 0, fmt.Sprintf("revision %d is Invalid, and is ignored: %s", newest.Number, newest.Message))
 		}
 	}
-	if slices.Contains(p.status.Held, v1alpha1.HoldAll) {
+	if p.status.Holds(v1alpha1.HoldAll) {
 		p.warn("every service is held by a person, until " + p.command(v1alpha1.VerbRelease))
 	} else if len(p.status.Held) > 0 {
-		p.warn(list(p.status.Held) + ": held by a person, until " + p.command(v1alpha1.VerbRelease))
+		p.warn(store.Some(p.status.Held) + ": held by a person, until " + p.command(v1alpha1.VerbRelease))
 	}
 	p.warnings = append(p.warnings, p.in.Warnings...)
 	if current := cmp.Or(p.targetRecord(), p.record(p.status.Stable)); current != nil && p.status.Deletion == nil {
@@ -205,7 +205,7 @@ func (p *planner) recordWarnings(current *spec.Stack) {
 		}
 	}
 	if len(strangers) > 0 {
-		p.warn(list(strangers) + ": in the stack's namespace but never in its manifest, so not ours to change or remove")
+		p.warn(store.Some(strangers) + ": in the stack's namespace but never in its manifest, so not ours to change or remove")
 	}
 	p.warnings = append(p.warnings, current.Warnings...)
 }

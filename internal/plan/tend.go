@@ -71,7 +71,7 @@ func (p *planner) governing(s service) *spec.Stack {
 
 // mayWrite is false while a person holds s, or no manifest says what it should be.
 func (p *planner) mayWrite(s service) bool {
-	return !p.held(s.name) && (p.status.Rollout != nil || !p.orphaned())
+	return !p.status.Holds(s.name) && (p.status.Rollout != nil || !p.orphaned())
 }
 
 // noteOutcomes takes in the writes that leave no trace on a service.
@@ -174,7 +174,7 @@ func (p *planner) cronOutstanding(s service) bool {
 
 // reschedule writes a cron service's new spec between two of its runs.
 func (p *planner) reschedule(s service, key v1alpha1.RecordKey) {
-	if s.Write != nil || p.held(s.name) || (s.Drift != nil && p.backoff(s.Drift) > 0) {
+	if s.Write != nil || p.status.Holds(s.name) || (s.Drift != nil && p.backoff(s.Drift) > 0) {
 		return
 	}
 	if s.live != nil && rollout.Busy(s.live) {

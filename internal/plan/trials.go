@@ -15,6 +15,7 @@ import (
 	"github.com/stackop/stackop/internal/sibling"
 	"github.com/stackop/stackop/internal/snapshot"
 	"github.com/stackop/stackop/internal/spec"
+	"github.com/stackop/stackop/internal/store"
 )
 
 // try runs the trials of a wave's updates side by side, and reports whether all may now be written.
@@ -36,7 +37,7 @@ func (p *planner) try(updates []service) bool {
 	busy := where(unproven, func(s service) bool { return !s.hasCanary() || !s.Change.Trial.Awaiting })
 	switch {
 	case len(busy) == 0:
-		p.report(v1alpha1.PhaseAwaitingPromotion, list(namesOf(unproven))+": "+unproven[0].Change.Detail+
+		p.report(v1alpha1.PhaseAwaitingPromotion, store.Some(namesOf(unproven))+": "+unproven[0].Change.Detail+
 			"; run "+p.command(v1alpha1.VerbPromote)+" or "+p.command(v1alpha1.VerbAbort))
 	case slices.ContainsFunc(updates, service.hasCanary):
 		p.reportOn(v1alpha1.PhaseCanary, busy)
@@ -102,7 +103,7 @@ func (p *planner) newTrialID(want *spec.Service) string {
 
 func (p *planner) candidate(s service, want *spec.Service) rollout.Candidate {
 	return rollout.Candidate{
-		Stack: p.snap.Name, Want: want, Stable: s.live, Image: p.in.Image,
+		Stack: p.snap.Name, Want: want, Stable: s.live, Image: p.in.Image, Node: p.in.Node,
 		Next:     rollout.Next(s.live, p.base(s), want, false),
 		Siblings: p.siblings[s.name],
 		Crowded:  slices.ContainsFunc(p.snap.Leftovers, func(t snapshot.Task) bool { return rollout.Alive(t) && rollout.SiblingOf(t) == s.name }),
@@ -181,7 +182,7 @@ func (p *planner) retireSiblings() {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.siblings)) {
-		if p.held(name) {
+		if p.status.Holds(name) {
 			continue
 		}
 		s := p.service(name)

@@ -8,6 +8,7 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/rollout"
 	"github.com/stackop/stackop/internal/spec"
+	"github.com/stackop/stackop/internal/store"
 )
 
 // roll takes the rollout in flight, if any, as far as it can go.
@@ -101,10 +102,10 @@ func (p *planner) advanceWave(members []service) {
 }
 
 func (p *planner) noteHeld(s service) bool {
-	if p.held(s.name) {
+	if p.status.Holds(s.name) {
 		s.Change.Detail = "held by a person; run " + p.command(v1alpha1.VerbRelease) + " to go on"
 	}
-	return p.held(s.name)
+	return p.status.Holds(s.name)
 }
 
 // start commits a change, or the removal that has to come before it.
@@ -195,13 +196,13 @@ func (p *planner) conclude(changes []service) {
 		}
 	}
 	if remaining := where(p.services(), func(s service) bool {
-		return s.Write != nil || p.needsStamp(s) || (len(p.siblings[s.name]) > 0 && !p.held(s.name))
+		return s.Write != nil || p.needsStamp(s) || (len(p.siblings[s.name]) > 0 && !p.status.Holds(s.name))
 	}); len(remaining) > 0 {
 		phase := p.target().Phase
 		if phase != v1alpha1.PhasePromoting {
 			phase = v1alpha1.PhaseProgressing
 		}
-		p.report(phase, "finishing with "+list(namesOf(remaining)))
+		p.report(phase, "finishing with "+store.Some(namesOf(remaining)))
 		p.again(rollout.Soon)
 		return
 	}
@@ -220,7 +221,7 @@ func (p *planner) conclude(changes []service) {
 	}
 	revision.Phase, revision.WasReady, revision.Message = v1alpha1.PhaseReady, true, "no service changed"
 	if len(changes) > 0 {
-		revision.Message = "changed " + list(namesOf(changes))
+		revision.Message = "changed " + store.Some(namesOf(changes))
 	}
 	p.status.Rollout, p.status.StableRevision, p.status.Stable = nil, revision.Number, revision.Record
 	p.notify(v1alpha1.EventReady, revision.Message)
@@ -241,7 +242,7 @@ func (p *planner) report(phase v1alpha1.Phase, message string) {
 func (p *planner) reportOn(phase v1alpha1.Phase, services []service) {
 	message := services[0].name + ": " + services[0].Change.Detail
 	if len(services) > 1 {
-		message += "; also " + list(namesOf(services[1:]))
+		message += "; also " + store.Some(namesOf(services[1:]))
 	}
 	p.report(phase, message)
 }

@@ -38,8 +38,8 @@ type Options struct {
 	Mirror  *snapshot.Mirror
 	Members *lease.Members
 	Keyring *cluster.Keyring
-	// ID and Image are those of this controller.
-	ID, Image string
+	// ID, Image and Node are those of this controller.
+	ID, Image, Node string
 	// Parallelism bounds the calls that one pass makes at once.
 	Parallelism int
 	// Compile is the package's own if nil.
@@ -123,7 +123,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, stack string, delivered []st
 	opened, warnings := m.logins.open(r.Keyring, snap.Credentials)
 	auth := func(image string) string { encoded, _ := opened.For(image); return encoded }
 	in := plan.Input{
-		Snapshot: snap, Outcomes: m.outcomes, Held: table.Held(), Controller: term, Began: began, Image: r.Image,
+		Snapshot: snap, Outcomes: m.outcomes, Held: table.Held(), Controller: term, Began: began, Image: r.Image, Node: r.Node,
 		Credential: func(image string) string { _, fingerprint := opened.For(image); return fingerprint },
 		Warnings:   warnings, Notify: r.Notify, Delivered: delivered,
 	}

@@ -69,7 +69,7 @@ func (c Candidate) examine(t *v1alpha1.Trial, canary *snapshot.Service, now v1al
 // startCheck fails the trial at once if the check cannot run: it has not passed, and never will.
 func (c Candidate) startCheck(t *v1alpha1.Trial, i int, canary *snapshot.Service, status *v1alpha1.CheckStatus, f *findings) *Finding {
 	r := c.Want.Rollout
-	subject := sibling.Subject{Canary: canary.Service, Image: c.Image, Soak: r.Soak.Duration, Deadline: r.Deadline.Duration}
+	subject := sibling.Subject{Canary: canary.Service, Image: c.Image, Node: c.Node, Soak: r.Soak.Duration, Deadline: r.Deadline.Duration}
 	for _, task := range tasks(canary.Tasks).where(up) {
 		subject.Tasks = append(subject.Tasks, task.Task)
 	}
@@ -97,6 +97,9 @@ func (c Candidate) judgeCheck(t *v1alpha1.Trial, asked v1alpha1.Check, checker *
 	if why := displaced(checker); why != "" {
 		return new(void(t, why))
 	}
+	if asked.Job == nil && c.stranded(checker) {
+		return new(void(t, "check "+status.Name+" lost its node"))
+	}
 	ended := tasks(checker.Tasks).where(exited)
 	if len(ended) == 0 {
 		if asked.Job == nil && slices.ContainsFunc(checker.Tasks, up) {
@@ -123,4 +126,11 @@ func (c Candidate) judgeCheck(t *v1alpha1.Trial, asked v1alpha1.Check, checker *
 	}
 	status.State = v1alpha1.ResultFailed
 	return new(c.blame(t, "check "+status.Name+" failed: "+status.Message))
+}
+
+// stranded reports whether a check waits for the node of a controller that has since handed over.
+func (c Candidate) stranded(checker *snapshot.Service) bool {
+	placement := checker.Spec.TaskTemplate.Placement
+	return placement != nil && !slices.Equal(placement.Constraints, sibling.Beside(c.Node)) &&
+		slices.ContainsFunc(checker.Tasks, func(t snapshot.Task) bool { return t.NodeID == "" && t.Status.Err != "" })
 }

@@ -29,8 +29,8 @@ type Candidate struct {
 	Taken func(name string) bool
 	// Refusal is the engine's reason for not creating the service of that name just now, if any.
 	Refusal func(name string) string
-	// Image is the controller's own, from which checks run.
-	Image string
+	// Image and Node are the controller's own, from which and on which checks run.
+	Image, Node string
 }
 
 // Finding is the verdict on a trial, and what its siblings need next.

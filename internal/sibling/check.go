@@ -28,8 +28,8 @@ type Subject struct {
 	Canary swarm.Service
 	// Tasks are the canary's running tasks.
 	Tasks []swarm.Task
-	// Image is the controller's own, with the stackop binary at /stackop.
-	Image          string
+	// Image is the controller's own, with the stackop binary at /stackop, and Node its node's hostname, if known.
+	Image, Node    string
 	Soak, Deadline time.Duration
 }
 
@@ -89,11 +89,11 @@ func checkTemplate(c v1alpha1.Check, s Subject) (swarm.TaskSpec, error) {
 		if err != nil {
 			return swarm.TaskSpec{}, err
 		}
-		return watcherTemplate(s.Image, check.HTTPArgs(urls, patience))
+		return watcherTemplate(s, check.HTTPArgs(urls, patience))
 	case c.Prometheus != nil:
 		// A rate needs the canary to be discovered and scraped twice: 2m at the default soak.
 		patience = min(patience, max(4*s.Soak, 15*time.Second))
-		return watcherTemplate(s.Image, check.PrometheusArgs(*c.Prometheus, patience))
+		return watcherTemplate(s, check.PrometheusArgs(*c.Prometheus, patience))
 	default:
 		return swarm.TaskSpec{}, errors.New("it has none of http, job and prometheus")
 	}
@@ -123,15 +123,24 @@ func noHealthcheck() *container.HealthConfig {
 	return &container.HealthConfig{Test: []string{"NONE"}}
 }
 
-// watcherTemplate runs `stackop check` on a manager, where the controller's image is.
-func watcherTemplate(image string, args []string) (swarm.TaskSpec, error) {
-	if image == "" {
+// Beside is where a check runs. Only the controller's own node is sure to have
+// its image, which may be in no registry, or in one that needs a login.
+func Beside(node string) []string {
+	if node == "" {
+		return []string{"node.role==manager"}
+	}
+	return []string{"node.role==manager", "node.hostname==" + node}
+}
+
+// watcherTemplate runs `stackop check`.
+func watcherTemplate(s Subject, args []string) (swarm.TaskSpec, error) {
+	if s.Image == "" {
 		return swarm.TaskSpec{}, errors.New("it runs from the controller's image, " +
 			"and this controller is not a swarm service; run `stackop install`")
 	}
 	return swarm.TaskSpec{
 		ContainerSpec: &swarm.ContainerSpec{
-			Image:           image,
+			Image:           s.Image,
 			Command:         []string{binary, "check"},
 			Args:            args,
 			User:            "65534:65534",
@@ -147,7 +156,7 @@ func watcherTemplate(image string, args []string) (swarm.TaskSpec, error) {
 				Retries:  1 << 20,
 			},
 		},
-		Placement: &swarm.Placement{Constraints: []string{"node.role==manager"}},
+		Placement: &swarm.Placement{Constraints: Beside(s.Node)},
 	}, nil
 }
 

@@ -3,6 +3,7 @@
 package store
 
 import (
+	"fmt"
 	"maps"
 	"strconv"
 	"strings"
@@ -111,4 +112,13 @@ func Line(text string) string {
 		text = strings.ToValidUTF8(text[:maxMessage*2/3]+" ... "+text[len(text)-maxMessage/4:], "")
 	}
 	return strings.TrimSpace(text)
+}
+
+// Some lists the first few names, and counts the rest.
+func Some(names []string) string {
+	const most = 6
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most-1], ", "), len(names)-most+1)
+	}
+	return strings.Join(names, ", ")
 }

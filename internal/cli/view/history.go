@@ -141,7 +141,7 @@ func (r Revision) changeSummary() string {
 	var parts []string
 	for _, kind := range []string{changed, added, dropped} {
 		if services := byKind[kind]; len(services) > 0 {
-			parts = append(parts, strings.ToLower(kind)+" "+Some(services))
+			parts = append(parts, strings.ToLower(kind)+" "+store.Some(services))
 		}
 	}
 	summary := join("; ", parts...)
@@ -156,5 +156,5 @@ func (c ServiceChange) fieldSummary() string {
 	for _, field := range c.Fields {
 		fields = append(fields, join(" ", field, when(field == "image", c.Image)))
 	}
-	return Some(fields)
+	return store.Some(fields)
 }

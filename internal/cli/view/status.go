@@ -88,7 +88,7 @@ func StatusOf(stack string, state *v1alpha1.StackStatus, tasks map[string][]Task
 		stored := state.Services[name]
 		service := Service{
 			Name: name, Summary: stored.Summary, Removing: stored.Removal != nil, Change: changeOf(stored.Change, clock), Tasks: tasks[name],
-			Held: slices.Contains(state.Held, name) || slices.Contains(state.Held, v1alpha1.HoldAll),
+			Held: state.Holds(name),
 		}
 		if stored.Unhealthy != nil {
 			service.Unhealthy = stored.Unhealthy.Message

@@ -17,15 +17,6 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// Some lists the first few names, and counts the rest.
-func Some(names []string) string {
-	const most = 6
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most-1], ", "), len(names)-most+1)
-	}
-	return strings.Join(names, ", ")
-}
-
 // numberOrDash prints a revision, where zero means none.
 func numberOrDash(n int) string {
 	if n == 0 {
