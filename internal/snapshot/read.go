@@ -28,10 +28,23 @@ func (m *Mirror) Read(ctx context.Context, stack string) (*Stack, error) {
 	if err := m.readConfigs(ctx, s, mounted); err != nil {
 		return nil, err
 	}
-	if asked, err := m.confirmAbsences(ctx, s); err != nil || !asked {
-		return s, err
+	// Asking can bring a newer Status, which has absences of its own.
+	for {
+		confirmed := s.statusVersion()
+		if asked, err := m.confirmAbsences(ctx, s); err != nil || !asked {
+			return s, err
+		}
+		if err := m.readConfigs(ctx, s, mounted); err != nil || s.statusVersion() == confirmed {
+			return s, err
+		}
 	}
-	return s, m.readConfigs(ctx, s, mounted)
+}
+
+func (s *Stack) statusVersion() uint64 {
+	if s.Status == nil {
+		return 0
+	}
+	return s.Status.Version.Index
 }
 
 // Leases reads only a stack's Leases, which say whether the rest is worth reading. It returns nil if there is none.

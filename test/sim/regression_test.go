@@ -32,6 +32,7 @@ var regressions = map[uint64]string{
 	100165: "a lost node paused a putting back, and the aborted version went on serving",
 	100186: "another tool's write hid an update, and the next started a second database",
 	106734: "a controller that woke after a delete went on to create a config",
+	113718: "a manifest that had not been seen yet was taken for removed",
 }
 
 func TestRegressions(t *testing.T) {

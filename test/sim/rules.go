@@ -254,7 +254,8 @@ func (j *judge) checkObjectRemoval(w *write) {
 
 // checkStart keeps two databases apart, whether by an update or by a stack that is created again.
 func (j *judge) checkStart(l *life) {
-	if l.release.service != db || j.unfenced[l.ServiceID] {
+	// Swarm itself starts a second one if it loses the node of a task that was waiting for the first.
+	if l.release.service != db || j.unfenced[l.ServiceID] || j.lostNode != "" {
 		return
 	}
 	if other := j.stillRunning(func(other *life) bool { return other != l && other.release.service == db }); other != nil {
