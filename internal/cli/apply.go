@@ -143,6 +143,12 @@ func (a application) storeContent(ctx context.Context) error {
 // choose returns the revision to wait for, which it stores unless it is there
 // already. failed is its number if it has to be retried.
 func (a application) choose(ctx context.Context, standing submit.Standing, packed []byte) (id string, failed int, err error) {
+	// Storing nothing is right only if no delete or newer manifest is about to be answered.
+	if _, equal := standing.Equal(packed); equal {
+		if standing, err = standing.Complete(ctx, a.swarm); err != nil {
+			return "", 0, err
+		}
+	}
 	newest, equal := standing.Equal(packed)
 	if equal {
 		moved, err := a.movedUnderRefresh(ctx, newest.Record)

@@ -52,6 +52,23 @@ func ReadStanding(ctx context.Context, e engine.Engine, stack string) (Standing,
 	return standing, err
 }
 
+// Complete adds the requests that were stored with no label, and that no
+// controller has answered yet. No filter finds those, so it lists every config.
+func (s Standing) Complete(ctx context.Context, e engine.Engine) (Standing, error) {
+	configs, err := e.Configs(ctx, engine.Filter{})
+	s.Revisions, s.Actions = nil, nil
+	for _, config := range configs {
+		switch class := store.Classify(config); {
+		case class.Stack != s.Stack:
+		case class.Kind == v1alpha1.KindStack:
+			s.Revisions = append(s.Revisions, store.RevisionOf(config))
+		case class.Kind == v1alpha1.KindAction:
+			s.Actions = append(s.Actions, store.ActionOf(config))
+		}
+	}
+	return s, err
+}
+
 // Equal finds the newest revision, if it is this very manifest and is still the one to be rolled out.
 func (s Standing) Equal(manifest []byte) (v1alpha1.RevisionStatus, bool) {
 	newest := s.Newest()

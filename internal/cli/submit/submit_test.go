@@ -10,6 +10,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/manifest"
 	"github.com/stackop/stackop/internal/spec"
 	"github.com/stackop/stackop/internal/store"
 	"github.com/stackop/stackop/test/model"
@@ -155,5 +156,22 @@ func TestMovedTags(t *testing.T) {
 		if tag.Unanswered == nil || len(tag.Services) > 0 {
 			t.Errorf("with the registry down: %+v", tag)
 		}
+	}
+}
+
+func TestDeleteWithNoLabelIsNotOverlooked(t *testing.T) {
+	ctx, e, input := t.Context(), model.New(model.Options{}), []byte("services: {}")
+	if _, _, err := Revision(ctx, e, Standing{Stack: "shop"}, input); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []bool{true, false} {
+		standing, err := Standing{Stack: "shop"}.Complete(ctx, e)
+		if _, equal := standing.Equal(input); err != nil || equal != want {
+			t.Fatalf("equal is %v, want %v: %v", equal, want, err)
+		}
+		_, _ = e.CreateConfig(ctx, swarm.ConfigSpec{
+			Annotations: swarm.Annotations{Name: "by-hand"},
+			Data:        manifest.EncodeAction(v1alpha1.ActionSpec{Stack: "shop", Verb: v1alpha1.VerbDelete}),
+		})
 	}
 }
