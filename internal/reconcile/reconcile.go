@@ -57,6 +57,7 @@ type Reconciler struct {
 
 	mu     sync.Mutex
 	stacks map[string]*memory
+	term   string
 }
 
 // memory is what one pass leaves for the next, to save it work. Losing it changes no result.
@@ -99,6 +100,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, stack string, delivered []st
 	if term == "" {
 		return Result{Again: time.Second}, nil
 	}
+	r.enter(term)
 	leases, err := r.Mirror.Leases(ctx, stack)
 	if err != nil {
 		return Result{}, err
@@ -166,6 +168,17 @@ func (r *Reconciler) conclude(snap *snapshot.Stack, p plan.Plan, m *memory, repo
 		r.forget(snap.Name)
 	}
 	return result
+}
+
+// enter distrusts the mirror after a lapse of the heartbeat. Others may have
+// done anything meanwhile, even deleted a stack, and those events may still be on their way.
+func (r *Reconciler) enter(term string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.term != "" && r.term != term {
+		r.Mirror.Doubt()
+	}
+	r.term = term
 }
 
 func (r *Reconciler) owns(ctx context.Context, stack string, table lease.Table) (bool, error) {

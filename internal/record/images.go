@@ -58,7 +58,24 @@ func choosePin(request Request, service *spec.Service, snap *snapshot.Stack) pin
 	if live := snap.Service(service.Name); base == nil && live != nil && sameReference(&live.Spec, service) {
 		return pin{known: &live.Spec}
 	}
-	return pin{ask: service.Images != v1alpha1.ImagesUnresolved && !hasDigest(service.Reference())}
+	choice := pin{ask: service.Images != v1alpha1.ImagesUnresolved && !hasDigest(service.Reference())}
+	// The revision before may be about to write this reference. Its digest must not then be dropped.
+	if before := previousTarget(snap).Service(service.Name); choice.ask && before != nil &&
+		before.Reference() == service.Reference() && before.Unresolved == "" {
+		choice.known = &before.Spec
+	}
+	return choice
+}
+
+func previousTarget(snap *snapshot.Stack) *spec.Stack {
+	if state := snap.State(); state != nil {
+		for _, revision := range state.Revisions {
+			if revision.Number == state.Revision {
+				return snap.Records[revision.Record].Stack
+			}
+		}
+	}
+	return nil
 }
 
 // earlierAttempt finds the digest that this same revision had before a retry.

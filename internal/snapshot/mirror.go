@@ -204,6 +204,15 @@ func (m *Mirror) markStale(id, name string, class store.Class) *entry {
 	return e
 }
 
+// Doubt has every config fetched again when its stack is next read.
+func (m *Mirror) Doubt() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, e := range m.configs.byID {
+		e.changes++
+	}
+}
+
 // ConfigRemoved forgets a config, and returns what it was.
 func (m *Mirror) ConfigRemoved(id string) store.Class {
 	m.mu.Lock()

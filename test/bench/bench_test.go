@@ -27,7 +27,7 @@ import (
 
 var (
 	sizes  = flag.String("sizes", "10,100,500,2000", "numbers of services in one stack")
-	rounds = flag.Int("rounds", 3, "runs of each contender, of which the median counts")
+	rounds = flag.Int("rounds", 3, "runs of each contender, of which the median counts; above 1,000 services there is one")
 	stacks = flag.Int("stacks", 1000, "number of stacks created at once")
 	idle   = flag.Duration("idle", time.Minute, "how long the idle controllers are watched")
 )

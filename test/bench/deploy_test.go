@@ -83,7 +83,11 @@ func TestDeploy(t *testing.T) {
 func (b bench) race(services int) map[string][]time.Duration {
 	took := map[string][]time.Duration{}
 	file := filepath.Join(b.t.TempDir(), "compose.yml")
-	for round := range *rounds {
+	turns := *rounds
+	if services > 1000 {
+		turns = 1 // The stock CLI alone takes minutes.
+	}
+	for round := range turns {
 		for _, contender := range b.contenders(services) {
 			stack := fmt.Sprintf("%s%dr%d", contender.name, services, round)
 			for turn, c := range cases {

@@ -91,6 +91,14 @@ func TestStages(t *testing.T) {
 	stages := []string{"manifest to canary", "end of the soak to promotion", "end of the monitor window to Ready"}
 	took := make([][]time.Duration, len(stages))
 	for revision := 2; revision <= samples+1; revision++ {
+		// A canary waits for the last one's task to exit, which is Swarm's work.
+		lab.Eventually(t, "the last canary has exited", func() error {
+			tasks, err := b.engine.Tasks(t.Context(), engine.Filter{NamePrefixes: []string{stack + "_web-canary."}})
+			if err == nil && len(tasks) > 0 {
+				err = fmt.Errorf("it has %d tasks", len(tasks))
+			}
+			return err
+		})
 		began := time.Now()
 		b.must(b.store(stack, fmt.Sprint(stack, revision), file(revision)))
 		canaryUp := started(stack+"_web-canary", 1)

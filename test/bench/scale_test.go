@@ -40,24 +40,42 @@ func TestManyStacks(t *testing.T) {
 	t.Logf("%d stacks: Ready in %.1f s, floor %.1f s, ratio %.1f", *stacks, took.Seconds(), floor.Seconds(), took.Seconds()/floor.Seconds())
 
 	peak := b.scrape()
-	time.Sleep(25 * time.Second) // The first surveys find every stack new.
+	for i, metrics := range peak {
+		t.Logf("replica %d in the burst: %.1f s of processor; calls: %s", i+1, metrics["process_cpu_seconds_total"], callsBetween(nil, metrics))
+	}
+	// Swarm's allocator goes on writing to the services long after they exist, and a survey follows its last write.
+	lab.Within(t, 20*time.Minute, "Swarm is at rest", func() error {
+		for _, e := range slices.Backward(events()) {
+			if !isHeartbeat(e) && time.Since(e.at) < 15*time.Second {
+				return fmt.Errorf("%s was just written", e.Name)
+			}
+		}
+		return nil
+	})
 	before, seen := b.scrape(), len(events())
 	time.Sleep(*idle)
-	writes := slices.DeleteFunc(slices.Clone(events()[seen:]), func(e heard) bool { return strings.HasPrefix(e.Name, v1alpha1.ControllerNamePrefix) })
+	writes := slices.DeleteFunc(slices.Clone(events()[seen:]), isHeartbeat)
 	t.Logf("at rest for %s: %d writes beside the heartbeats", *idle, len(writes))
 	for i, after := range b.scrape() {
 		const memory, mebibyte = "process_resident_memory_bytes", 1 << 20
 		grown := func(name string) float64 { return after[name] - before[i][name] }
-		var calls []string
-		for _, name := range slices.Sorted(maps.Keys(after)) {
-			if call, ok := strings.CutPrefix(name, `stackop_engine_calls_total{call="`); ok && grown(name) > 0 {
-				calls = append(calls, fmt.Sprintf("%s %.0f", call[:strings.Index(call, `"`)], grown(name)))
-			}
-		}
 		t.Logf("replica %d: %.0f leases, %.0f MiB after the burst, %.0f MiB at rest, %.1f%% of a core, %.0f full lists in all; calls at rest: %s",
 			i+1, after["stackop_leases"], peak[i][memory]/mebibyte, after[memory]/mebibyte,
-			100*grown("process_cpu_seconds_total")/idle.Seconds(), after["stackop_full_lists_total"], strings.Join(calls, ", "))
+			100*grown("process_cpu_seconds_total")/idle.Seconds(), after["stackop_full_lists_total"], callsBetween(before[i], after))
 	}
+}
+
+func isHeartbeat(e heard) bool { return strings.HasPrefix(e.Name, v1alpha1.ControllerNamePrefix) }
+
+// callsBetween lists the engine calls that a replica made between two scrapes.
+func callsBetween(before, after map[string]float64) string {
+	var calls []string
+	for _, name := range slices.Sorted(maps.Keys(after)) {
+		if call, ok := strings.CutPrefix(name, `stackop_engine_calls_total{call="`); ok && after[name] > before[name] {
+			calls = append(calls, fmt.Sprintf("%s %.0f", call[:strings.Index(call, `"`)], after[name]-before[name]))
+		}
+	}
+	return strings.Join(calls, ", ")
 }
 
 func (b bench) bareStack(i int) error {

@@ -33,6 +33,8 @@ var regressions = map[uint64]string{
 	100186: "another tool's write hid an update, and the next started a second database",
 	106734: "a controller that woke after a delete went on to create a config",
 	113718: "a manifest that had not been seen yet was taken for removed",
+	131374: "a controller that woke after a delete created a service from the manifest that it remembered",
+	134753: "a Record built while the registry was down dropped the digest of the revision before it",
 }
 
 func TestRegressions(t *testing.T) {
