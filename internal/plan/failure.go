@@ -39,6 +39,10 @@ func (p *planner) abort(cause string) {
 func (p *planner) putBack() {
 	busy := where(p.services(), func(s service) bool {
 		p.unwind(s)
+		// Swarm can report a stopped canary's task as ended while it still drains, and answers the proxy.
+		if len(p.siblings[s.name]) > 0 && p.proxyMayLag(s.ServiceStatus, p.targetRecord().Service(s.name)) {
+			return true
+		}
 		return s.Write != nil || s.at(v1alpha1.StagePuttingBack) || s.at(v1alpha1.StageWritten) ||
 			(!p.status.Holds(s.name) && slices.ContainsFunc(p.siblings[s.name], func(live *snapshot.Service) bool { return !laidToRest(s, live) }))
 	})

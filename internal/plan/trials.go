@@ -198,6 +198,9 @@ func (p *planner) retire(s service, live *snapshot.Service) {
 	failed := p.status.Rollout == nil || p.status.Rollout.Failure != ""
 	switch {
 	case current && isCanary && failed:
+		if _, wasIn := outOfProxy(live); wasIn {
+			s.LeftProxy = p.now
+		}
 		if stopped, changed := sibling.Stop(live.Spec); changed {
 			p.rewriteSibling(live, stopped)
 		}
