@@ -14,6 +14,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/swarm"
 
+	"github.com/stackop/stackop/internal/rollout"
 	"github.com/stackop/stackop/internal/snapshot"
 	"github.com/stackop/stackop/internal/spec"
 )
@@ -61,10 +62,6 @@ func (f *file) deployed(service types.ServiceConfig, config *types.Config, live 
 // disturbance says what deploying would do to a service's tasks, if anything.
 func disturbance(live *snapshot.Service, deployed swarm.ServiceSpec) string {
 	c, endpoint := live.Spec.TaskTemplate.ContainerSpec, live.Spec.EndpointSpec
-	var update swarm.UpdateState
-	if live.UpdateStatus != nil {
-		update = live.UpdateStatus.State
-	}
 	switch lost := spec.Fields(spec.Compare(live.Spec, deployed)); {
 	case spec.Restarts(live.Spec, deployed):
 		return "its tasks will restart, because `docker stack deploy` cannot give it its present " + strings.Join(lost, ", ")
@@ -73,8 +70,8 @@ func disturbance(live *snapshot.Service, deployed swarm.ServiceSpec) string {
 		return "its tasks will restart, because `docker stack deploy` orders or spells out the same settings in another way"
 	case len(spec.Mounts(live.Spec)) < len(c.Configs)+len(c.Secrets):
 		return "its tasks may restart, because it mounts one config or secret twice, which `docker stack deploy` orders at random"
-	case update != "" && update != swarm.UpdateStateCompleted && update != swarm.UpdateStateRollbackCompleted:
-		return fmt.Sprintf("Swarm has not finished updating it (%s), and a deploy carries that update on", update)
+	case rollout.Updating(live):
+		return fmt.Sprintf("Swarm has not finished updating it (%s), and a deploy carries that update on", live.UpdateStatus.State)
 	case !strings.Contains(c.Image, "@"):
 		return "its image has no digest; deploy with --resolve-image never, or its tasks restart if a registry gives it one"
 	default:
