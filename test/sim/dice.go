@@ -16,6 +16,7 @@ const (
 	mishapStream
 	callStream
 	legacyStream
+	trafficStream
 )
 
 func newDice(seed, stream uint64) dice {

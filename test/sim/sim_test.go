@@ -5,11 +5,13 @@
 package sim_test
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -25,6 +27,7 @@ var (
 	from   = flag.Uint64("from", 0, "the first seed to run")
 	seeds  = flag.Uint64("seeds", 300, "how many seeds to run")
 	within = flag.Duration("within", 0, "start no seed after this long")
+	traces = flag.String("traces", "", "write each seed's trace into this directory, to compare two versions of the code")
 	replay = flag.Int64("seed", -1, "run this seed alone, and print its trace")
 )
 
@@ -49,6 +52,18 @@ func traceOf(seed uint64) string {
 	var trace strings.Builder
 	run(seed, &trace)
 	return trace.String()
+}
+
+func runAndSave(t *testing.T, seed uint64) sim.Report {
+	if *traces == "" {
+		return run(seed, nil)
+	}
+	var trace bytes.Buffer
+	report := run(seed, &trace)
+	if err := os.WriteFile(filepath.Join(*traces, fmt.Sprint(seed, ".txt")), trace.Bytes(), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return report
 }
 
 // tally sums up many runs.
@@ -88,7 +103,7 @@ func TestSeeds(t *testing.T) {
 	sum := tally{faults: map[string]int{}, phases: map[string]int{}, broken: map[string]int{}}
 	began := time.Now()
 	for seed := *from; seed < *from+*seeds && (*within == 0 || time.Since(began) < *within); seed++ {
-		report := run(seed, nil)
+		report := runAndSave(t, seed)
 		if sum.add(report); report.Violation != nil {
 			if !t.Failed() {
 				t.Logf("the trace of seed %d; `make sim ARGS='-v -seed %[1]d'` prints it again:\n%s", seed, traceOf(seed))

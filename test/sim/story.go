@@ -15,6 +15,24 @@ const (
 	soak      = 6 * time.Second
 	deadline  = 30 * time.Second
 	grace     = 7 * time.Second
+	// proxyDelay is how long the proxy takes to notice that a canary has left it.
+	proxyDelay = 4 * time.Second
+)
+
+// traffic is what web's canary gets of the proxy's requests.
+type traffic string
+
+const (
+	isolated traffic = "isolated"
+	shared   traffic = "shared"
+	stepped  traffic = "stepped"
+)
+
+// The Traefik labels of web, unless it is isolated.
+const (
+	labelRule   = "traefik.http.routers.web.rule"
+	labelPort   = "traefik.http.services.web.loadbalancer.server.port"
+	labelWeight = "traefik.http.services.web.loadbalancer.server.weight"
 )
 
 // The services that a stack may have.
@@ -95,7 +113,10 @@ type story struct {
 	checked bool
 	prune   bool
 	// adopts is set if `docker stack deploy` has deployed the first manifest already.
-	adopts bool
+	adopts  bool
+	traffic traffic
+	// reroutes is set if every other release of web has another route.
+	reroutes bool
 
 	flaws  map[release]flaw
 	drafts []*draft
@@ -107,6 +128,8 @@ func newStory(number uint64) *story {
 	d := newDice(number, storyStream)
 	s := &story{ordered: d.percent(40), jobMode: d.percent(50), checked: d.percent(25), prune: d.percent(70), flaws: map[release]flaw{}}
 	s.adopts = newDice(number, legacyStream).percent(15)
+	routing := newDice(number, trafficStream)
+	s.traffic, s.reroutes = pick(routing, isolated, isolated, shared, stepped), routing.percent(40)
 	services := []string{web}
 	for _, service := range []string{api, db, migrate, cron} {
 		if d.percent(40) {
@@ -242,10 +265,9 @@ func (s *story) settings(d *draft, service string) (lines []string) {
 	}
 	switch {
 	case service == web:
-		lines = append(lines, "configs: [site]", fmt.Sprintf("deploy: {replicas: %d}", d.replicas))
-		if s.checked {
-			lines = append(lines, "x-stackop: {rollout: {checks: [{http: {port: 8080}}]}}")
-		}
+		lines = append(lines, "configs: [site]",
+			fmt.Sprintf("deploy: {replicas: %d, labels: {%s}}", d.replicas, s.proxyLabels(d)),
+			"x-stackop: {rollout: {"+strings.Join(s.webRollout(), ", ")+"}}")
 	case service == db:
 		lines = append(lines, "volumes: [data:/data]")
 	case service == migrate && s.jobMode:
@@ -256,4 +278,30 @@ func (s *story) settings(d *draft, service string) (lines []string) {
 		lines = append(lines, "deploy: {replicas: 0, restart_policy: {condition: none}}")
 	}
 	return lines
+}
+
+func (s *story) proxyLabels(d *draft) string {
+	if s.traffic == isolated {
+		return ""
+	}
+	route := 0
+	if r, _ := d.release(web); s.reroutes {
+		route = r.number % 2
+	}
+	return fmt.Sprintf(`%s: "Host('site%d')", %s: "8080", %s: "100"`, labelRule, route, labelPort, labelWeight)
+}
+
+func (s *story) webRollout() (settings []string) {
+	if s.checked {
+		settings = append(settings, "checks: [{http: {port: 8080}}]")
+	}
+	switch s.traffic {
+	case shared:
+		settings = append(settings, "traffic: Shared", "proxyDelay: "+proxyDelay.String())
+	case stepped:
+		settings = append(settings, "proxyDelay: "+proxyDelay.String(),
+			fmt.Sprintf("steps: [{weight: 10, soak: %s}, {weight: 50, soak: %[1]s}]", soak/2))
+	default:
+	}
+	return settings
 }

@@ -1,7 +1,9 @@
 package sim
 
 import (
+	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"slices"
 	"strings"
@@ -16,7 +18,8 @@ import (
 )
 
 func (s *story) String() string {
-	return fmt.Sprintf("ordered=%t jobMode=%t checked=%t prune=%t adopts=%t flaws=%v", s.ordered, s.jobMode, s.checked, s.prune, s.adopts, s.flaws)
+	return fmt.Sprintf("ordered=%t jobMode=%t checked=%t prune=%t adopts=%t traffic=%s reroutes=%t flaws=%v",
+		s.ordered, s.jobMode, s.checked, s.prune, s.adopts, s.traffic, s.reroutes, s.flaws)
 }
 
 func (w *world) logWrite(write *write, err error) {
@@ -33,9 +36,9 @@ func (w *world) logWrite(write *write, err error) {
 	}
 	switch kind := v1alpha1.Kind(write.labels[v1alpha1.LabelKind]); {
 	case write.service != nil:
-		line += ": " + describeSpec(write.service)
+		line += ": " + describeSpec(write.service) + " " + checksum(write.service)
 	case kind == v1alpha1.KindStatus:
-		line += ": " + describeStatus(stateOf(write.labels))
+		line += ": " + describeStatus(stateOf(write.labels)) + " " + checksum(write.labels)
 	case kind == v1alpha1.KindLeases:
 		line += ": " + strings.Join(describeLabels(write.labels, v1alpha1.LabelLeasePrefix), ", ")
 	case kind == v1alpha1.KindStack:
@@ -46,6 +49,11 @@ func (w *world) logWrite(write *write, err error) {
 	w.logf(write.by.id, "%s", line)
 }
 
+// checksum makes two traces differ whenever what was written differs, even in a field that no line shows.
+func checksum[T *swarm.ServiceSpec | map[string]string](written T) string {
+	return fmt.Sprintf("#%08x", crc32.ChecksumIEEE(must(json.Marshal(written))))
+}
+
 func stateOf(labels map[string]string) *v1alpha1.StackStatus {
 	return store.StatusOf(swarm.Config{Spec: swarm.ConfigSpec{Annotations: swarm.Annotations{Labels: labels}}}).State
 }
@@ -54,6 +62,9 @@ func describeSpec(spec *swarm.ServiceSpec) string {
 	text := releaseOf(&spec.TaskTemplate).String()
 	if spec.Mode.Replicated != nil && spec.Mode.Replicated.Replicas != nil {
 		text += fmt.Sprintf(" replicas=%d", *spec.Mode.Replicated.Replicas)
+	}
+	if rule := spec.Labels[labelRule]; rule != "" {
+		text += " routed=" + rule + " weight=" + spec.Labels[labelWeight]
 	}
 	if isHalted(spec) {
 		text += " halted"

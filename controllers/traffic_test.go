@@ -1,0 +1,198 @@
+package controllers
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+)
+
+const (
+	// proxied takes the image's tag, the rollout settings and the router's host.
+	proxied = `
+	services:
+	  web:
+	    image: app:$1
+	    x-stackop: {rollout: {$2}}
+	    deploy:
+	      replicas: 4
+	      labels:
+	        traefik.http.routers.web.rule: Host('$3')
+	        traefik.http.services.web.loadbalancer.server.port: "8080"
+	        traefik.http.services.web.loadbalancer.server.weight: "100"`
+
+	ruleLabel   = "traefik.http.routers.web.rule"
+	weightLabel = "traefik.http.services.web.loadbalancer.server.weight"
+	shared      = "traffic: Shared"
+)
+
+// canaryLabel is empty if web has no canary.
+func (w *world) canaryLabel(key string) string {
+	canary, _ := w.Service(stack + "_web-canary")
+	return canary.Spec.Labels[key]
+}
+
+func (w *world) canaryInProxy() bool { return w.canaryLabel(ruleLabel) != "" }
+
+func (w *world) stableLabel(key string) string {
+	stable, _ := w.Service(stack + "_web")
+	return stable.Spec.Labels[key]
+}
+
+// timeOutOfProxy runs until done, and returns how long the canary had been out of the proxy by then.
+func (w *world) timeOutOfProxy(what string, done func() bool) time.Duration {
+	w.t.Helper()
+	lastIn := w.Now()
+	w.until(what, func() bool {
+		if w.canaryInProxy() {
+			lastIn = w.Now()
+		}
+		return done()
+	})
+	return w.Since(lastIn)
+}
+
+func TestIsolatedCanaryStaysOutOfTheProxy(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(proxied, "1", "", "a")
+	revision := w.store(proxied, "2", "", "a")
+	w.until("the revision Ready", func() bool {
+		if w.has("web-canary") && (w.canaryInProxy() || w.canaryLabel("traefik.enable") != "false") {
+			t.Fatal("the canary is in the proxy")
+		}
+		return revision.label(v1alpha1.LabelPhase) == string(v1alpha1.PhaseReady)
+	})
+}
+
+func TestSharedCanaryJoinsTheProxyOnlyOnceItsChecksPass(t *testing.T) {
+	const settings = shared + ", checks: [{http: {port: 8080}}]"
+	w := newWorld(t)
+	w.deploy(proxied, "1", settings, "a")
+	revision := w.store(proxied, "2", settings, "a")
+	w.until("the canary in the proxy", w.canaryInProxy)
+	if len(w.Running("shop_web-check-1")) == 0 {
+		t.Error("it joined before its check had passed")
+	}
+	revision.await(v1alpha1.PhaseReady)
+}
+
+func TestSharedCanaryThatFailsItsCheckNeverJoins(t *testing.T) {
+	const settings = shared + ", checks: [{http: {port: 8080}}]"
+	w := newWorld(t)
+	w.Push("app:errors", "MODE=errors")
+	w.deploy(proxied, "1", settings, "a")
+	revision := w.store(proxied, "errors", settings, "a")
+	w.until("the revision Failed", func() bool {
+		if w.canaryInProxy() {
+			t.Fatal("the canary is in the proxy")
+		}
+		return revision.label(v1alpha1.LabelPhase) == string(v1alpha1.PhaseFailed)
+	})
+	w.wrote()
+}
+
+func TestPromotedCanaryLeavesTheProxyBeforeItIsRemoved(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(proxied, "1", shared, "a")
+	revision := w.store(proxied, "2", shared, "a")
+	w.until("the canary in the proxy", w.canaryInProxy)
+	out := w.timeOutOfProxy("the canary gone", func() bool { return !w.has("web-canary") })
+	if out < v1alpha1.DefaultProxyDelay {
+		t.Errorf("it was removed %s after it left the proxy", out)
+	}
+	revision.await(v1alpha1.PhaseReady)
+	w.wrote("update web")
+}
+
+func TestCanaryLeavesTheProxyBeforeAPromotionThatChangesARoute(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(proxied, "1", shared, "old")
+	revision := w.store(proxied, "2", shared, "new")
+	w.until("the canary in the proxy", w.canaryInProxy)
+	if rule := w.canaryLabel(ruleLabel); rule != "Host('old')" {
+		t.Errorf("the canary's rule is %s, and the proxy would drop the route", rule)
+	}
+	out := w.timeOutOfProxy("the promotion", func() bool { return w.stableLabel(ruleLabel) == "Host('new')" })
+	if out < v1alpha1.DefaultProxyDelay {
+		t.Errorf("the route changed %s after the canary left the proxy", out)
+	}
+	revision.await(v1alpha1.PhaseReady)
+}
+
+func TestRevisionIsFailedOnlyOnceTheProxyHasDroppedItsCanary(t *testing.T) {
+	for name, end := range map[string]func(*world){
+		"aborted": func(w *world) { w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbAbort}) },
+		"killed":  func(w *world) { w.KillTask(w.Running("shop_web-canary")[0].ID) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			const settings = shared + ", retries: 0"
+			w := newWorld(t)
+			w.deploy(proxied, "1", settings, "a")
+			revision := w.store(proxied, "2", settings, "a")
+			w.until("the canary in the proxy", w.canaryInProxy)
+			end(w)
+			out := w.timeOutOfProxy("the revision Failed", func() bool {
+				return revision.label(v1alpha1.LabelPhase) == string(v1alpha1.PhaseFailed)
+			})
+			if out < v1alpha1.DefaultProxyDelay {
+				t.Errorf("it was Failed %s after the canary left the proxy", out)
+			}
+			w.runs("web-canary", 0, "")
+			w.wrote()
+		})
+	}
+}
+
+func TestSupersededCanaryLeavesTheProxyBeforeItIsReplaced(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(proxied, "1", shared, "a")
+	w.store(proxied, "2", shared, "a")
+	w.until("the canary in the proxy", w.canaryInProxy)
+	first := w.canaryLabel(v1alpha1.LabelTrial)
+	newer := w.store(proxied, "3", shared, "a")
+	out := w.timeOutOfProxy("the canary replaced", func() bool { return w.canaryLabel(v1alpha1.LabelTrial) != first })
+	if out < v1alpha1.DefaultProxyDelay {
+		t.Errorf("it was removed %s after it left the proxy", out)
+	}
+	newer.await(v1alpha1.PhaseReady)
+	w.runs("web", 4, "app:3")
+}
+
+func TestStepsRaiseTheWeightInOrder(t *testing.T) {
+	const steps = "steps: [{weight: 10, soak: 20s}, {weight: 50, soak: 20s, pause: true}, {weight: 80, soak: 20s}]"
+	w := newWorld(t)
+	w.deploy(proxied, "1", steps, "a")
+	revision := w.store(proxied, "2", steps, "a")
+	var weights []string
+	watchUntil := func(phase v1alpha1.Phase) {
+		w.until(string(phase), func() bool {
+			if weight := w.canaryLabel(weightLabel); weight != "" {
+				weights = slices.Compact(append(weights, weight))
+			}
+			return revision.label(v1alpha1.LabelPhase) == string(phase)
+		})
+	}
+	watchUntil(v1alpha1.PhaseAwaitingPromotion)
+	w.says(revision.label(v1alpha1.LabelMessage), "at 50% of the traffic")
+
+	w.restart()
+	w.pass(10 * time.Minute)
+	w.wrote()
+	w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbPromote})
+	watchUntil(v1alpha1.PhaseReady)
+
+	// Beside four tasks of weight 100, these give one canary 10%, 50% and 80%.
+	if want := []string{"44", "400", "1600"}; !slices.Equal(weights, want) {
+		t.Errorf("the canary's weights were %q, want %q", weights, want)
+	}
+}
+
+func TestStepsWithoutTraefikAreRefusedBeforeAnyWrite(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(oneService, "1")
+	w.store("x-stackop: {rollout: {steps: [{weight: 10}]}}"+oneService, "2").await(v1alpha1.PhaseFailed, "need Traefik")
+	if w.wrote(); w.has("web-canary") {
+		t.Error("a canary was started")
+	}
+}
