@@ -29,10 +29,10 @@ linters:
     depguard:
       rules:
         docker-client:
-          files: ["$all", "!$test", "!**/internal/engine/**", "!**/internal/install/**", "!**/internal/cli/**", "!**/test/**"]
+          files: ["$all", "!$test", "!**/internal/swarm/engine/**", "!**/internal/install/**", "!**/internal/cli/**", "!**/test/**"]
           deny:
             - pkg: github.com/docker/docker/client
-              desc: talk to the swarm through internal/engine
+              desc: talk to the swarm through internal/swarm/engine
         api:
           files: ["**/api/**"]
           deny:
@@ -40,30 +40,30 @@ linters:
               desc: the API depends on nothing of ours
         pure:
           files:
-            - "**/internal/compose/**"
-            - "**/internal/spec/**"
-            - "**/internal/sibling/**"
-            - "**/internal/rollout/**"
-            - "**/internal/plan/**"
+            - "**/internal/stackfile/compose/**"
+            - "**/internal/swarm/spec/**"
+            - "**/controllers/stack/sibling/**"
+            - "**/controllers/stack/rollout/**"
+            - "**/controllers/stack/plan/**"
             - "!$test"
           deny:
-            - {pkg: github.com/stackop/stackop/internal/apply, desc: deciding does not depend on doing}
-            - {pkg: github.com/stackop/stackop/internal/reconcile, desc: deciding does not depend on doing}
-            - {pkg: github.com/stackop/stackop/internal/lease, desc: deciding does not depend on doing}
+            - {pkg: github.com/stackop/stackop/controllers/stack/apply, desc: deciding does not depend on doing}
+            - {pkg: github.com/stackop/stackop/controllers/stack/reconcile, desc: deciding does not depend on doing}
+            - {pkg: github.com/stackop/stackop/internal/swarm/lease, desc: deciding does not depend on doing}
             - {pkg: net/http, desc: this package is pure}
             - {pkg: os/exec, desc: this package is pure}
         upstream:
           files:
-            - "**/internal/manifest/**"
-            - "**/internal/compose/**"
-            - "**/internal/spec/**"
-            - "**/internal/engine/**"
+            - "**/internal/stackfile/manifest/**"
+            - "**/internal/stackfile/compose/**"
+            - "**/internal/swarm/spec/**"
+            - "**/internal/swarm/engine/**"
             - "!$test"
           deny:
-            - {pkg: github.com/stackop/stackop/internal/plan, desc: "data flows manifest, compose, spec, plan, apply"}
-            - {pkg: github.com/stackop/stackop/internal/rollout, desc: "data flows manifest, compose, spec, plan, apply"}
-            - {pkg: github.com/stackop/stackop/internal/apply, desc: "data flows manifest, compose, spec, plan, apply"}
-            - {pkg: github.com/stackop/stackop/internal/store, desc: "data flows manifest, compose, spec, plan, apply"}
+            - {pkg: github.com/stackop/stackop/controllers/stack/plan, desc: "data flows manifest, compose, spec, plan, apply"}
+            - {pkg: github.com/stackop/stackop/controllers/stack/rollout, desc: "data flows manifest, compose, spec, plan, apply"}
+            - {pkg: github.com/stackop/stackop/controllers/stack/apply, desc: "data flows manifest, compose, spec, plan, apply"}
+            - {pkg: github.com/stackop/stackop/internal/swarm/store, desc: "data flows manifest, compose, spec, plan, apply"}
         below-the-entry-points:
           files: ["**/api/**", "**/internal/**", "!**/internal/cli/**", "!$test"]
           deny:

@@ -18,11 +18,12 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/cluster"
-	"github.com/stackop/stackop/internal/engine"
-	"github.com/stackop/stackop/internal/lease"
-	"github.com/stackop/stackop/internal/reconcile"
-	"github.com/stackop/stackop/internal/snapshot"
+	"github.com/stackop/stackop/controllers/stack/load"
+	"github.com/stackop/stackop/controllers/stack/reconcile"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/secrets"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/lease"
 )
 
 // defaultParallelism is about where a manager's write rate stops growing.
@@ -36,11 +37,11 @@ type Options struct {
 	// ID is new at each start. Image is the one that checks run from.
 	ID, Version, Image, Node string
 	// Keyring opens registry credentials. It may be nil.
-	Keyring *cluster.Keyring
+	Keyring *secrets.Keyring
 	// Parallelism bounds the calls that one pass makes at once. The default is 16.
 	Parallelism int
-	// Compile replaces reconcile.Compile.
-	Compile reconcile.CompileFunc
+	// Compile replaces load.Compile.
+	Compile load.CompileFunc
 
 	metrics  *metrics
 	notifier *notifier

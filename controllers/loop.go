@@ -11,8 +11,8 @@ import (
 
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/stackop/stackop/internal/lease"
-	"github.com/stackop/stackop/internal/reconcile"
+	"github.com/stackop/stackop/controllers/stack/reconcile"
+	"github.com/stackop/stackop/internal/swarm/lease"
 )
 
 const (

@@ -11,9 +11,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/engine"
-	"github.com/stackop/stackop/internal/plan"
-	"github.com/stackop/stackop/internal/reconcile"
+	"github.com/stackop/stackop/controllers/stack/plan"
+	"github.com/stackop/stackop/controllers/stack/reconcile"
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 // metrics are one replica's. A nil *metrics counts nothing.

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/cluster"
+	"github.com/stackop/stackop/internal/secrets"
 	"github.com/stackop/stackop/internal/webhook"
 )
 
@@ -43,7 +43,7 @@ type outbox struct {
 
 // loadNotifier returns nil if the controllers have no webhook.
 func loadNotifier(secretsDir string, log logr.Logger, m *metrics) (*notifier, error) {
-	secret, err := os.ReadFile(filepath.Join(secretsDir, cluster.WebhookTarget))
+	secret, err := os.ReadFile(filepath.Join(secretsDir, secrets.WebhookTarget))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 // Every write is a round of Raft, so their number is what a deploy costs the swarm.

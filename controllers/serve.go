@@ -13,8 +13,8 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/utils/clock"
 
-	"github.com/stackop/stackop/internal/cluster"
-	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/secrets"
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 // ServeOptions are the settings of `stackop controller`.
@@ -49,7 +49,7 @@ func Serve(ctx context.Context, o ServeOptions) error {
 	}
 
 	// A bad secret costs its own feature, and must not stop the rollouts.
-	keyring, err := cluster.LoadKeyring(o.SecretsDir)
+	keyring, err := secrets.LoadKeyring(o.SecretsDir)
 	if err != nil {
 		log.Error(err, "some registry credentials cannot be used")
 	}

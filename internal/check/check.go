@@ -16,21 +16,9 @@ import (
 	"os"
 	"strings"
 	"time"
-)
 
-// The exit codes. Only the probe ever exits 0.
-const (
-	ExitFailed = 1
-	ExitUsage  = 2
-	// ExitUnreachable means that a canary which had answered timed out or had
-	// no route. That is not its fault if its node has died.
-	ExitUnreachable = 3
-	// ExitStopped means that the check was told to stop, and says nothing of the canary.
-	ExitStopped = 4
+	"github.com/stackop/stackop/internal/check/protocol"
 )
-
-// ProbePatience is how long one run of the health probe waits for the first pass.
-const ProbePatience = 10 * time.Second
 
 // defaultMarker is on the one file system that a read-only container can write to.
 const defaultMarker = "/dev/shm/stackop-check-passed"
@@ -58,16 +46,16 @@ func Main(ctx context.Context, args []string, stdout io.Writer) (exitCode int) {
 		return 0
 	case ctx.Err() != nil:
 		out.Print("the check was stopped")
-		return ExitStopped
+		return protocol.ExitStopped
 	}
 	out.Print(oneLine(err))
 	switch {
 	case errors.Is(err, errUsage):
-		return ExitUsage
+		return protocol.ExitUsage
 	case errors.Is(err, errUnreachable):
-		return ExitUnreachable
+		return protocol.ExitUnreachable
 	default:
-		return ExitFailed
+		return protocol.ExitFailed
 	}
 }
 
@@ -86,7 +74,7 @@ func run(ctx context.Context, args []string, out *log.Logger) error {
 	case "prometheus":
 		w = &prometheusCheck{}
 	case "probe":
-		patience := flags.Duration("patience", ProbePatience, "how long to wait for the first pass")
+		patience := flags.Duration("patience", protocol.ProbePatience, "how long to wait for the first pass")
 		if err := flags.Parse(args[1:]); err != nil {
 			return fmt.Errorf("%w; %w", err, errUsage)
 		}
@@ -107,11 +95,6 @@ func run(ctx context.Context, args []string, out *log.Logger) error {
 		out.Print("passing")
 		return os.WriteFile(*marker, nil, 0o600)
 	})
-}
-
-// ProbeArgs are Main's arguments for the health probe.
-func ProbeArgs() []string {
-	return []string{"probe"}
 }
 
 func probe(ctx context.Context, marker string, patience time.Duration) error {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/check/protocol"
 )
 
 // outcome is all that the controllers can see of a check.
@@ -68,26 +69,26 @@ func TestHTTP(t *testing.T) {
 		flag     string
 		want     outcome
 	}{
-		{"one bad answer among good ones", []http.HandlerFunc{ok, moved, broken, ok}, time.Minute, "--warm-up=1m", outcome{true, ExitFailed, "status 500"}},
-		{"slow to start", []http.HandlerFunc{hangUp, broken, ok, hangUp}, time.Minute, "--warm-up=1m", outcome{true, ExitFailed, "EOF"}},
-		{"bad from the start", []http.HandlerFunc{broken}, time.Minute, "--warm-up=5ms", outcome{false, ExitFailed, "status 500"}},
-		{"never answers", []http.HandlerFunc{hangUp}, 5 * time.Millisecond, "--warm-up=1m", outcome{false, ExitFailed, "no good answer in 5ms"}},
-		{"falls silent", []http.HandlerFunc{ok, saysNothing}, time.Minute, "--timeout=300ms", outcome{true, ExitUnreachable, "no longer reachable"}},
+		{"one bad answer among good ones", []http.HandlerFunc{ok, moved, broken, ok}, time.Minute, "--warm-up=1m", outcome{true, protocol.ExitFailed, "status 500"}},
+		{"slow to start", []http.HandlerFunc{hangUp, broken, ok, hangUp}, time.Minute, "--warm-up=1m", outcome{true, protocol.ExitFailed, "EOF"}},
+		{"bad from the start", []http.HandlerFunc{broken}, time.Minute, "--warm-up=5ms", outcome{false, protocol.ExitFailed, "status 500"}},
+		{"never answers", []http.HandlerFunc{hangUp}, 5 * time.Millisecond, "--warm-up=1m", outcome{false, protocol.ExitFailed, "no good answer in 5ms"}},
+		{"falls silent", []http.HandlerFunc{ok, saysNothing}, time.Minute, "--timeout=300ms", outcome{true, protocol.ExitUnreachable, "no longer reachable"}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			expect(t.Context(), t, test.want, HTTPArgs([]string{inTurn(t, test.answers...)}, test.patience), test.flag)
+			expect(t.Context(), t, test.want, protocol.HTTPArgs([]string{inTurn(t, test.answers...)}, test.patience), test.flag)
 		})
 	}
 
 	t.Run("one good task does not cover for another", func(t *testing.T) {
 		urls := []string{inTurn(t, ok), inTurn(t, broken)}
-		expect(t.Context(), t, outcome{false, ExitFailed, urls[1]}, HTTPArgs(urls, time.Minute), "--warm-up=50ms")
+		expect(t.Context(), t, outcome{false, protocol.ExitFailed, urls[1]}, protocol.HTTPArgs(urls, time.Minute), "--warm-up=50ms")
 	})
 
 	t.Run("being stopped is no verdict", func(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		url := inTurn(t, ok, func(http.ResponseWriter, *http.Request) { stop() })
-		expect(ctx, t, outcome{true, ExitStopped, "stopped"}, HTTPArgs([]string{url}, time.Minute))
+		expect(ctx, t, outcome{true, protocol.ExitStopped, "stopped"}, protocol.HTTPArgs([]string{url}, time.Minute))
 	})
 }
 
@@ -108,25 +109,25 @@ func TestPrometheus(t *testing.T) {
 		want     outcome
 	}{
 		{"late data, then too high", []http.HandlerFunc{hangUp, vector(), vector("NaN"), vector("0", "1"), vector("1", "2")}, time.Minute,
-			outcome{true, ExitFailed, `{task="1"} is 2, above the max of 1`}},
-		{"too low at once", []http.HandlerFunc{result("scalar", `[1, "-1"]`)}, time.Minute, outcome{false, ExitFailed, "below the min of 0"}},
-		{"no data ever", []http.HandlerFunc{vector()}, 5 * time.Millisecond, outcome{false, ExitFailed, "still no data"}},
-		{"the data ends", []http.HandlerFunc{vector("1"), vector()}, time.Minute, outcome{true, ExitFailed, "matches no series"}},
-		{"a range", []http.HandlerFunc{result("matrix", "[]")}, time.Minute, outcome{false, ExitFailed, "instant vector"}},
+			outcome{true, protocol.ExitFailed, `{task="1"} is 2, above the max of 1`}},
+		{"too low at once", []http.HandlerFunc{result("scalar", `[1, "-1"]`)}, time.Minute, outcome{false, protocol.ExitFailed, "below the min of 0"}},
+		{"no data ever", []http.HandlerFunc{vector()}, 5 * time.Millisecond, outcome{false, protocol.ExitFailed, "still no data"}},
+		{"the data ends", []http.HandlerFunc{vector("1"), vector()}, time.Minute, outcome{true, protocol.ExitFailed, "matches no series"}},
+		{"a range", []http.HandlerFunc{result("matrix", "[]")}, time.Minute, outcome{false, protocol.ExitFailed, "instant vector"}},
 		{"a bad query", []http.HandlerFunc{reply(http.StatusBadRequest, `{"status": "error", "errorType": "bad_data", "error": "parse\n\u001berror"}`)},
-			time.Minute, outcome{false, ExitFailed, "refused the query: parse error"}},
+			time.Minute, outcome{false, protocol.ExitFailed, "refused the query: parse error"}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			c := v1alpha1.PrometheusCheck{URL: inTurn(t, test.answers...), Query: "q", Min: new(0.0), Max: new(1.0)}
-			expect(t.Context(), t, test.want, PrometheusArgs(c, test.patience))
+			expect(t.Context(), t, test.want, protocol.PrometheusArgs(c, test.patience))
 		})
 	}
 }
 
 func TestProbeFollowsTheMarker(t *testing.T) {
 	marker := filepath.Join(t.TempDir(), "passed")
-	args := append(ProbeArgs(), "--patience=1ms", "--marker="+marker)
-	if code := Main(t.Context(), args, t.Output()); code != ExitFailed {
+	args := append(protocol.ProbeArgs(), "--patience=1ms", "--marker="+marker)
+	if code := Main(t.Context(), args, t.Output()); code != protocol.ExitFailed {
 		t.Errorf("before the first pass it exits %d", code)
 	}
 	if err := os.WriteFile(marker, nil, 0o600); err != nil {
@@ -139,7 +140,7 @@ func TestProbeFollowsTheMarker(t *testing.T) {
 
 func TestBadArguments(t *testing.T) {
 	for _, args := range [][]string{nil, {"tcp"}, {"http"}, {"http", "no url"}, {"http", "--what"}, {"prometheus", "--query=up"}} {
-		if code := Main(t.Context(), args, t.Output()); code != ExitUsage {
+		if code := Main(t.Context(), args, t.Output()); code != protocol.ExitUsage {
 			t.Errorf("%q exits %d", args, code)
 		}
 	}

@@ -16,11 +16,6 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// HTTPArgs are Main's arguments for asking each of urls, which have patience in which to start listening.
-func HTTPArgs(urls []string, patience time.Duration) []string {
-	return append([]string{"http", "--patience=" + patience.String()}, urls...)
-}
-
 type httpCheck struct {
 	urls                                []string
 	interval, timeout, patience, warmUp time.Duration

@@ -14,21 +14,7 @@ import (
 	"github.com/prometheus/client_golang/api"
 	prometheus "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
-
-	"github.com/stackop/stackop/api/v1alpha1"
 )
-
-// PrometheusArgs are Main's arguments for c, whose query has patience in which to return data.
-func PrometheusArgs(c v1alpha1.PrometheusCheck, patience time.Duration) []string {
-	args := []string{"prometheus", "--patience=" + patience.String(), "--url=" + c.URL, "--query=" + c.Query}
-	if c.Min != nil {
-		args = append(args, "--min="+decimal(*c.Min))
-	}
-	if c.Max != nil {
-		args = append(args, "--max="+decimal(*c.Max))
-	}
-	return args
-}
 
 // errNoData marks the failures that say nothing about the canary, and that time may mend.
 var errNoData = errors.New("no data")

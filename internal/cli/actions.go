@@ -16,8 +16,8 @@ import (
 	"github.com/stackop/stackop/internal/cli/follow"
 	"github.com/stackop/stackop/internal/cli/submit"
 	"github.com/stackop/stackop/internal/cli/view"
-	"github.com/stackop/stackop/internal/engine"
-	"github.com/stackop/stackop/internal/store"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // verbs describes the commands that create an Action.

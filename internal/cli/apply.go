@@ -9,12 +9,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/bundle"
 	"github.com/stackop/stackop/internal/cli/follow"
 	"github.com/stackop/stackop/internal/cli/submit"
-	"github.com/stackop/stackop/internal/cluster"
-	"github.com/stackop/stackop/internal/engine"
-	"github.com/stackop/stackop/internal/manifest"
+	"github.com/stackop/stackop/internal/secrets"
+	"github.com/stackop/stackop/internal/stackfile/bundle"
+	"github.com/stackop/stackop/internal/stackfile/manifest"
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 type applyOptions struct {
@@ -69,7 +69,7 @@ func (s *session) apply(ctx context.Context, options applyOptions, args []string
 		if err := attended(); err != nil {
 			return nil, err
 		}
-		return cluster.Salt(ctx, e)
+		return secrets.Salt(ctx, e)
 	})
 	if err != nil {
 		return err
@@ -93,7 +93,7 @@ func (s *session) apply(ctx context.Context, options applyOptions, args []string
 func (a application) run(ctx context.Context, packed []byte) error {
 	stack := a.loaded.Name
 	// These are stored for unchanged input too: a login may have been renewed, or an object removed.
-	if err := cluster.Publish(ctx, a.swarm, stack, cluster.Credentials(a.logins)); err != nil {
+	if err := secrets.Publish(ctx, a.swarm, stack, secrets.Credentials(a.logins)); err != nil {
 		return err
 	}
 	if err := a.storeContent(ctx); err != nil {

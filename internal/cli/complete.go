@@ -10,8 +10,8 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/cli/follow"
-	"github.com/stackop/stackop/internal/engine"
-	"github.com/stackop/stackop/internal/store"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/text"
 )
 
 func completeFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc) {
@@ -77,5 +77,5 @@ func revisionNumbers(state *v1alpha1.StackStatus) []string {
 }
 
 func described(choice, description string) string {
-	return cobra.CompletionWithDesc(store.Line(choice), store.Line(description))
+	return cobra.CompletionWithDesc(text.Line(choice), text.Line(description))
 }

@@ -15,8 +15,8 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/stackop/stackop/controllers"
-	"github.com/stackop/stackop/internal/cluster"
 	"github.com/stackop/stackop/internal/install"
+	"github.com/stackop/stackop/internal/secrets"
 	"github.com/stackop/stackop/internal/version"
 )
 
@@ -54,7 +54,7 @@ the local one. It logs JSON to standard error.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&options.Listen, "listen", cmp.Or(os.Getenv(envListen), ":8080"), "`ADDRESS` of /metrics, /healthz and /readyz; also "+envListen)
-	flags.StringVar(&options.SecretsDir, "secrets-dir", cluster.SecretsDir, "`DIRECTORY` of the key, the registry logins and the webhook's URL")
+	flags.StringVar(&options.SecretsDir, "secrets-dir", secrets.SecretsDir, "`DIRECTORY` of the key, the registry logins and the webhook's URL")
 	flags.BoolVar(&probe, "probe", false, "Ask a running controller's /healthz, and exit 0 if it is healthy")
 	flags.BoolVar(&debug, "debug", false, "Log more")
 	return cmd

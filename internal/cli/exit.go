@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/stackop/stackop/internal/cli/follow"
-	"github.com/stackop/stackop/internal/manifest"
+	"github.com/stackop/stackop/internal/stackfile/manifest"
 )
 
 // The exit codes are a public contract.

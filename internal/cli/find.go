@@ -11,8 +11,8 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/cli/follow"
-	"github.com/stackop/stackop/internal/engine"
-	"github.com/stackop/stackop/internal/store"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/text"
 )
 
 // findStack reads the status of a stack that the user named. If there is no such stack, its error says what they may have meant.
@@ -79,9 +79,9 @@ func suggest(misspelt string, names []string) string {
 	}
 	if near := known.SuggestionsFor(misspelt); len(near) > 0 {
 		slices.Sort(near)
-		return "did you mean " + store.Some(near) + "?"
+		return "did you mean " + text.List(near) + "?"
 	}
-	return "there are: " + store.Some(names)
+	return "there are: " + text.List(names)
 }
 
 // warnIfUnattended says so when what was just printed is not being kept up to date.

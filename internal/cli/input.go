@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stackop/stackop/internal/bundle"
-	"github.com/stackop/stackop/internal/cluster"
-	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/secrets"
+	"github.com/stackop/stackop/internal/stackfile/bundle"
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 // inputFlags are those of every command that reads the user's files.
@@ -95,7 +95,7 @@ func (s *session) load(ctx context.Context, f inputFlags, args []string, salt sa
 
 // saltOrStandIn writes nothing. Before there is a salt, no secret has been named by one, so any will do.
 func saltOrStandIn(ctx context.Context, e engine.Engine) ([]byte, error) {
-	salt, err := cluster.FindSalt(ctx, e)
+	salt, err := secrets.FindSalt(ctx, e)
 	if errors.Is(err, engine.ErrNotFound) {
 		return []byte("not installed yet"), nil
 	}

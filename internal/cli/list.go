@@ -4,11 +4,11 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/utils/clock"
 
+	"github.com/stackop/stackop/controllers/stack/load"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/cli/follow"
 	"github.com/stackop/stackop/internal/cli/view"
-	"github.com/stackop/stackop/internal/snapshot"
 )
 
 func newList(s *session) *cobra.Command {
@@ -67,5 +67,5 @@ func (s *session) snapshot(cmd *cobra.Command, stack string) (*snapshot.Stack, e
 	if err != nil {
 		return nil, err
 	}
-	return snapshot.NewMirror(e, clock.RealClock{}).ReadOnce(cmd.Context(), stack)
+	return load.Once(cmd.Context(), e, stack)
 }

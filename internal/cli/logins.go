@@ -5,18 +5,18 @@ import (
 
 	"github.com/docker/docker/api/types/registry"
 
-	"github.com/stackop/stackop/internal/cluster"
-	"github.com/stackop/stackop/internal/spec"
+	"github.com/stackop/stackop/internal/secrets"
+	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
 // logins are the user's registry credentials, by host. Nil holds none.
-type logins cluster.Credentials
+type logins secrets.Credentials
 
 // loginsFor asks once for each registry that a stack pulls from, and for no other: a credential helper is a program to start.
 func (d dockerSettings) loginsFor(stack *spec.Stack) (logins, error) {
 	found := logins{}
 	for _, image := range imagesOf(stack) {
-		host := cluster.RegistryOf(image)
+		host := secrets.RegistryOf(image)
 		if _, asked := found[host]; asked || host == "" {
 			continue
 		}
@@ -48,7 +48,7 @@ func imagesOf(stack *spec.Stack) (images []string) {
 
 // authFor returns the encoded login for an image's registry, or nothing.
 func (l logins) authFor(image string) string {
-	login, found := l[cluster.RegistryOf(image)]
+	login, found := l[secrets.RegistryOf(image)]
 	if !found {
 		return ""
 	}

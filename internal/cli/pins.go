@@ -8,8 +8,8 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/cli/submit"
-	"github.com/stackop/stackop/internal/spec"
-	"github.com/stackop/stackop/internal/store"
+	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/text"
 )
 
 // stalePinsTimeout keeps a registry that is down from delaying a deploy that does not need it.
@@ -26,7 +26,7 @@ func (a application) stalePins(ctx context.Context, state *v1alpha1.StackStatus)
 	for _, tag := range tags {
 		if tag.Unanswered == nil {
 			warnings = append(warnings, fmt.Sprintf("the tag %s has moved, and the old digest stays pinned for %s; --resolve-image always deploys the new one",
-				tag.Reference, store.Some(tag.Services)))
+				tag.Reference, text.List(tag.Services)))
 		}
 	}
 	return warnings

@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stackop/stackop/controllers/stack/dryrun"
+	"github.com/stackop/stackop/controllers/stack/plan"
 	"github.com/stackop/stackop/internal/cli/view"
-	"github.com/stackop/stackop/internal/manifest"
-	"github.com/stackop/stackop/internal/plan"
-	"github.com/stackop/stackop/internal/reconcile"
+	"github.com/stackop/stackop/internal/stackfile/manifest"
 )
 
 type planOptions struct {
@@ -70,7 +70,7 @@ func (s *session) preview(ctx context.Context, options planOptions, args []strin
 	if err != nil {
 		return plan.Preview{}, err
 	}
-	return reconcile.Preview(ctx, e, reconcile.Proposal{Stack: loaded.Name, Manifest: packed, Configs: loaded.Configs, Auth: known.authFor})
+	return dryrun.Preview(ctx, e, dryrun.Proposal{Stack: loaded.Name, Manifest: packed, Configs: loaded.Configs, Auth: known.authFor})
 }
 
 func (s *session) showPlan(preview plan.Preview, options planOptions) error {

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stackop/stackop/internal/bundle"
 	"github.com/stackop/stackop/internal/cli/view"
-	"github.com/stackop/stackop/internal/cluster"
-	"github.com/stackop/stackop/internal/engine"
-	"github.com/stackop/stackop/internal/manifest"
+	"github.com/stackop/stackop/internal/secrets"
+	"github.com/stackop/stackop/internal/stackfile/bundle"
+	"github.com/stackop/stackop/internal/stackfile/manifest"
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 func newValidate(s *session) *cobra.Command {
@@ -75,7 +75,7 @@ func (s *session) loadInline(ctx context.Context, input inputFlags, args []strin
 	)
 	input.options.Inline, input.options.Stdin = true, io.TeeReader(s.stdin, &piped)
 	loaded, err := s.load(ctx, input, args, func(ctx context.Context, e engine.Engine) (salt []byte, err error) {
-		salt, noSalt = cluster.Salt(ctx, e)
+		salt, noSalt = secrets.Salt(ctx, e)
 		return salt, noSalt
 	})
 	if noSalt == nil || ctx.Err() != nil {

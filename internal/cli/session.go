@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/stackop/stackop/internal/cli/view"
-	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 // session is what every command works with: the user's streams and Docker settings.

@@ -13,7 +13,7 @@ import (
 	"github.com/stackop/stackop/internal/cli/follow"
 	"github.com/stackop/stackop/internal/cli/submit"
 	"github.com/stackop/stackop/internal/cli/view"
-	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 func newStatus(s *session) *cobra.Command {

@@ -11,9 +11,9 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/sibling"
 	"github.com/stackop/stackop/internal/cli/view"
-	"github.com/stackop/stackop/internal/engine"
-	"github.com/stackop/stackop/internal/sibling"
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 const (

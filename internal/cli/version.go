@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackop/stackop/internal/cli/view"
-	"github.com/stackop/stackop/internal/lease"
+	"github.com/stackop/stackop/internal/swarm/lease"
 	"github.com/stackop/stackop/internal/version"
 )
 

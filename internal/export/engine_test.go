@@ -9,9 +9,8 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
-	"k8s.io/utils/clock"
 
-	"github.com/stackop/stackop/internal/snapshot"
+	"github.com/stackop/stackop/controllers/stack/load"
 	"github.com/stackop/stackop/test/lab"
 )
 
@@ -35,7 +34,7 @@ func TestTheStockCLITakesAnExportWithNoRestart(t *testing.T) {
 	before, tasks := s.Services(), allTasks()
 	l.PushProbeAs(t, lab.Probe("1"), "moved")
 
-	snap, err := snapshot.NewMirror(l.Engine(t), clock.RealClock{}).ReadOnce(t.Context(), s.Name)
+	snap, err := load.Once(t.Context(), l.Engine(t), s.Name)
 	if err != nil {
 		t.Fatal(err)
 	}

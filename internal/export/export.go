@@ -17,8 +17,9 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/snapshot"
-	"github.com/stackop/stackop/internal/spec"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/swarm/observed"
+	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
 // file is a Compose file in the making.
@@ -68,8 +69,8 @@ func Compose(snap *snapshot.Stack) (text []byte, warnings []string, err error) {
 }
 
 // stable finds the stack's own services, by their names in a Compose file.
-func stable(snap *snapshot.Stack) map[string]*snapshot.Service {
-	services := map[string]*snapshot.Service{}
+func stable(snap *snapshot.Stack) map[string]*observed.Service {
+	services := map[string]*observed.Service{}
 	for full, live := range snap.Services {
 		name, scoped := strings.CutPrefix(full, snap.Name+"_")
 		labels := live.Spec.Labels

@@ -11,16 +11,17 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/engine"
-	"github.com/stackop/stackop/internal/snapshot"
-	"github.com/stackop/stackop/internal/spec"
-	"github.com/stackop/stackop/internal/store"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/observed"
+	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // add puts a service in the stack, as the engine shows one that we made.
-func add(t *testing.T, snap *snapshot.Stack, name string) *snapshot.Service {
+func add(t *testing.T, snap *snapshot.Stack, name string) *observed.Service {
 	t.Helper()
-	live := &snapshot.Service{}
+	live := &observed.Service{}
 	if err := json.Unmarshal([]byte(`{
 		"Name": "shop_`+name+`",
 		"Labels": {"com.docker.stack.namespace": "shop", "com.docker.stack.image": "app:1", "stackop.spec-hash": "x", "stackop.task-hash": "y"},
@@ -41,7 +42,7 @@ func add(t *testing.T, snap *snapshot.Stack, name string) *snapshot.Service {
 func shop() *snapshot.Stack {
 	return &snapshot.Stack{
 		Name:     "shop",
-		Services: map[string]*snapshot.Service{},
+		Services: map[string]*observed.Service{},
 		Networks: map[string]engine.Network{"shop_default": {Driver: "overlay", Labels: map[string]string{v1alpha1.LabelNamespace: "shop"}}},
 	}
 }
@@ -105,7 +106,7 @@ secrets:
 }
 
 func TestWhatADeployWouldDisturbIsAWarning(t *testing.T) {
-	type live = snapshot.Service
+	type live = observed.Service
 	config := func(target string) *swarm.ConfigReference {
 		return &swarm.ConfigReference{ConfigName: "site", File: &swarm.ConfigReferenceFileTarget{Name: target}}
 	}

@@ -14,9 +14,8 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/swarm"
 
-	"github.com/stackop/stackop/internal/rollout"
-	"github.com/stackop/stackop/internal/snapshot"
-	"github.com/stackop/stackop/internal/spec"
+	"github.com/stackop/stackop/internal/swarm/observed"
+	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
 // review reads the file as `docker stack deploy` will, and says what that would disturb.
@@ -60,7 +59,7 @@ func (f *file) deployed(service types.ServiceConfig, config *types.Config, live 
 }
 
 // disturbance says what deploying would do to a service's tasks, if anything.
-func disturbance(live *snapshot.Service, deployed swarm.ServiceSpec) string {
+func disturbance(live *observed.Service, deployed swarm.ServiceSpec) string {
 	c, endpoint := live.Spec.TaskTemplate.ContainerSpec, live.Spec.EndpointSpec
 	switch lost := spec.Fields(spec.Compare(live.Spec, deployed)); {
 	case spec.Restarts(live.Spec, deployed):
@@ -70,7 +69,7 @@ func disturbance(live *snapshot.Service, deployed swarm.ServiceSpec) string {
 		return "its tasks will restart, because `docker stack deploy` orders or spells out the same settings in another way"
 	case len(spec.Mounts(live.Spec)) < len(c.Configs)+len(c.Secrets):
 		return "its tasks may restart, because it mounts one config or secret twice, which `docker stack deploy` orders at random"
-	case rollout.Updating(live):
+	case live.Updating():
 		return fmt.Sprintf("Swarm has not finished updating it (%s), and a deploy carries that update on", live.UpdateStatus.State)
 	case !strings.Contains(c.Image, "@"):
 		return "its image has no digest; deploy with --resolve-image never, or its tasks restart if a registry gives it one"

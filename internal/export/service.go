@@ -11,7 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/spec"
+	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
 // service undoes the stock CLI's conversion, and declares what the service refers to.

@@ -14,9 +14,9 @@ import (
 	"github.com/docker/docker/client"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/cluster"
-	"github.com/stackop/stackop/internal/engine"
-	"github.com/stackop/stackop/internal/lease"
+	"github.com/stackop/stackop/internal/secrets"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/lease"
 )
 
 // DefaultTimeout is how long Install and Uninstall wait for the controllers' tasks.
@@ -150,8 +150,8 @@ func findService(ctx context.Context, e engine.Engine) (*swarm.Service, error) {
 func (in *installer) prepare(ctx context.Context, live *swarm.Service) (wanted, error) {
 	want := wanted{replicas: uint64(in.Replicas), apiVersion: in.info.APIVersion}
 	for _, mount := range []struct{ target, name string }{
-		{cluster.RegistryAuthTarget, in.RegistryAuthSecret},
-		{cluster.WebhookTarget, in.WebhookSecret},
+		{secrets.RegistryAuthTarget, in.RegistryAuthSecret},
+		{secrets.WebhookTarget, in.WebhookSecret},
 	} {
 		if mount.name == "" {
 			continue
@@ -189,11 +189,11 @@ func (in *installer) prepare(ctx context.Context, live *swarm.Service) (wanted, 
 		return want, err
 	}
 
-	if _, err := cluster.Salt(ctx, in.engine); err != nil {
+	if _, err := secrets.Salt(ctx, in.engine); err != nil {
 		return want, err
 	}
-	key, err := cluster.EnsureKey(ctx, in.engine)
-	want.secrets = append(want.secrets, secretAt(cluster.KeyTarget, cluster.KeyName, key.SecretID))
+	key, err := secrets.EnsureKey(ctx, in.engine)
+	want.secrets = append(want.secrets, secretAt(secrets.KeyTarget, secrets.KeyName, key.SecretID))
 	return want, err
 }
 

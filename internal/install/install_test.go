@@ -12,9 +12,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/cluster"
-	"github.com/stackop/stackop/internal/engine"
-	"github.com/stackop/stackop/internal/lease"
+	"github.com/stackop/stackop/internal/secrets"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/lease"
 	"github.com/stackop/stackop/test/model"
 )
 
@@ -230,7 +230,7 @@ func TestPollOutlastsAnElectionButNotItsTimeout(t *testing.T) {
 
 func TestUninstallRemovesOnlyHeartbeats(t *testing.T) {
 	s := newSwarm(1)
-	must(cluster.Salt(t.Context(), s))
+	must(secrets.Salt(t.Context(), s))
 	for name, kind := range map[string]v1alpha1.Kind{
 		"stackop.controller.dead": v1alpha1.KindController, "stackop.status.shop": v1alpha1.KindStatus, "shop_site-1a": v1alpha1.KindContent,
 	} {
@@ -243,7 +243,7 @@ func TestUninstallRemovesOnlyHeartbeats(t *testing.T) {
 	must(0, installerOf(t, s, Options{}).takeStock(t.Context(), &left))
 
 	slices.Sort(left.Configs)
-	want := Left{Stacks: []string{"shop"}, Configs: []string{cluster.SaltName, "stackop.status.shop"}, Content: []string{"shop_site-1a"}}
+	want := Left{Stacks: []string{"shop"}, Configs: []string{secrets.SaltName, "stackop.status.shop"}, Content: []string{"shop_site-1a"}}
 	if diff := cmp.Diff(want, left); diff != "" {
 		t.Errorf("left (-want +got):\n%s", diff)
 	}

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/engine"
-	"github.com/stackop/stackop/internal/reconcile"
+	"github.com/stackop/stackop/controllers/stack/load"
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 var cases = []struct{ name, firstValue string }{{"first deploy", "same"}, {"unchanged", "same"}, {"one changed", "other"}}
@@ -53,7 +53,7 @@ func (b bench) floor(stack, file string, services, turn int) {
 	}
 	data, err := os.ReadFile(file)
 	b.must(err)
-	_, err = reconcile.Compile(data, map[string]string{v1alpha1.LabelStack: stack}, "")
+	_, err = load.Compile(data, map[string]string{v1alpha1.LabelStack: stack}, "")
 	b.must(err)
 	listed, err := b.engine.Services(b.t.Context(), engine.Filter{NamePrefixes: []string{stack + "_"}})
 	b.must(err)

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/test/lab"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/lease"
+	"github.com/stackop/stackop/internal/swarm/lease"
 	"github.com/stackop/stackop/test/lab"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/test/lab"
 )
 

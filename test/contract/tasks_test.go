@@ -10,9 +10,9 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/engine"
-	"github.com/stackop/stackop/internal/sibling"
-	"github.com/stackop/stackop/internal/spec"
+	"github.com/stackop/stackop/controllers/stack/sibling"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/test/lab"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/docker/docker/api/types/swarm"
 
-	"github.com/stackop/stackop/internal/sibling"
+	"github.com/stackop/stackop/controllers/stack/sibling"
 )
 
 var updateClauses = clauses{

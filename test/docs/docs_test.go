@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/bundle"
-	"github.com/stackop/stackop/internal/manifest"
+	"github.com/stackop/stackop/internal/stackfile/bundle"
+	"github.com/stackop/stackop/internal/stackfile/manifest"
 	"github.com/stackop/stackop/test/lab"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/spec"
+	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/test/lab"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/cluster"
-	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/secrets"
+	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/test/lab"
 )
 
@@ -57,14 +57,14 @@ func TestCapture(t *testing.T) {
 	image = "IMAGE=" + image[:len(image)-len(":1")]
 
 	// The key is made here, because `install` would keep it where only a controller can read it.
-	identity, secrets := must(age.GenerateX25519Identity()), t.TempDir()
-	if err := os.WriteFile(filepath.Join(secrets, cluster.KeyTarget), []byte(identity.String()), 0o600); err != nil {
+	identity, dir := must(age.GenerateX25519Identity()), t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, secrets.KeyTarget), []byte(identity.String()), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	must(e.CreateConfig(ctx, swarm.ConfigSpec{Data: []byte(identity.Recipient().String()), Annotations: swarm.Annotations{
-		Name: cluster.KeyName, Labels: map[string]string{v1alpha1.LabelKind: string(v1alpha1.KindCluster), v1alpha1.LabelFormat: "1"},
+		Name: secrets.KeyName, Labels: map[string]string{v1alpha1.LabelKind: string(v1alpha1.KindCluster), v1alpha1.LabelFormat: "1"},
 	}}))
-	l.Nodes[0].RunController(t, "--secrets-dir", secrets)
+	l.Nodes[0].RunController(t, "--secrets-dir", dir)
 	lab.Eventually(t, "the controller is live", func() error { return l.Stackop("doctor").Err() })
 
 	s := l.NewStack(t)

@@ -25,13 +25,13 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/cluster"
-	"github.com/stackop/stackop/internal/engine"
-	"github.com/stackop/stackop/internal/lease"
-	"github.com/stackop/stackop/internal/plan"
-	"github.com/stackop/stackop/internal/reconcile"
-	"github.com/stackop/stackop/internal/snapshot"
-	"github.com/stackop/stackop/internal/store"
+	"github.com/stackop/stackop/controllers/stack/dryrun"
+	"github.com/stackop/stackop/controllers/stack/plan"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/secrets"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/lease"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 const stack = "sample"
@@ -169,10 +169,10 @@ func TestEveryKindIsReadWhole(t *testing.T) {
 func TestUpgradeWritesToNoService(t *testing.T) {
 	forEachSample(t, func(t *testing.T, s sample, snap *snapshot.Stack) {
 		dir := t.TempDir()
-		if err := os.WriteFile(filepath.Join(dir, cluster.KeyTarget), s.Key, 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(dir, secrets.KeyTarget), s.Key, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		logins := must(must(cluster.LoadKeyring(dir)).Open([][]byte{snap.Credentials[0].Spec.Data}))
+		logins := must(must(secrets.LoadKeyring(dir)).Open([][]byte{snap.Credentials[0].Spec.Data}))
 		now := time.Now()
 		p := plan.Make(plan.Input{
 			Snapshot: snap, Controller: "upgraded", Image: "stackop", Began: now, Now: now,
@@ -188,7 +188,7 @@ func TestUpgradeWritesToNoService(t *testing.T) {
 func TestStoredManifestStillChangesNothing(t *testing.T) {
 	forEachSample(t, func(t *testing.T, s sample, snap *snapshot.Stack) {
 		inForce, _ := snap.Revision(store.RevisionIndex(snap.State().Stable))
-		preview := must(reconcile.Preview(t.Context(), s, reconcile.Proposal{Stack: stack, Manifest: inForce.Spec.Data}))
+		preview := must(dryrun.Preview(t.Context(), s, dryrun.Proposal{Stack: stack, Manifest: inForce.Spec.Data}))
 		if !preview.Empty() || preview.Refusal != "" || len(preview.Unchanged) != len(snap.State().Services) {
 			t.Errorf("the plan is %+v", preview)
 		}

@@ -8,7 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/stackop/stackop/internal/manifest"
+	"github.com/stackop/stackop/internal/stackfile/manifest"
 )
 
 // quickSoak is the soak of every test that names none.

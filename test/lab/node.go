@@ -11,7 +11,7 @@ import (
 
 	"github.com/docker/docker/client"
 
-	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 // Node is one engine of a lab. Its Shell talks to that engine.

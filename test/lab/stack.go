@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/manifest"
+	"github.com/stackop/stackop/internal/stackfile/manifest"
 )
 
 // Stack is one test's stack. Its methods end the test if they fail, and take a

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 // Patience is how long Eventually waits. It is generous, because only a

@@ -9,7 +9,7 @@ import (
 
 	"github.com/docker/docker/api/types/swarm"
 
-	"github.com/stackop/stackop/internal/check"
+	"github.com/stackop/stackop/internal/check/protocol"
 )
 
 // warmUp is how long an http check puts up with bad answers before the first good one.
@@ -54,7 +54,7 @@ func (s *Swarm) checker(args []string) process {
 		case !p.warming:
 			p.exits, p.lifetime, p.exitCode, p.lastWords = true, age, found.code, found.reason
 		case age >= found.patience:
-			p.exits, p.lifetime, p.exitCode, p.lastWords = true, age, check.ExitFailed, found.reason
+			p.exits, p.lifetime, p.exitCode, p.lastWords = true, age, protocol.ExitFailed, found.reason
 		}
 	}}
 }
@@ -63,13 +63,13 @@ func (s *Swarm) askTasks(urls []string, patience time.Duration) finding {
 	for _, text := range urls {
 		target, err := url.Parse(text)
 		if err != nil {
-			return finding{reason: err.Error(), code: check.ExitUsage}
+			return finding{reason: err.Error(), code: protocol.ExitUsage}
 		}
 		switch t := s.taskAt(target.Hostname()); {
 		case t == nil || t.ended() || s.nodeOf(t).dead:
-			return finding{"no longer reachable: GET " + text + ": no route to host", check.ExitUnreachable, patience}
+			return finding{"no longer reachable: GET " + text + ": no route to host", protocol.ExitUnreachable, patience}
 		case t.process.fails(target.Path):
-			return finding{"GET " + text + ": status 500 Internal Server Error", check.ExitFailed, warmUp}
+			return finding{"GET " + text + ": status 500 Internal Server Error", protocol.ExitFailed, warmUp}
 		}
 	}
 	return finding{}
@@ -78,13 +78,13 @@ func (s *Swarm) askTasks(urls []string, patience time.Duration) finding {
 func (s *Swarm) askPrometheus(flags map[string]string, patience time.Duration) finding {
 	value, found := s.metrics[flags["query"]]
 	if !found {
-		return finding{"no data: the query matches no series", check.ExitFailed, patience}
+		return finding{"no data: the query matches no series", protocol.ExitFailed, patience}
 	}
 	if least, err := strconv.ParseFloat(flags["min"], 64); err == nil && value < least {
-		return finding{reason: fmt.Sprintf("the value is %g, below the min of %g", value, least), code: check.ExitFailed}
+		return finding{reason: fmt.Sprintf("the value is %g, below the min of %g", value, least), code: protocol.ExitFailed}
 	}
 	if most, err := strconv.ParseFloat(flags["max"], 64); err == nil && value > most {
-		return finding{reason: fmt.Sprintf("the value is %g, above the max of %g", value, most), code: check.ExitFailed}
+		return finding{reason: fmt.Sprintf("the value is %g, above the max of %g", value, most), code: protocol.ExitFailed}
 	}
 	return finding{}
 }

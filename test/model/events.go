@@ -6,7 +6,7 @@ import (
 
 	"github.com/docker/docker/api/types/swarm"
 
-	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 type listener struct{ hear func(engine.Event) }

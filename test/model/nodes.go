@@ -7,7 +7,7 @@ import (
 
 	"github.com/docker/docker/api/types/swarm"
 
-	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 // DownAfter is how long the managers take to notice that a node has died.

@@ -8,7 +8,7 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 	"k8s.io/utils/ptr"
 
-	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 const (

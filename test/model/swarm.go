@@ -14,7 +14,7 @@ import (
 
 	"github.com/docker/docker/api/types/swarm"
 
-	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 // Epoch is the time at which every model starts.

@@ -3,7 +3,7 @@ package model
 import (
 	"slices"
 
-	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 // Writes returns the writes that clients have made since the last call, oldest

@@ -7,8 +7,8 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/reconcile"
-	"github.com/stackop/stackop/internal/spec"
+	"github.com/stackop/stackop/controllers/stack/load"
+	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
 // deployByHand does what `docker stack deploy` would, before any controller has started.
@@ -16,7 +16,7 @@ func (w *world) deployByHand(d *draft) {
 	ctx := context.Background()
 	w.logf("user", "runs docker stack deploy: %s", d)
 	w.push(d)
-	stack := must(reconcile.Compile(d.text, nil, ""))
+	stack := must(load.Compile(d.text, nil, ""))
 	ids := spec.IDs{Networks: map[string]string{}, Configs: map[string]string{}}
 	for _, network := range stack.Networks {
 		ids.Networks[network.Name] = must(w.swarm.CreateNetwork(ctx, network.Name, network.Options))

@@ -7,9 +7,9 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/stackop/stackop/controllers"
-	"github.com/stackop/stackop/internal/engine"
-	"github.com/stackop/stackop/internal/reconcile"
-	"github.com/stackop/stackop/internal/spec"
+	"github.com/stackop/stackop/controllers/stack/load"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/test/sim"
 )
 
@@ -29,7 +29,7 @@ func compile(data []byte, labels map[string]string, apiVersion string) (*spec.St
 	if len(compiled) > 100 {
 		clear(compiled)
 	}
-	stack, err := reconcile.Compile(data, labels, apiVersion)
+	stack, err := load.Compile(data, labels, apiVersion)
 	compiled[string(data)] = stack
 	return stack, err
 }

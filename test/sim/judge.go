@@ -11,9 +11,9 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/engine"
-	"github.com/stackop/stackop/internal/lease"
-	"github.com/stackop/stackop/internal/store"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/lease"
+	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/test/model"
 )
 

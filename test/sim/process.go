@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stackop/stackop/internal/engine"
-	"github.com/stackop/stackop/internal/lease"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/lease"
 	"github.com/stackop/stackop/test/model"
 )
 

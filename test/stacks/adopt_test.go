@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/spec"
+	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/test/lab"
 )
 

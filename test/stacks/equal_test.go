@@ -12,8 +12,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/stackop/stackop/internal/engine"
-	"github.com/stackop/stackop/internal/spec"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/test/lab"
 )
 

@@ -8,10 +8,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/stackop/stackop/internal/bundle"
-	"github.com/stackop/stackop/internal/compose"
-	"github.com/stackop/stackop/internal/manifest"
-	"github.com/stackop/stackop/internal/spec"
+	"github.com/stackop/stackop/internal/stackfile/bundle"
+	"github.com/stackop/stackop/internal/stackfile/compose"
+	"github.com/stackop/stackop/internal/stackfile/manifest"
+	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
 func TestEveryStackLoadsOrGetsItsLineAndFix(t *testing.T) {

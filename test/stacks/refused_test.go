@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stackop/stackop/internal/bundle"
+	"github.com/stackop/stackop/internal/stackfile/bundle"
 )
 
 // We refuse these before anything is deployed, on the claim that Swarm would.

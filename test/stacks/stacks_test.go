@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stackop/stackop/internal/bundle"
+	"github.com/stackop/stackop/internal/stackfile/bundle"
 )
 
 const corpus = "../../../shared/stacks"

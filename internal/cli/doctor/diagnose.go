@@ -11,11 +11,11 @@ import (
 	"github.com/docker/docker/api/types/versions"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/sibling"
 	"github.com/stackop/stackop/internal/cli/view"
-	"github.com/stackop/stackop/internal/engine"
-	"github.com/stackop/stackop/internal/lease"
-	"github.com/stackop/stackop/internal/sibling"
-	"github.com/stackop/stackop/internal/store"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/lease"
+	"github.com/stackop/stackop/internal/text"
 )
 
 // findings collects what one check finds.
@@ -132,7 +132,7 @@ func checkControllers(facts Facts) (found findings) {
 	if len(nodes) == 1 && slices.ContainsFunc(facts.Nodes, func(n swarm.Node) bool { return n.ManagerStatus != nil && n.Description.Hostname != nodes[0] }) {
 		found.add(view.Warning, "every controller is on "+nodes[0]+", so rollouts stop while it is down", "run `stackop install --replicas 3 --push REGISTRY/stackop`")
 	}
-	return found.orFine(fmt.Sprintf("%s with a heartbeat, on %s", view.Count(len(facts.Beating), "controller"), cmp.Or(store.Some(nodes), "an unnamed node")))
+	return found.orFine(fmt.Sprintf("%s with a heartbeat, on %s", view.Count(len(facts.Beating), "controller"), cmp.Or(text.List(nodes), "an unnamed node")))
 }
 
 func distinct(names []string) []string {
@@ -169,7 +169,7 @@ func checkLeases(facts Facts) (found findings) {
 			}
 		}
 		if held := table.Held(); len(held) > 0 {
-			what := store.Some(held)
+			what := text.List(held)
 			if held[0] == v1alpha1.HoldAll {
 				what = "every service"
 			}

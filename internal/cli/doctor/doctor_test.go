@@ -11,8 +11,8 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/cli/view"
-	"github.com/stackop/stackop/internal/engine"
-	"github.com/stackop/stackop/internal/lease"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/lease"
 	"github.com/stackop/stackop/test/model"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/engine"
-	"github.com/stackop/stackop/internal/store"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // State reads a stack's status. It is nil if there is none, or none that can be read.

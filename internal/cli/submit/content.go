@@ -8,7 +8,7 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/stackop/stackop/internal/engine"
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 // parallelCalls leaves Swarm's scheduler room, and stays under the 10 logins that sshd lets wait.

@@ -11,8 +11,8 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/engine"
-	"github.com/stackop/stackop/internal/store"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // Revision stores a manifest as the stack's next revision, and returns its config's ID and name.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/cli/follow"
-	"github.com/stackop/stackop/internal/engine"
-	"github.com/stackop/stackop/internal/spec"
-	"github.com/stackop/stackop/internal/store"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // Standing is what a stack has been asked for so far, answered or not.

@@ -6,9 +6,10 @@ import (
 	"time"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/snapshot"
-	"github.com/stackop/stackop/internal/spec"
-	"github.com/stackop/stackop/internal/store"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/swarm/store"
+	"github.com/stackop/stackop/internal/text"
 )
 
 // Revision is one entry in the document of `history`.
@@ -141,7 +142,7 @@ func (r Revision) changeSummary() string {
 	var parts []string
 	for _, kind := range []string{changed, added, dropped} {
 		if services := byKind[kind]; len(services) > 0 {
-			parts = append(parts, strings.ToLower(kind)+" "+store.Some(services))
+			parts = append(parts, strings.ToLower(kind)+" "+text.List(services))
 		}
 	}
 	summary := join("; ", parts...)
@@ -156,5 +157,5 @@ func (c ServiceChange) fieldSummary() string {
 	for _, field := range c.Fields {
 		fields = append(fields, join(" ", field, when(field == "image", c.Image)))
 	}
-	return store.Some(fields)
+	return text.List(fields)
 }

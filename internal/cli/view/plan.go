@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/plan"
-	"github.com/stackop/stackop/internal/spec"
+	"github.com/stackop/stackop/controllers/stack/plan"
+	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
 const hiddenValue = "(hidden)"

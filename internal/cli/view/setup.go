@@ -6,7 +6,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/install"
-	"github.com/stackop/stackop/internal/store"
+	"github.com/stackop/stackop/internal/text"
 )
 
 // Versions is the document of `version`.
@@ -57,7 +57,7 @@ func (p *Printer) LeftBehind(left install.Left) {
 		{left.Secrets, "Secrets of stackop's own"},
 	} {
 		if len(group.names) > 0 {
-			p.Say(fmt.Sprintf("%s (%d): %s", group.what, len(group.names), store.Some(group.names)))
+			p.Say(fmt.Sprintf("%s (%d): %s", group.what, len(group.names), text.List(group.names)))
 		}
 	}
 	if len(left.Stacks) > 0 {

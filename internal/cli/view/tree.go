@@ -12,7 +12,7 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/store"
+	"github.com/stackop/stackop/internal/text"
 )
 
 // maxTaskLines bounds the tasks that are drawn under one service.
@@ -140,7 +140,7 @@ func (p *Printer) details(s Service) []string {
 			role = "canary"
 		}
 		add(role, p.paint(taskTone(group.Task), fmt.Sprintf("%d %s", group.count, group.State)), clean(path.Base(group.Image)),
-			p.paint(faint, when(len(group.nodes) > 0, "on "+store.Some(group.nodes))), p.paint(bad, group.Error))
+			p.paint(faint, when(len(group.nodes) > 0, "on "+text.List(group.nodes))), p.paint(bad, group.Error))
 	}
 	if c := s.Change; c != nil && c.Canary != nil && (c.Stage == v1alpha1.StageTrial || c.Stage == v1alpha1.StageFailed) {
 		canary := c.Canary

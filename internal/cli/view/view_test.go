@@ -16,10 +16,10 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/plan"
-	"github.com/stackop/stackop/internal/snapshot"
-	"github.com/stackop/stackop/internal/spec"
-	"github.com/stackop/stackop/internal/store"
+	"github.com/stackop/stackop/controllers/stack/plan"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 var now = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)

@@ -1,0 +1,160 @@
+// Package apply carries out a plan, under the stack's leases. It decides
+// nothing: each write goes with the version that it was planned from, and
+// whatever went wrong is reported for the next plan to deal with.
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/go-logr/logr"
+
+	"github.com/stackop/stackop/controllers/stack/plan"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/lease"
+)
+
+// ErrNoHeartbeat means that the other controllers may already have taken this one for dead.
+var ErrNoHeartbeat = errors.New("this controller's heartbeat is overdue")
+
+// Applier carries out plans for one controller. It is safe for concurrent use on different stacks.
+type Applier struct {
+	engine  engine.Engine
+	mirror  *snapshot.Mirror
+	members *lease.Members
+	self    string
+
+	// parallelism bounds one stack's writes, and writers those of all stacks
+	// together: every write queues for the same lock as Swarm's scheduler.
+	parallelism int
+	writers     chan struct{}
+}
+
+// New returns an Applier. With a parallelism of 1 it starts no goroutine.
+func New(e engine.Engine, mirror *snapshot.Mirror, members *lease.Members, self string, parallelism int) *Applier {
+	return &Applier{
+		engine: e, mirror: mirror, members: members, self: self,
+		parallelism: parallelism, writers: make(chan struct{}, 2*parallelism),
+	}
+}
+
+// Report is what came of a plan.
+type Report struct {
+	Outcomes plan.Outcomes
+	// Stored is set if the plan's status is now the stored one.
+	Stored bool
+	// Moved is set if the swarm is no longer as the plan saw it, by our writes or by another's.
+	Moved     bool
+	Conflicts int
+}
+
+// run is one plan being carried out.
+type run struct {
+	*Applier
+	snap *snapshot.Stack
+	plan plan.Plan
+	auth func(image string) string
+	log  logr.Logger
+	// term is the one in which the run began.
+	term string
+	// state is the status as this run stored it.
+	state string
+
+	mu     sync.Mutex
+	report Report
+}
+
+// errReplan ends a run whose plan is out of date.
+var errReplan = errors.New("plan again")
+
+var errConflict = fmt.Errorf("another writer came first: %w", errReplan)
+
+// Apply carries out p, which was made from snap. auth returns the registry
+// credential for an image. A conflict is not an error: it is reported as Moved.
+func (a *Applier) Apply(ctx context.Context, snap *snapshot.Stack, p plan.Plan, auth func(image string) string) (Report, error) {
+	r := &run{Applier: a, term: a.members.Term(), snap: snap, plan: p, auth: auth, log: logr.FromContextOrDiscard(ctx), report: Report{Outcomes: plan.Outcomes{}}}
+	for _, stage := range []func(context.Context) error{
+		r.holdLeases, r.storeRecords, r.createPrerequisites, r.storeStatus, r.takeSteps, r.createRollback, r.label, r.collect,
+	} {
+		if r.lapsed() {
+			return r.report, ErrNoHeartbeat
+		}
+		err := stage(ctx)
+		if errors.Is(err, errReplan) {
+			r.report.Moved = true
+			break
+		}
+		if err != nil {
+			return r.report, err
+		}
+	}
+	return r.report, nil
+}
+
+// lapsed reports whether the others may have taken over since the run began.
+// No version fences a create, so it is asked again before each stage and each step.
+func (r *run) lapsed() bool {
+	return r.term == "" || r.members.Term() != r.term
+}
+
+// settle records how a write went. It returns nil if the write was made,
+// errReplan if the next plan has to deal with it, and otherwise what went wrong.
+func (r *run) settle(ref plan.Ref, outcome plan.Outcome, err error) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if errors.Is(err, engine.ErrConflict) {
+		r.report.Conflicts++
+		return errConflict
+	}
+	if err != nil {
+		outcome.Error, outcome.Refused = err.Error(), errors.Is(err, engine.ErrRefused)
+	}
+	r.report.Outcomes[ref] = outcome
+	switch {
+	case err == nil:
+		return nil
+	case outcome.Refused:
+		r.log.Info("the engine refused a write", "kind", ref.Kind, "name", ref.Name, "reason", outcome.Error)
+		return errReplan
+	default:
+		return fmt.Errorf("writing %s %s: %w", ref.Kind, ref.Name, err)
+	}
+}
+
+// each does every job, several at a time, and returns the gravest error.
+func each[T any](ctx context.Context, r *run, jobs []T, do func(context.Context, T) error) error {
+	errs := make([]error, len(jobs))
+	if r.parallelism == 1 {
+		for i, job := range jobs {
+			errs[i] = do(ctx, job)
+		}
+		return gravest(errs)
+	}
+	var group sync.WaitGroup
+	own := make(chan struct{}, r.parallelism)
+	for i, job := range jobs {
+		own <- struct{}{}
+		r.writers <- struct{}{}
+		group.Go(func() {
+			defer func() { <-r.writers; <-own }()
+			errs[i] = do(ctx, job)
+		})
+	}
+	group.Wait()
+	return gravest(errs)
+}
+
+func gravest(errs []error) error {
+	var replan error
+	for _, err := range errs {
+		if errors.Is(err, errReplan) {
+			replan = err
+		} else if err != nil {
+			return err
+		}
+	}
+	return replan
+}

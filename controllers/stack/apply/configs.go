@@ -1,0 +1,101 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/plan"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/store"
+)
+
+func (r *run) storeRecords(ctx context.Context) error {
+	for _, record := range r.plan.Records {
+		config, err := record.Config()
+		if err != nil {
+			err = engine.NewError(engine.ErrRefused, err.Error())
+			return r.settle(plan.Ref{Kind: plan.Config, Name: store.RecordName(r.snap.Name, record.Key)}, plan.Outcome{}, err)
+		}
+		if err := r.createConfig(ctx, config, v1alpha1.KindRecord); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) storeStatus(ctx context.Context) error {
+	if !r.plan.WriteStatus {
+		r.report.Stored = r.plan.Status != nil
+		return nil
+	}
+	labels, err := store.StatusLabels(r.snap.Name, r.plan.Status)
+	if err != nil {
+		return err
+	}
+	var stored *swarm.Config
+	if r.snap.Status != nil {
+		stored = &r.snap.Status.Config
+	}
+	name := store.StatusName(r.snap.Name)
+	err = r.put(ctx, stored, name, v1alpha1.KindStatus, labels)
+	r.report.Stored, r.state = err == nil, labels[v1alpha1.LabelState]
+	// No plan can do without its status, so planning again at once would only spin.
+	if outcome := r.report.Outcomes[plan.Ref{Kind: plan.Config, Name: name}]; outcome.Refused {
+		return fmt.Errorf("storing %s: %s", name, outcome.Error)
+	}
+	return err
+}
+
+func (r *run) createRollback(ctx context.Context) error {
+	if r.plan.Rollback == nil {
+		return nil
+	}
+	r.report.Moved = true
+	return r.createConfig(ctx, *r.plan.Rollback, v1alpha1.KindStack)
+}
+
+func (r *run) label(ctx context.Context) error { return r.labelAll(ctx, r.plan.Labels) }
+
+func (r *run) labelAll(ctx context.Context, relabels []plan.Relabel) error {
+	for _, relabel := range relabels {
+		if err := r.labelConfig(ctx, relabel.Config, relabel.Labels); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// put writes a config that lives in its labels: by compare-and-swap on stored, or if that is nil, by its unique name.
+func (r *run) put(ctx context.Context, stored *swarm.Config, name string, kind v1alpha1.Kind, labels map[string]string) error {
+	if stored == nil {
+		return r.createConfig(ctx, store.Labelled(name, labels), kind)
+	}
+	return r.labelConfig(ctx, *stored, labels)
+}
+
+// createConfig and labelConfig tell the mirror at once, so that the next plan need not wait for an event.
+func (r *run) createConfig(ctx context.Context, config swarm.ConfigSpec, kind v1alpha1.Kind) error {
+	id, err := r.engine.CreateConfig(ctx, config)
+	if err == nil {
+		r.mirror.ConfigChanged(id, config.Name, store.Class{Kind: kind, Stack: r.snap.Name})
+	} else if errors.Is(err, engine.ErrConflict) {
+		if err := r.mirror.Fetch(ctx, config.Name); err != nil {
+			return err
+		}
+	}
+	return r.settle(plan.Ref{Kind: plan.Config, Name: config.Name}, plan.Outcome{}, err)
+}
+
+func (r *run) labelConfig(ctx context.Context, config swarm.Config, labels map[string]string) error {
+	err := r.engine.LabelConfig(ctx, config, labels)
+	if errors.Is(err, engine.ErrNotFound) {
+		r.mirror.ConfigRemoved(config.ID)
+		return errReplan
+	}
+	r.mirror.ConfigChanged(config.ID, config.Spec.Name, store.Class{Kind: v1alpha1.Kind(labels[v1alpha1.LabelKind]), Stack: r.snap.Name})
+	return r.settle(plan.Ref{Kind: plan.Config, Name: config.Spec.Name}, plan.Outcome{}, err)
+}

@@ -1,0 +1,52 @@
+package apply
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/lease"
+	"github.com/stackop/stackop/internal/swarm/store"
+)
+
+// holdLeases takes the lease of every service that no person holds, by one
+// compare-and-swap. At rest, it gives up a stack that is another replica's share.
+func (r *run) holdLeases(ctx context.Context) error {
+	status := r.plan.Status
+	if status == nil {
+		return nil
+	}
+	table := lease.Of(r.snap.Leases)
+	claimed, changed := table.Claim(r.self, slices.Collect(maps.Keys(status.Services)), status.Held)
+
+	working := r.plan.WriteStatus || r.plan.Active()
+	switch {
+	case working:
+	case r.members.Assigned(r.snap.Name) != r.self:
+		claimed, changed = claimed.Release(r.self)
+		changed = changed && slices.Contains(table.Controllers(), r.self)
+	case r.snap.Leases != nil && len(table.Controllers()) == 0 && slices.Equal(table.Held(), status.Held):
+		changed = false // Free leases can stay free until there is work.
+	}
+	if !changed {
+		return nil
+	}
+	if !r.members.Healthy() {
+		return ErrNoHeartbeat
+	}
+	return r.put(ctx, r.snap.Leases, store.LeasesName(r.snap.Name), v1alpha1.KindLeases, claimed.Labels(r.snap.Name))
+}
+
+// Release hands back this controller's leases of a stack.
+func (a *Applier) Release(ctx context.Context, stack string) error {
+	config, err := a.mirror.Leases(ctx, stack)
+	if err != nil || config == nil {
+		return err
+	}
+	released, changed := lease.Of(config).Release(a.self)
+	if !changed {
+		return nil
+	}
+	return a.engine.LabelConfig(ctx, *config, released.Labels(stack))
+}

@@ -1,0 +1,108 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/plan"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/spec"
+)
+
+// createPrerequisites ends the run if it creates anything: the next plan can go further than this one.
+func (r *run) createPrerequisites(ctx context.Context) error {
+	if len(r.plan.Networks)+len(r.plan.Objects) == 0 {
+		return nil
+	}
+	err := gravest([]error{each(ctx, r, r.plan.Networks, r.createNetwork), each(ctx, r, r.plan.Objects, r.createObject)})
+	if err == nil || r.refusedAny() {
+		return errReplan
+	}
+	// The status is stored even so. It says what is missing, and times the wait.
+	if !errors.Is(err, errReplan) {
+		r.log.Error(err, "creating what the services need")
+	}
+	r.report.Moved = errors.Is(err, errReplan)
+	return nil
+}
+
+func (r *run) refusedAny() bool {
+	for _, outcome := range r.report.Outcomes {
+		if outcome.Refused {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *run) createNetwork(ctx context.Context, network spec.Network) error {
+	options := network.Options
+	id, err := r.engine.CreateNetwork(ctx, network.Name, options)
+	switch {
+	case err == nil:
+		r.mirror.NetworkCreated(engine.Network{
+			ID: id, Name: network.Name, Labels: options.Labels,
+			Driver: options.Driver, Attachable: options.Attachable, Internal: options.Internal, Options: options.Options,
+		})
+	case errors.Is(err, engine.ErrConflict):
+		found, fetchErr := r.engine.Network(ctx, network.Name)
+		if fetchErr == nil {
+			r.mirror.NetworkCreated(found)
+		} else {
+			// A network of this node alone, such as one of `docker compose up`, has the name.
+			err = engine.NewError(engine.ErrUnknownOutcome, err.Error())
+		}
+	}
+	return r.settle(plan.Ref{Kind: plan.Network, Name: network.Name}, plan.Outcome{}, err)
+}
+
+func (r *run) createObject(ctx context.Context, object spec.Object) error {
+	if r.lapsed() {
+		return ErrNoHeartbeat
+	}
+	inline := object.Inline
+	named := swarm.Annotations{Name: object.Name, Labels: inline.Labels}
+	if object.Kind == spec.Config {
+		return r.createConfig(ctx, swarm.ConfigSpec{Annotations: named, Data: inline.Data, Templating: inline.Templating}, v1alpha1.KindContent)
+	}
+	_, err := r.engine.CreateSecret(ctx, swarm.SecretSpec{Annotations: named, Driver: inline.Driver, Templating: inline.Templating})
+	return r.settle(plan.Ref{Kind: plan.Secret, Name: object.Name}, plan.Outcome{}, err)
+}
+
+// collect removes the garbage, by ID, and then writes the labels that had to wait for that.
+func (r *run) collect(ctx context.Context) error {
+	var refused error
+	for _, garbage := range r.plan.Garbage {
+		r.report.Moved = true
+		err := r.settle(garbage.Ref, plan.Outcome{}, r.removeObject(ctx, garbage))
+		if err != nil && !errors.Is(err, errReplan) {
+			return err
+		}
+		refused = cmp.Or(refused, err)
+	}
+	if refused != nil {
+		return refused
+	}
+	return r.labelAll(ctx, r.plan.Finally)
+}
+
+func (r *run) removeObject(ctx context.Context, garbage plan.Garbage) error {
+	remove, forget := r.engine.RemoveConfig, func(id string) { r.mirror.ConfigRemoved(id) }
+	switch garbage.Kind {
+	case plan.Network:
+		remove, forget = r.engine.RemoveNetwork, r.mirror.NetworkRemoved
+	case plan.Secret:
+		remove, forget = r.engine.RemoveSecret, func(string) {}
+	default:
+	}
+	if err := remove(ctx, garbage.ID); err != nil && !errors.Is(err, engine.ErrNotFound) {
+		return err
+	}
+	forget(garbage.ID)
+	r.log.V(1).Info("removed", "kind", garbage.Kind, "name", garbage.Name)
+	return nil
+}

@@ -1,0 +1,92 @@
+// Package dryrun runs the planner on a manifest that has not been stored, for `stackop plan`.
+package dryrun
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"math"
+
+	"github.com/docker/docker/api/types/swarm"
+	"k8s.io/utils/clock"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/load"
+	"github.com/stackop/stackop/controllers/stack/plan"
+	"github.com/stackop/stackop/controllers/stack/record"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/lease"
+	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/swarm/store"
+)
+
+const previewParallelism = 8
+
+// Proposal is a revision that has not been stored.
+type Proposal struct {
+	Stack    string
+	Manifest []byte
+	// Configs would be stored with it. Their content is compared with that of adopted configs.
+	Configs []swarm.ConfigSpec
+	// Auth returns the encoded registry credential for an image. It may be nil.
+	Auth func(image string) string
+}
+
+// Preview runs the controllers' planner on a proposal. It writes nothing, and needs no controller.
+func Preview(ctx context.Context, e engine.Engine, proposal Proposal) (plan.Preview, error) {
+	now := clock.RealClock{}
+	mirror := snapshot.NewMirror(e, now)
+	snap, err := mirror.ReadOnce(ctx, proposal.Stack)
+	if err != nil {
+		return plan.Preview{}, err
+	}
+	retry := repeatsFailure(snap, proposal.Manifest)
+	revision := store.Revision{Index: math.MaxInt64, Config: swarm.Config{ID: "proposal", Spec: swarm.ConfigSpec{
+		Annotations: swarm.Annotations{Labels: map[string]string{v1alpha1.LabelStack: proposal.Stack}},
+		Data:        proposal.Manifest,
+	}}}
+	snap.Revisions = append(snap.Revisions, revision)
+	auth := proposal.Auth
+	if auth == nil {
+		auth = func(string) string { return "" }
+	}
+
+	var preview plan.Preview
+	var proposed []snapshot.ObjectName
+	in := plan.Input{Snapshot: snap, Held: lease.Of(snap.Leases).Held(), Now: now.Now()}
+	err = load.New(e, mirror, now, nil, previewParallelism).PlanWith(ctx, &in, &load.Drafts{}, auth, func() (needs []record.Request) {
+		// The proposed configs exist while records are built, and not while what is missing is listed.
+		for _, name := range proposed {
+			delete(snap.Objects, name)
+		}
+		preview, needs = plan.Foresee(in, revision, retry)
+		proposed = propose(snap, proposal.Configs)
+		return needs
+	})
+	return preview, err
+}
+
+// propose adds the configs that the snapshot lacks, and returns their names.
+func propose(snap *snapshot.Stack, configs []swarm.ConfigSpec) []snapshot.ObjectName {
+	var added []snapshot.ObjectName
+	for _, config := range configs {
+		name := snapshot.ObjectName{Kind: spec.Config, Name: config.Name}
+		if _, exists := snap.Objects[name]; !exists {
+			snap.Objects[name] = snapshot.Object{Labels: config.Labels, Digest: sha256.Sum256(config.Data)}
+			added = append(added, name)
+		}
+	}
+	return added
+}
+
+// repeatsFailure reports whether `apply` would retry the newest revision instead of making one.
+func repeatsFailure(snap *snapshot.Stack, manifest []byte) bool {
+	state := snap.State()
+	if state == nil || len(state.Revisions) == 0 {
+		return false
+	}
+	newest := state.Revisions[len(state.Revisions)-1]
+	stored, found := snap.Revision(newest.Index)
+	return found && newest.Phase == v1alpha1.PhaseFailed && bytes.Equal(stored.Spec.Data, manifest)
+}

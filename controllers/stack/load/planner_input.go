@@ -1,0 +1,140 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"k8s.io/utils/clock"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/plan"
+	"github.com/stackop/stackop/controllers/stack/record"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/stackfile/compose"
+	"github.com/stackop/stackop/internal/stackfile/manifest"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/swarm/store"
+)
+
+// CompileFunc turns a manifest's config into specs for an engine API version.
+// Its result is never changed, so it may be shared.
+type CompileFunc func(data []byte, labels map[string]string, apiVersion string) (*spec.Stack, error)
+
+// Compile is the real CompileFunc. Whatever a manifest holds, it only returns an error.
+func Compile(data []byte, labels map[string]string, apiVersion string) (stack *spec.Stack, err error) {
+	defer func() {
+		if recover() != nil {
+			stack, err = nil, errors.New("the manifest made the Compose loader crash; `stackop validate` may show where")
+		}
+	}()
+	document, err := manifest.ParseStack(data, labels)
+	if err != nil {
+		return nil, err
+	}
+	return compose.Convert(document, apiVersion)
+}
+
+// Loader fetches what the pure planner asks for: drafts, the objects that they name, and records.
+type Loader struct {
+	engine     engine.Engine
+	mirror     *snapshot.Mirror
+	clock      clock.PassiveClock
+	compile    CompileFunc
+	images     *images
+	apiVersion atomic.Pointer[string]
+}
+
+// New returns a Loader.
+func New(e engine.Engine, mirror *snapshot.Mirror, c clock.PassiveClock, compile CompileFunc, parallelism int) *Loader {
+	if compile == nil {
+		compile = Compile
+	}
+	return &Loader{engine: e, mirror: mirror, clock: c, compile: compile, images: newImages(e, c, parallelism)}
+}
+
+// Drafts are compiled manifests, by their config's ID.
+type Drafts map[string]plan.Draft
+
+// PlanWith completes in, and calls decide until that needs no more records.
+// known holds the Drafts of the last pass, and is left with those of this one.
+func (r *Loader) PlanWith(ctx context.Context, in *plan.Input, known *Drafts, auth func(string) string, decide func() []record.Request) error {
+	snap := in.Snapshot
+	in.Drafts, in.Unbuildable = Drafts{}, map[v1alpha1.RecordKey]string{}
+	var named []*spec.Stack
+	for _, revision := range plan.Unanswered(snap) {
+		draft, err := r.draft(ctx, revision, *known)
+		if err != nil {
+			return err
+		}
+		if in.Drafts[revision.ID] = draft; draft.Stack != nil {
+			named = append(named, draft.Stack)
+		}
+	}
+	*known = in.Drafts
+	if err := r.mirror.Lookup(ctx, snap, named...); err != nil {
+		return err
+	}
+	for needs := decide(); len(needs) > 0; needs = decide() {
+		for _, request := range needs {
+			if err := r.build(ctx, in, request, auth); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *Loader) draft(ctx context.Context, revision store.Revision, known Drafts) (plan.Draft, error) {
+	if draft, found := known[revision.ID]; found {
+		return draft, nil
+	}
+	if r.apiVersion.Load() == nil {
+		info, err := r.engine.Info(ctx)
+		if err != nil {
+			return plan.Draft{}, fmt.Errorf("asking the engine its version: %w", err)
+		}
+		r.apiVersion.Store(&info.APIVersion)
+	}
+	stack, err := r.compile(revision.Spec.Data, revision.Spec.Labels, *r.apiVersion.Load())
+	if err != nil {
+		return plan.Draft{Invalid: err.Error()}, nil
+	}
+	return plan.Draft{Stack: stack}, nil
+}
+
+// build adds the record to the snapshot, not yet stored, or says in the input why there can be none.
+func (r *Loader) build(ctx context.Context, in *plan.Input, request record.Request, auth func(string) string) error {
+	snap := in.Snapshot
+	stack, restored := record.Restored(request, snap)
+	if !restored {
+		_, lookedUp := in.Drafts[request.Revision.ID]
+		draft, err := r.draft(ctx, request.Revision, in.Drafts)
+		if err != nil {
+			return err
+		}
+		if draft.Stack == nil {
+			in.Unbuildable[request.Key] = draft.Invalid
+			return nil
+		}
+		if !lookedUp {
+			if err := r.mirror.Lookup(ctx, snap, draft.Stack); err != nil {
+				return err
+			}
+		}
+		// An answer that a registry gave before the manifest came may be about an older push.
+		notBefore := snap.Seen[request.Revision.ID]
+		if !lookedUp {
+			notBefore = r.clock.Now()
+		}
+		answers, err := r.images.resolve(ctx, record.Lookups(request, draft.Stack, snap), auth, notBefore)
+		if err != nil {
+			return err
+		}
+		stack = record.Build(request, draft.Stack, snap, answers)
+	}
+	snap.Records[request.Key] = store.Record{Key: request.Key, Stack: stack}
+	return nil
+}

@@ -1,0 +1,49 @@
+package plan
+
+import (
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/spec"
+)
+
+// Preview is what a manifest would do to a stack. Its JSON is the output of `stackop plan`.
+type Preview struct {
+	Stack string `json:"stack"`
+	// Refusal is why the revision would fail before it changed anything.
+	Refusal string `json:"refusal,omitempty"`
+
+	// Changes are in the order of their waves.
+	Changes   []ServiceChange `json:"changes,omitempty"`
+	Unchanged []string        `json:"unchanged,omitempty"`
+	// Adopted services are taken over as they run. Each is in Changes or in Unchanged too.
+	Adopted []string `json:"adopted,omitempty"`
+	// Pruned and Kept are our services that the manifest no longer has.
+	Pruned []string `json:"pruned,omitempty"`
+	Kept   []string `json:"kept,omitempty"`
+
+	// Networks, Configs and Secrets would be created.
+	Networks []string `json:"networks,omitempty"`
+	Configs  []string `json:"configs,omitempty"`
+	Secrets  []string `json:"secrets,omitempty"`
+
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Empty reports whether the manifest would write to no service.
+func (p Preview) Empty() bool {
+	return len(p.Changes)+len(p.Adopted)+len(p.Pruned) == 0
+}
+
+// ServiceChange is what would happen to one service.
+type ServiceChange struct {
+	Service string              `json:"service"`
+	Kind    v1alpha1.ChangeKind `json:"kind"`
+	Wave    int                 `json:"wave"`
+	// Strategy is empty where no task is replaced. Reason says why it was chosen.
+	Strategy v1alpha1.Strategy `json:"strategy,omitempty"`
+	Reason   string            `json:"reason,omitempty"`
+	// Restarts is set where running tasks are replaced, and Runs where a one-shot runs.
+	Restarts    bool              `json:"restarts"`
+	Runs        bool              `json:"runs"`
+	Differences []spec.Difference `json:"differences,omitempty"`
+	Notes       []string          `json:"notes,omitempty"`
+}

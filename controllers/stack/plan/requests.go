@@ -1,0 +1,120 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/swarm/store"
+	"github.com/stackop/stackop/internal/text"
+)
+
+// Unanswered lists the manifests that are still to be numbered, oldest first. Each needs a Draft.
+func Unanswered(snap *snapshot.Stack) []store.Revision {
+	return slices.DeleteFunc(slices.Clone(snap.Revisions), func(manifest store.Revision) bool {
+		if state := snap.State(); state != nil {
+			return slices.ContainsFunc(state.Revisions, func(r v1alpha1.RevisionStatus) bool { return r.ID == manifest.ID })
+		}
+		return manifest.Status().Number > 0
+	})
+}
+
+// takeRequests answers new revisions and actions in Raft order. It stops behind
+// a delete, and behind a rollback whose revision does not exist yet.
+func (p *planner) takeRequests() {
+	p.forgetRemovedRevisions()
+	manifests := Unanswered(p.snap)
+	actions := slices.DeleteFunc(slices.Clone(p.snap.Actions), func(a store.Action) bool { return a.Finished() || p.verdict(a.ID) != nil })
+	for p.status.Deletion == nil && !p.awaitsRollback(manifests) {
+		switch {
+		case len(manifests) > 0 && p.deletedSince(manifests[0].Index):
+			p.discardConfig(manifests[0].Config)
+			manifests = manifests[1:]
+		case len(manifests) > 0 && (len(actions) == 0 || manifests[0].Index <= actions[0].Index):
+			p.accept(manifests[0])
+			manifests = manifests[1:]
+		case len(actions) > 0:
+			p.answer(actions[0])
+			actions = actions[1:]
+		default:
+			return
+		}
+	}
+}
+
+// deletedSince reports whether a delete newer than index is done. A manifest
+// that it missed, or a rollback's that landed late, must not bring the stack back.
+func (p *planner) deletedSince(index uint64) bool {
+	return slices.ContainsFunc(p.snap.Actions, func(a store.Action) bool {
+		return a.Request.Verb == v1alpha1.VerbDelete && a.Phase() == v1alpha1.PhaseDone && a.Index > index
+	})
+}
+
+// accept numbers a revision and, if it is valid, makes it the target.
+func (p *planner) accept(manifest store.Revision) {
+	marks := &p.status.Marks
+	marks.Revision++
+	marks.FirstIndex = cmp.Or(marks.FirstIndex, manifest.Index)
+	revision := v1alpha1.RevisionStatus{Number: marks.Revision, ID: manifest.ID, Name: manifest.Spec.Name, Index: manifest.Index}
+
+	switch invalid, shown := p.in.Drafts[manifest.ID].Invalid, manifest.Status(); {
+	case shown.Phase == v1alpha1.PhaseInvalid:
+		revision.Phase, revision.Message = shown.Phase, shown.Message // Its author has been told that it is ignored.
+	case invalid != "":
+		revision.Phase, revision.Message = v1alpha1.PhaseInvalid, text.Line(invalid)
+	case manifest.Index <= marks.TargetIndex:
+		revision.Phase, revision.Message = v1alpha1.PhaseSuperseded, "a newer revision came first"
+	default:
+		p.supersede(fmt.Sprintf("superseded by revision %d", revision.Number))
+		revision.Phase = v1alpha1.PhaseProgressing
+		marks.TargetIndex, p.status.Revision = manifest.Index, revision.Number
+		p.status.Rollout = &v1alpha1.RolloutStatus{Revision: revision.Number, Since: p.now}
+	}
+	p.status.Revisions = append(p.status.Revisions, revision)
+}
+
+// supersede ends the rollout in flight, if any, and drops every service's part
+// in it or in one that failed. What it has written stays, with the way back.
+func (p *planner) supersede(message string) {
+	if r := p.status.Rollout; r != nil {
+		if revision := p.revision(r.Revision); revision != nil && r.Failure != "" {
+			p.markFailed(revision, r.Failure)
+		} else if revision != nil {
+			revision.Phase, revision.Message = v1alpha1.PhaseSuperseded, message
+		}
+	}
+	p.status.Rollout = nil
+	p.dropChanges()
+}
+
+func (p *planner) dropChanges() {
+	for _, s := range p.services() {
+		if s.at(v1alpha1.StagePuttingBack) {
+			s.Watch = nil
+		}
+		s.Change = nil
+	}
+}
+
+// forgetRemovedRevisions aborts a rollout whose manifest is gone, and otherwise only tidies the history.
+func (p *planner) forgetRemovedRevisions() {
+	exists := func(r v1alpha1.RevisionStatus) bool {
+		return slices.ContainsFunc(p.snap.Revisions, func(manifest store.Revision) bool { return manifest.ID == r.ID })
+	}
+	inFlight := func(r v1alpha1.RevisionStatus) bool {
+		return p.status.Rollout != nil && p.status.Rollout.Revision == r.Number
+	}
+
+	if target := p.target(); target != nil && inFlight(*target) && !exists(*target) && len(Unanswered(p.snap)) == 0 {
+		p.abort("its manifest was removed")
+	}
+	p.status.Revisions = slices.DeleteFunc(p.status.Revisions, func(r v1alpha1.RevisionStatus) bool { return !exists(r) && !inFlight(r) })
+	if p.target() != nil || p.status.Revision == p.status.StableRevision {
+		return
+	}
+	// An older revision never becomes the target again, but the one in force may be all that is left.
+	p.status.Revision = p.status.StableRevision
+	p.dropChanges()
+}

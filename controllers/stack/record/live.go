@@ -1,0 +1,69 @@
+package record
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/swarm/store"
+)
+
+// Live records the named services as they run now: to adopt them, or because
+// the record that they came from is lost. like says which fields are ours, and
+// may be nil.
+func Live(snap *snapshot.Stack, names []string, like *spec.Stack) store.Record {
+	stack := &spec.Stack{Name: snap.Name, Drift: v1alpha1.DriftReport, HistoryLimit: v1alpha1.DefaultHistoryLimit}
+	for _, name := range slices.Sorted(slices.Values(names)) {
+		live := snap.Service(name).Spec
+		want := like.Service(name)
+		if want == nil {
+			want = &spec.Service{Name: name, Spec: spec.Clone(live)}
+			// Nothing says which labels we set, and another tool's must not be taken away.
+			maps.DeleteFunc(want.Spec.Labels, func(key, _ string) bool { return key != v1alpha1.LabelNamespace && key != v1alpha1.LabelImage })
+			want.Rollout = want.Rollout.WithDefaults()
+		}
+		stack.Services = append(stack.Services, spec.Adopt(live, want))
+
+		for _, object := range spec.Mounts(live) {
+			if snap.Objects[snapshot.ObjectName{Kind: object.Kind, Name: object.Name}].Labels[v1alpha1.LabelNamespace] == snap.Name {
+				object.Stock = object.Name
+			}
+			if !slices.Contains(stack.Objects, object) {
+				stack.Objects = append(stack.Objects, object)
+			}
+		}
+	}
+	slices.SortFunc(stack.Objects, func(a, b spec.Object) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	})
+	return store.Record{Key: store.LiveKey(Digest(stack)), Stack: stack}
+}
+
+// Digest sums up what a record asks of its services.
+func Digest(stack *spec.Stack) string {
+	parts := []string{stack.Name}
+	for _, service := range stack.Services {
+		parts = append(parts, service.Name, service.SpecHash)
+	}
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return hex.EncodeToString(sum[:8])
+}
+
+// TrialID names one attempt at proving a service of a record. The hash keeps a
+// rebuilt record from inheriting a canary of some other spec.
+func TrialID(key v1alpha1.RecordKey, service *spec.Service, serial int) string {
+	return fmt.Sprintf("%s/%s/%d", key, service.TaskHash[max(len(service.TaskHash)-8, 0):], serial)
+}
+
+// TrialOf is the record that a trial belongs to.
+func TrialOf(id string) v1alpha1.RecordKey {
+	key, _, _ := strings.Cut(id, "/")
+	return v1alpha1.RecordKey(key)
+}

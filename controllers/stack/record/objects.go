@@ -1,0 +1,75 @@
+package record
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/swarm/spec"
+)
+
+// keepAdoptedObjects lets the configs and secrets of `docker stack deploy`
+// stand for their content. Renaming them would restart every consumer.
+func keepAdoptedObjects(request Request, stack *spec.Stack, snap *snapshot.Stack) {
+	for i := range stack.Objects {
+		object := &stack.Objects[i]
+		live, exists := snap.Objects[snapshot.ObjectName{Kind: object.Kind, Name: object.Stock}]
+		if object.Content == "" || !exists {
+			continue
+		}
+		mounted, adopting := mountedByLive(request, stack, snap, *object)
+		if !mounted {
+			continue
+		}
+		recorded := recordedContent(snap, *object)
+		switch {
+		case object.Kind == spec.Config && live.Digest == digestOf(*object, snap):
+		case slices.Contains(recorded, object.Content):
+		case object.Kind == spec.Secret && adopting && len(recorded) == 0:
+			stack.Warnings = append(stack.Warnings, fmt.Sprintf(
+				"secret %s cannot be read back, so it is taken on trust that it holds what the manifest gives", object.Stock))
+		default:
+			continue
+		}
+		for j := range stack.Services {
+			stack.Services[j].Spec = spec.RenameObject(stack.Services[j].Spec, object.Kind, object.Name, object.Stock)
+		}
+		object.Name = object.Stock
+	}
+}
+
+// mountedByLive reports whether a live service of the stack mounts the object
+// under its stock name, and whether one of those is new to us.
+func mountedByLive(request Request, stack *spec.Stack, snap *snapshot.Stack, object spec.Object) (mounted, adopting bool) {
+	for _, service := range stack.Services {
+		live := snap.Service(service.Name)
+		if live != nil && slices.ContainsFunc(spec.Mounts(live.Spec), func(mount spec.Object) bool {
+			return mount.Kind == object.Kind && mount.Name == object.Stock
+		}) {
+			mounted = true
+			adopting = adopting || request.Rebuild || snap.Baseline(service.Name) == nil
+		}
+	}
+	return mounted, adopting
+}
+
+// recordedContent is what earlier records say that the stock object stands for.
+func recordedContent(snap *snapshot.Stack, object spec.Object) []string {
+	var contents []string
+	for _, record := range snap.Records {
+		for _, other := range record.Stack.Objects {
+			if other.Kind == object.Kind && other.Name == object.Stock && other.Content != "" {
+				contents = append(contents, other.Content)
+			}
+		}
+	}
+	return contents
+}
+
+func digestOf(object spec.Object, snap *snapshot.Stack) [32]byte {
+	if object.Inline != nil {
+		return sha256.Sum256(object.Inline.Data)
+	}
+	return snap.Objects[snapshot.ObjectName{Kind: object.Kind, Name: object.Content}].Digest
+}

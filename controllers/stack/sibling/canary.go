@@ -1,0 +1,56 @@
+package sibling
+
+import (
+	"maps"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/spec"
+)
+
+// Exposure is how much real traffic a canary takes. The zero value is none.
+type Exposure struct {
+	// Shared gives the canary the service's aliases and hostname. It is fixed at creation.
+	Shared bool
+	// Weight is the canary's share of Traefik's requests in percent, or 0 for an equal share per task.
+	Weight int
+	// InProxy gives a Shared canary the stable service's proxy labels.
+	InProxy bool
+	// StableTasks is how many tasks take the rest of the traffic.
+	StableTasks int
+}
+
+// Canary returns a service that runs next, the spec to be promoted, beside the live stable one.
+func Canary(id Identity, name string, next, stable swarm.ServiceSpec, canaries int, e Exposure) swarm.ServiceSpec {
+	next = spec.Clone(next)
+	template := next.TaskTemplate
+	template.Networks = spec.Networks(next)
+	if !e.Shared {
+		template.Networks = anonymous(next)
+		template.ContainerSpec.Hostname = "" // It is a DNS name on every network.
+	}
+	canary := service(id, name, canaries, template)
+	if reference, present := next.Labels[v1alpha1.LabelImage]; present {
+		canary.Labels[v1alpha1.LabelImage] = reference
+	}
+	canary, _ = Expose(canary, stable, e)
+	return canary
+}
+
+// Expose returns the canary with the proxy labels that e calls for, and whether
+// those differ from the ones it has. It changes no task. A stopped canary stays out.
+func Expose(canary, stable swarm.ServiceSpec, e Exposure) (swarm.ServiceSpec, bool) {
+	labels := map[string]string{traefikEnable: "false"}
+	if e.Shared && e.InProxy && !Stopped(canary) {
+		labels = joining(canary, stable, e)
+	}
+	for key, value := range canary.Labels {
+		if !isProxyLabel(key) {
+			labels[key] = value
+		}
+	}
+	exposed := spec.Clone(canary)
+	exposed.Labels = labels
+	return exposed, !maps.Equal(labels, canary.Labels)
+}

@@ -1,0 +1,190 @@
+package sibling
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/network"
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/check/protocol"
+)
+
+// ExitUnreachable is the exit code of an http check whose canary had answered,
+// and then timed out or had no route, as when its node has died.
+const ExitUnreachable = protocol.ExitUnreachable
+
+const binary = "/stackop"
+
+// Subject is the canary that a check is to judge.
+type Subject struct {
+	Canary swarm.Service
+	// Tasks are the canary's running tasks.
+	Tasks []swarm.Task
+	// Image is the controller's own, with the stackop binary at /stackop, and Node its node's hostname, if known.
+	Image, Node    string
+	Soak, Deadline time.Duration
+}
+
+// CheckName is how status refers to a check: "http :8080/".
+func CheckName(c v1alpha1.Check) string {
+	switch {
+	case c.HTTP != nil:
+		return fmt.Sprintf("http :%d%s", c.HTTP.Port, pathOf(c.HTTP))
+	case c.Job != nil:
+		image, _, _ := strings.Cut(c.Job.Image, "@")
+		return abridged("job " + image + " " + strings.Join(c.Job.Command, " "))
+	case c.Prometheus != nil:
+		return abridged("prometheus " + c.Prometheus.Query)
+	default:
+		return "empty check"
+	}
+}
+
+func abridged(text string) string {
+	const most = 72
+	line := []rune(strings.Join(strings.Fields(text), " "))
+	if len(line) > most {
+		return string(line[:most-len("...")]) + "..."
+	}
+	return string(line)
+}
+
+func pathOf(c *v1alpha1.HTTPCheck) string {
+	return "/" + strings.TrimPrefix(c.Path, "/")
+}
+
+// Check returns the one-task service that runs c in the canary's networks, or
+// the reason why c cannot run.
+//
+// A job check has passed when its task completes. The task of any other is
+// starting until the check first passes, and running while it keeps passing.
+// It fails with the reason as its last line of log.
+func Check(id Identity, name string, c v1alpha1.Check, s Subject) (swarm.ServiceSpec, error) {
+	template, err := checkTemplate(c, s)
+	if err != nil {
+		return swarm.ServiceSpec{}, err
+	}
+	template.Networks = anonymous(s.Canary.Spec)
+	// Whatever the engines' default driver is, the reason must be there to read.
+	template.LogDriver = &swarm.Driver{Name: "json-file", Options: map[string]string{"max-size": "1m"}}
+	return service(id, name, 1, template), nil
+}
+
+func checkTemplate(c v1alpha1.Check, s Subject) (swarm.TaskSpec, error) {
+	// A check gives up shortly before the rollout does, so that its reason is the one reported.
+	patience := cmp.Or(s.Deadline, v1alpha1.DefaultDeadline) * 9 / 10
+	switch {
+	case c.Job != nil:
+		return jobTemplate(c.Job, s)
+	case c.HTTP != nil:
+		urls, err := taskURLs(c.HTTP, s.Tasks)
+		if err != nil {
+			return swarm.TaskSpec{}, err
+		}
+		return watcherTemplate(s, protocol.HTTPArgs(urls, patience))
+	case c.Prometheus != nil:
+		// A rate needs the canary to be discovered and scraped twice: 2m at the default soak.
+		patience = min(patience, max(4*s.Soak, 15*time.Second))
+		return watcherTemplate(s, protocol.PrometheusArgs(*c.Prometheus, patience))
+	default:
+		return swarm.TaskSpec{}, errors.New("it has none of http, job and prometheus")
+	}
+}
+
+var errNoNetwork = errors.New("the canary is on no overlay network, so nothing can reach it; " +
+	"add one to the service, or remove the check")
+
+func jobTemplate(job *v1alpha1.JobCheck, s Subject) (swarm.TaskSpec, error) {
+	if !slices.ContainsFunc(anonymous(s.Canary.Spec), hasDNS) {
+		return swarm.TaskSpec{}, errNoNetwork
+	}
+	return swarm.TaskSpec{ContainerSpec: &swarm.ContainerSpec{
+		Image: job.Image,
+		Args:  slices.Clone(job.Command),
+		Env:   []string{"CANARY_HOST=" + s.Canary.Spec.Name},
+		// The image is often the service's own, whose health check a test would fail.
+		Healthcheck: noHealthcheck(),
+	}}, nil
+}
+
+func hasDNS(n swarm.NetworkAttachmentConfig) bool {
+	return n.Target != network.NetworkHost && n.Target != network.NetworkBridge && n.Target != network.NetworkNone
+}
+
+func noHealthcheck() *container.HealthConfig {
+	return &container.HealthConfig{Test: []string{"NONE"}}
+}
+
+// Beside is where a check runs. Only the controller's own node is sure to have
+// its image, which may be in no registry, or in one that needs a login.
+func Beside(node string) []string {
+	if node == "" {
+		return []string{"node.role==manager"}
+	}
+	return []string{"node.role==manager", "node.hostname==" + node}
+}
+
+// watcherTemplate runs `stackop check`.
+func watcherTemplate(s Subject, args []string) (swarm.TaskSpec, error) {
+	if s.Image == "" {
+		return swarm.TaskSpec{}, errors.New("it runs from the controller's image, " +
+			"and this controller is not a swarm service; run `stackop install`")
+	}
+	return swarm.TaskSpec{
+		ContainerSpec: &swarm.ContainerSpec{
+			Image:           s.Image,
+			Command:         []string{binary, "check"},
+			Args:            args,
+			User:            "65534:65534",
+			ReadOnly:        true,
+			CapabilityDrop:  []string{"ALL"},
+			StopGracePeriod: new(2 * time.Second),
+			// The probe waits for the first pass, which makes up for 20.10's lack of
+			// start_interval. It must never be what ends the task: that would lose the reason.
+			Healthcheck: &container.HealthConfig{
+				Test:     append([]string{"CMD", binary, "check"}, protocol.ProbeArgs()...),
+				Interval: time.Second,
+				Timeout:  2 * protocol.ProbePatience,
+				Retries:  1 << 20,
+			},
+		},
+		Placement: &swarm.Placement{Constraints: Beside(s.Node)},
+	}, nil
+}
+
+// taskURLs goes by address, because a name would reach only some of the tasks.
+func taskURLs(c *v1alpha1.HTTPCheck, tasks []swarm.Task) ([]string, error) {
+	if len(tasks) == 0 {
+		return nil, errors.New("the canary has no running task")
+	}
+	urls := make([]string, len(tasks))
+	for i, task := range tasks {
+		address, found := addressOf(task)
+		if !found {
+			return nil, errNoNetwork
+		}
+		urls[i] = "http://" + netip.AddrPortFrom(address, uint16(c.Port)).String() + pathOf(c)
+	}
+	slices.Sort(urls)
+	return urls, nil
+}
+
+// addressOf finds an address that Swarm gave out. It gives none on a network that is local to a node.
+func addressOf(task swarm.Task) (netip.Addr, bool) {
+	for _, attachment := range task.NetworksAttachments {
+		for _, address := range attachment.Addresses {
+			if prefix, err := netip.ParsePrefix(address); err == nil && !attachment.Network.Spec.Ingress {
+				return prefix.Addr(), true
+			}
+		}
+	}
+	return netip.Addr{}, false
+}

@@ -1,0 +1,112 @@
+// Package snapshot reads what a swarm holds of one stack into a value that the
+// planner can work on. Configs, networks and nodes come from a Mirror, which
+// events keep current; services and tasks are read afresh each time.
+package snapshot
+
+import (
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/observed"
+	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/swarm/store"
+)
+
+// Stack is one look at a stack. Any of it may be stale: versions fence the writes.
+type Stack struct {
+	Name string
+
+	// Revisions, Actions and Credentials are in Raft order.
+	Revisions   []store.Revision
+	Actions     []store.Action
+	Credentials []swarm.Config
+	Records     map[v1alpha1.RecordKey]store.Record
+	Status      *store.Status
+	Leases      *swarm.Config
+	// Unreadable names the objects that are damaged, or in a newer format.
+	Unreadable []string
+	// Twin is another stack whose name Swarm cannot tell from this one's, and which came first.
+	Twin string
+	// Seen is when this process first saw each revision and action, by ID.
+	Seen map[string]time.Time
+
+	// Services holds every service named like one of the stack's, whoever owns it.
+	Services map[string]*observed.Service
+	// Leftovers are the tasks of the stack's removed services that have not exited.
+	Leftovers []observed.Task
+
+	// Networks and Objects hold those that the stack owns or that its records name. See Mirror.Lookup.
+	Networks map[string]engine.Network
+	Objects  map[ObjectName]Object
+}
+
+// State is the stored status, or nil.
+func (s *Stack) State() *v1alpha1.StackStatus {
+	if s.Status == nil {
+		return nil
+	}
+	return s.Status.State
+}
+
+// Service finds a live service by its name in the Compose file, or returns nil.
+func (s *Stack) Service(name string) *observed.Service {
+	return s.Services[s.Name+"_"+name]
+}
+
+// Revision finds a manifest by its Raft index.
+func (s *Stack) Revision(index uint64) (store.Revision, bool) {
+	for _, revision := range s.Revisions {
+		if revision.Index == index {
+			return revision, true
+		}
+	}
+	return store.Revision{}, false
+}
+
+// Baseline is the spec that we last wrote to a service or adopted for it, or nil.
+func (s *Stack) Baseline(name string) *spec.Service {
+	state := s.State()
+	if state == nil || state.Services[name] == nil {
+		return nil
+	}
+	from := state.Services[name].From
+	// A write that has been made may not have been noted yet.
+	if write, live := state.Services[name].Write, s.Service(name); write != nil && live != nil && live.Spec.Labels[v1alpha1.LabelSpecHash] == write.SpecHash {
+		from = write.Record
+	}
+	return s.Records[from].Stack.Service(name)
+}
+
+// IDs maps the names in a spec back to what the engine wants.
+func (s *Stack) IDs() spec.IDs {
+	ids := spec.IDs{Networks: map[string]string{}, Configs: map[string]string{}, Secrets: map[string]string{}}
+	for name, network := range s.Networks {
+		ids.Networks[name] = network.ID
+	}
+	for name, object := range s.Objects {
+		if name.Kind == spec.Secret {
+			ids.Secrets[name.Name] = object.ID
+		} else {
+			ids.Configs[name.Name] = object.ID
+		}
+	}
+	return ids
+}
+
+// ObjectName identifies a config or a secret.
+type ObjectName struct {
+	Kind spec.ObjectKind
+	Name string
+}
+
+// Object is a config or a secret that exists.
+type Object struct {
+	ID     string
+	Index  uint64
+	Labels map[string]string
+	// Digest is the SHA-256 of a config's data. A secret cannot be read back.
+	Digest [32]byte
+}

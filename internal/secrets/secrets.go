@@ -1,0 +1,42 @@
+// Package secrets keeps what belongs to a whole swarm rather than to one
+// stack: the salt for secrets' names, the controllers' key, and the registry
+// credentials that are sealed to that key.
+package secrets
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/engine"
+)
+
+const (
+	attempts = 5
+	backoff  = 50 * time.Millisecond
+)
+
+func labelsOf(kind v1alpha1.Kind) map[string]string {
+	return map[string]string{
+		v1alpha1.LabelKind:   string(kind),
+		v1alpha1.LabelFormat: strconv.Itoa(v1alpha1.Format),
+	}
+}
+
+// settle repeats a read-then-create for as long as it loses a race. The
+// winner's object can take a moment to show, because reads may be stale.
+func settle[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
+	for n := 1; ; n++ {
+		result, err := attempt()
+		if n == attempts || !errors.Is(err, engine.ErrConflict) {
+			return result, err
+		}
+		select {
+		case <-ctx.Done():
+			return result, ctx.Err()
+		case <-time.After(time.Duration(n-1) * backoff):
+		}
+	}
+}

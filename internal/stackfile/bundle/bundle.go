@@ -1,0 +1,201 @@
+// Package bundle is the command line's half of reading a stack. It resolves
+// all that the controllers never read (variables, env files, relative paths,
+// several files, extends, profiles) as `docker stack deploy` would, and gives a
+// self-contained manifest with the configs and secrets that go with it.
+package bundle
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/docker/docker/api/types/swarm"
+	"k8s.io/utils/ptr"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/stackfile/compose"
+	"github.com/stackop/stackop/internal/stackfile/manifest"
+	"github.com/stackop/stackop/internal/stackfile/tree"
+	"github.com/stackop/stackop/internal/swarm/spec"
+)
+
+// maxValues leaves room for the rest of the manifest.
+const maxValues = tree.MaxValues - 10_000
+
+// Options says what to load.
+type Options struct {
+	// Files are merged in order. The first may be a manifest, and relative paths
+	// start from its directory. The name - stands for Stdin.
+	Files []string
+	Stdin io.Reader
+	// Stack may be empty if the files name the stack.
+	Stack string
+	// DefaultStack names a stack that nothing else does.
+	DefaultStack string
+
+	// Environ is as os.Environ gives it. It overrides EnvFiles, and they the files' own variables.
+	Environ  []string
+	EnvFiles []string
+	// Profiles are those of COMPOSE_PROFILES if none are given.
+	Profiles []string
+
+	// Adopt, Prune and Images override the files where they are set.
+	Adopt, Prune *bool
+	Images       v1alpha1.ImagePolicy
+
+	// Strict makes any warning an error.
+	Strict bool
+	// Inline puts the configs into the manifest, so that it needs only its secrets.
+	Inline bool
+	// APIVersion is the engine's, or empty for the newest.
+	APIVersion string
+	// Salt gives the swarm's salt, and is called only if a secret needs a name.
+	// Without it, secrets get names that do not depend on their values.
+	Salt func() ([]byte, error)
+}
+
+// Bundle is a stack that is ready to be stored.
+type Bundle struct {
+	Name string
+	// Manifest is YAML, to be passed through manifest.Pack. Equal input gives equal bytes.
+	Manifest []byte
+	// Stack is what the controllers will make of Manifest.
+	Stack *spec.Stack
+	// Configs and Secrets must exist before Manifest is stored.
+	Configs []swarm.ConfigSpec
+	Secrets []Secret
+	// Warnings give the user's own files and lines.
+	Warnings []string
+}
+
+// Secret is a secret to create.
+type Secret struct {
+	swarm.SecretSpec
+	// Command creates it from a POSIX shell. It does not hold the value.
+	Command string
+}
+
+// Load reads a stack. A fault in the input is a *manifest.Error. With any
+// error the Bundle holds the warnings so far, which often explain it.
+func Load(options Options) (*Bundle, error) {
+	l := &loader{Options: options, bases: map[string]*source{}, unread: map[string]error{}}
+	bundle, err := l.load()
+	if err != nil {
+		return &Bundle{Warnings: l.warnings.List()}, l.warnings.Explain(err)
+	}
+	if count := len(bundle.Warnings); options.Strict && count > 0 {
+		return &Bundle{Warnings: bundle.Warnings}, &manifest.Error{
+			Cause: fmt.Sprintf("--strict allows no warning, and the first of %d is: %s", count, bundle.Warnings[0]),
+		}
+	}
+	return bundle, nil
+}
+
+// ImagePolicy is the policy that a value of `docker stack deploy --resolve-image` stands for.
+func ImagePolicy(resolveImage string) (v1alpha1.ImagePolicy, error) {
+	switch resolveImage {
+	case "":
+		return "", nil
+	case "always":
+		return v1alpha1.ImagesRefresh, nil
+	case "changed":
+		return v1alpha1.ImagesPinned, nil
+	case "never":
+		return v1alpha1.ImagesUnresolved, nil
+	}
+	return "", fmt.Errorf("--resolve-image %q is not known; use always, changed or never", resolveImage)
+}
+
+// loader is the state of one call to Load.
+type loader struct {
+	Options
+	variables manifest.Variables
+	warnings  tree.Warnings
+
+	// bases holds the files that extends has read, and inherited counts the values copied from them.
+	bases     map[string]*source
+	inherited int
+	// unread holds, by service, the failure to read an env file. It counts only if a profile keeps the service.
+	unread map[string]error
+}
+
+func (l *loader) load() (*Bundle, error) {
+	doc, err := l.document()
+	if err != nil {
+		return nil, err
+	}
+	settings := &doc.Stack.Spec
+	settings.Variables = nil
+	settings.Adopt = ptr.Deref(l.Adopt, settings.Adopt)
+	settings.Prune = ptr.Deref(l.Prune, settings.Prune)
+	settings.Images = cmp.Or(l.Images, settings.Images)
+
+	bundle := &Bundle{Name: doc.Stack.Name}
+	if err := l.selectServices(doc.Compose); err != nil {
+		return nil, err
+	}
+	l.nameBuiltImages(bundle.Name, doc.Compose)
+	if err := l.storeObjects(bundle, doc.Compose); err != nil {
+		return nil, err
+	}
+	// Converting the tree, rather than the bytes made from it, keeps the user's lines.
+	manifest.Escape(doc.Compose)
+	if bundle.Stack, err = compose.Convert(doc, l.APIVersion); err != nil {
+		return nil, err
+	}
+	bundle.Warnings = l.warnings.List()
+	for _, warning := range bundle.Stack.Warnings {
+		if !slices.Contains(bundle.Warnings, warning) {
+			bundle.Warnings = append(bundle.Warnings, warning)
+		}
+	}
+	bundle.Manifest, err = encode(doc)
+	return bundle, err
+}
+
+func (l *loader) selectServices(root *tree.Node) error {
+	profiles := l.Profiles
+	if len(profiles) == 0 {
+		profiles = strings.Split(l.variables.Values[compose.ProfilesVariable], ",")
+	}
+	compose.SelectProfiles(root, profiles, &l.warnings)
+	for _, service := range root.Get("services").Children() {
+		if err := l.unread[service.Key]; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// nameBuiltImages gives a service that has only a build the image that Docker Compose makes of it.
+func (l *loader) nameBuiltImages(stack string, root *tree.Node) {
+	project := strings.ToLower(stack)
+	for _, service := range root.Get("services").Children() {
+		if service.Get("build") == nil || service.Get("image") != nil {
+			continue
+		}
+		image := project + "-" + strings.ToLower(service.Key)
+		service.Set("image", service.NewText(image))
+		l.warnings.Add(service.Take("build"), "Swarm builds nothing, so the service runs only on nodes where `docker compose -p %s build` has made %s; push the image, and give it as `image:`", project, image)
+	}
+}
+
+// encode writes the manifest, and makes sure that a controller could store and read it.
+func encode(doc *manifest.Document) ([]byte, error) {
+	doc.Compose.Take("name")
+	for _, service := range doc.Compose.Get("services").Children() {
+		service.Take("build") // its arguments often hold tokens, and Swarm has no use for them
+	}
+	// The limits on a file apply again to the manifest, in which every alias and range is written out.
+	if size := doc.Compose.Size(); size > maxValues {
+		return nil, &manifest.Error{Cause: fmt.Sprintf("written out, the stack has %d values and the limit is %d; split it", size, maxValues)}
+	}
+	data, err := manifest.Encode(doc)
+	if err != nil {
+		return nil, err
+	}
+	_, err = manifest.Pack(data)
+	return data, err
+}

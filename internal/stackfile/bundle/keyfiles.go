@@ -1,0 +1,103 @@
+package bundle
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+	"unicode"
+
+	"github.com/stackop/stackop/internal/stackfile/compose/syntax"
+	"github.com/stackop/stackop/internal/stackfile/tree"
+)
+
+// readKeyFiles lays a service's environment over its env_file, and its labels over its label_file.
+func (l *loader) readKeyFiles(service *tree.Node) error {
+	for _, pair := range [][2]string{{"env_file", "environment"}, {"label_file", "labels"}} {
+		var entries []*tree.Node
+		for _, file := range service.Take(pair[0]).Children() {
+			read, err := l.readKeyFile(file)
+			if err != nil {
+				return err
+			}
+			entries = append(entries, read...)
+		}
+		if len(entries) == 0 {
+			continue
+		}
+		if own := service.Get(pair[1]); own != nil && own.Tag == syntax.TagReset {
+			own.SetMapping(nil)
+			own.Tag = syntax.TagOverride
+		}
+		own := service.Ensure(pair[1])
+		own.SetMapping(append(entries, own.Children()...))
+	}
+	return nil
+}
+
+func (l *loader) readKeyFile(file *tree.Node) ([]*tree.Node, error) {
+	path := file.Get("path")
+	if path == nil { // the list was reset
+		return nil, nil
+	}
+	if required := file.Get("required"); required != nil && !required.IsTrue() {
+		if _, err := os.Stat(path.Text); errors.Is(err, fs.ErrNotExist) {
+			return nil, nil
+		}
+	}
+	data, err := readNamed(path)
+	if err != nil {
+		return nil, err
+	}
+	warnings := &l.warnings
+	if file.Get("format").String() == "raw" {
+		warnings = nil
+	}
+	return parseKeyFile(path.Text, data, l.variables.Lookup, warnings)
+}
+
+// parseKeyFile reads an env_file as `docker stack deploy` does: a value is all
+// that follows the first =, and a name alone takes the variable's value, if it is
+// set. docker/cli's own reader knows no lines, and its errors repeat the values.
+func parseKeyFile(file string, data []byte, lookup func(string) (string, bool), warnings *tree.Warnings) ([]*tree.Node, error) {
+	text, err := readText(file, data)
+	if err != nil {
+		return nil, err
+	}
+	var entries []*tree.Node
+	for i, line := range strings.Split(text, "\n") {
+		if line = strings.TrimLeftFunc(line, unicode.IsSpace); line == "" || line[0] == '#' {
+			continue
+		}
+		entry := &tree.Node{Kind: tree.String, Position: tree.Position{File: file, Line: i + 1}}
+		var given bool
+		entry.Key, entry.Text, given = strings.Cut(line, "=")
+		// Docker refuses `export`, so no running stack depends on another reading of it.
+		entry.Key = strings.TrimPrefix(entry.Key, "export ")
+		if entry.Key == "" || strings.ContainsAny(entry.Key, " \t") {
+			return nil, entry.Errorf("the line is not NAME=VALUE; put each on one line, with no space before the =")
+		}
+		if given {
+			warnOfShellHabits(entry, warnings)
+		} else if entry.Text, given = lookup(entry.Key); !given {
+			continue
+		}
+		entries = append(entries, entry)
+	}
+	return entries, nil
+}
+
+// warnOfShellHabits points out what a shell and Docker Compose would take out of a value, and Docker keeps.
+func warnOfShellHabits(entry *tree.Node, warnings *tree.Warnings) {
+	value := entry.Text
+	switch trimmed := strings.TrimSpace(value); {
+	case len(trimmed) > 1 && strings.ContainsAny(trimmed[:1], `"'`) && trimmed[len(trimmed)-1] == trimmed[0]:
+		warnings.Add(entry, "the quotes become part of the value of %s, as with `docker stack deploy`; remove them", entry.Key)
+	case strings.Contains(value, " #"):
+		warnings.Add(entry, "the # and what follows become part of the value of %s; put a comment on its own line", entry.Key)
+	case trimmed != value:
+		warnings.Add(entry, "the spaces around the value of %s become part of it; remove them", entry.Key)
+	case strings.Contains(value, "${"):
+		warnings.Add(entry, "no variable is replaced in an env_file; set %s under environment if that is meant", entry.Key)
+	}
+}

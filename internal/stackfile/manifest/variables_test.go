@@ -1,0 +1,67 @@
+package manifest
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/docker/cli/cli/compose/template"
+
+	"github.com/stackop/stackop/internal/stackfile/tree"
+)
+
+var someVariables = Variables{Values: map[string]string{"A": "a", "EMPTY": "", "LARGE": strings.Repeat("x", 1<<20)}}
+
+func interpolate(key, text string, warnings *tree.Warnings) (string, error) {
+	root := &tree.Node{Kind: tree.Mapping}
+	root.Set(key, root.NewText(text))
+	err := Interpolate(root, someVariables, warnings)
+	return root.Get(key).Text, err
+}
+
+var interpolations = []struct{ key, text, want, message string }{
+	{text: "$A ${A}b $$A $$$A", want: "a ab $A $a"},
+	{text: "${EMPTY:-d} ${EMPTY-d} ${UNSET-d} ${A:?m}", want: "d  d a"},
+	{text: "${UNSET}", message: "UNSET is not set"},
+	{text: "$A-suffix", want: "a", message: "write ${A}"},
+	{text: "${A:?a well-known host}", want: "known host", message: "take the - out"},
+	{text: "${UNSET:-$A}", want: "$A", message: "does not expand a variable within the default"},
+	{text: "1$ $A", want: "1 a", message: "is dropped"},
+	{key: "image", text: "app:${UNSET:-${ALSO:-$A}}", want: "app:a"},
+	{text: "${EMPTY:?set it}", message: "EMPTY is required (set it)"},
+	{text: "${A", message: "write $$"},
+	{text: strings.Repeat("$LARGE", 17), message: "repeat them less"},
+	{text: strings.Repeat("$A", maxReferences+1), message: "use fewer"},
+}
+
+func TestInterpolate(t *testing.T) {
+	for _, tc := range interpolations {
+		var warnings tree.Warnings
+		got, err := interpolate(tc.key, tc.text, &warnings)
+		message := strings.Join(warnings.List(), "\n")
+		if err != nil {
+			message = fmt.Sprint(err)
+		}
+		if got != tc.want || !strings.Contains(message, tc.message) || (message == "") != (tc.message == "") {
+			t.Errorf("%.40q gives %.40q and %q; want %q and %q", tc.text, got, message, tc.want, tc.message)
+		}
+	}
+}
+
+func FuzzInterpolate(f *testing.F) {
+	for _, tc := range interpolations[:10] {
+		f.Add(tc.text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if ours, err := interpolate("", text, nil); err == nil {
+			if theirs, err := template.Substitute(text, someVariables.Lookup); err != nil || ours != theirs {
+				t.Fatalf("we give %q and Docker %q, %v", ours, theirs, err)
+			}
+		}
+		escaped := &tree.Node{Kind: tree.String, Text: text}
+		Escape(escaped)
+		if back, err := interpolate("", escaped.Text, nil); err != nil || back != text {
+			t.Fatalf("escaped, it comes back as %q, %v", back, err)
+		}
+	})
+}

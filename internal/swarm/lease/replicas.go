@@ -1,0 +1,54 @@
+// Package lease says which controller may work on a stack. Each replica keeps
+// one heartbeat, and each stack a table of leases that live as long as their
+// holder's heartbeat does.
+//
+// A lease does not fence a write: the object's version does. So a wrong verdict
+// here costs a handover and a conflict, never a workload.
+package lease
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/engine"
+)
+
+const labelNode = "stackop.node"
+
+// Controller identifies one replica. Its ID becomes part of a config's name, and is new at each start.
+type Controller struct{ ID, Version, Node string }
+
+// Replica is a Controller object as the swarm has it, alive or not.
+type Replica struct {
+	ID, Version, Node string
+	// Beat grows at each heartbeat. It is the object's Raft index, which every format has.
+	Beat uint64
+
+	object string
+}
+
+// Controllers lists the replicas that have a Controller object, sorted by ID.
+func Controllers(ctx context.Context, e engine.Engine) ([]Replica, error) {
+	configs, err := e.Configs(ctx, engine.Filter{NamePrefixes: []string{v1alpha1.ControllerNamePrefix}})
+	if err != nil {
+		return nil, fmt.Errorf("list the controllers: %w", err)
+	}
+	var replicas []Replica
+	for _, config := range configs {
+		labels := config.Spec.Labels
+		id, named := strings.CutPrefix(config.Spec.Name, v1alpha1.ControllerNamePrefix)
+		if !named || labels[v1alpha1.LabelKind] != string(v1alpha1.KindController) {
+			continue
+		}
+		replicas = append(replicas, Replica{
+			ID: id, Version: labels[v1alpha1.LabelVersion], Node: labels[labelNode],
+			Beat: config.Version.Index, object: config.ID,
+		})
+	}
+	slices.SortFunc(replicas, func(a, b Replica) int { return cmp.Compare(a.ID, b.ID) })
+	return replicas, nil
+}

@@ -1,0 +1,57 @@
+package store
+
+import (
+	"strconv"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/stackfile/manifest"
+	"github.com/stackop/stackop/internal/text"
+)
+
+// Action is a config that holds an Action manifest.
+type Action struct {
+	swarm.Config
+	Index   uint64
+	Request v1alpha1.ActionSpec
+	// Invalid says why the manifest could not be read, if so.
+	Invalid string
+}
+
+// ActionOf reads a config of kind Action.
+func ActionOf(config swarm.Config) Action {
+	action := Action{Config: config, Index: Index(config)}
+	parsed, err := manifest.ParseAction(config.Spec.Data)
+	if err != nil {
+		action.Invalid = err.Error()
+		return action
+	}
+	action.Request = parsed.Spec
+	return action
+}
+
+// Phase is empty until a controller has answered.
+func (a Action) Phase() v1alpha1.Phase {
+	if _, seen := a.Spec.Labels[v1alpha1.LabelIndex]; !seen {
+		return ""
+	}
+	return v1alpha1.Phase(a.Spec.Labels[v1alpha1.LabelPhase])
+}
+
+// Message is the controller's answer.
+func (a Action) Message() string { return a.Spec.Labels[v1alpha1.LabelMessage] }
+
+// Finished reports whether the action's labels show its result.
+func (a Action) Finished() bool {
+	return a.Phase() == v1alpha1.PhaseDone || a.Phase() == v1alpha1.PhaseRejected
+}
+
+// Labels returns the action's labels with an answer in them.
+func (a Action) Labels(stack string, phase v1alpha1.Phase, message string) map[string]string {
+	labels := stamp(a.Spec.Labels, v1alpha1.KindAction, stack)
+	labels[v1alpha1.LabelIndex] = strconv.FormatUint(a.Index, 10)
+	labels[v1alpha1.LabelPhase] = string(phase)
+	labels[v1alpha1.LabelMessage] = text.Line(message)
+	return labels
+}

@@ -1,0 +1,120 @@
+package store
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/spec"
+)
+
+const (
+	// maxConfigData is the most that Swarm takes.
+	maxConfigData = 1_023_999
+	// maxPlainRecord keeps small records readable with `docker config inspect --pretty`.
+	maxPlainRecord = 16 << 10
+	// maxRecord bounds what a compressed record may expand to.
+	maxRecord = 64 << 20
+
+	livePrefix = "live-"
+)
+
+// Record is a revision's resolved specs, or the live specs that were adopted.
+type Record struct {
+	Key v1alpha1.RecordKey
+	// ID is empty until the record is stored.
+	ID    string
+	Stack *spec.Stack
+}
+
+// RevisionKey is the key of the record of the revision with this index.
+func RevisionKey(index uint64) v1alpha1.RecordKey {
+	return v1alpha1.RecordKey(strconv.FormatUint(index, 10))
+}
+
+// RetryKey is the key of a revision's record when a retry resolves it again.
+func RetryKey(index, actionIndex uint64) v1alpha1.RecordKey {
+	return v1alpha1.RecordKey(fmt.Sprintf("%d-%d", index, actionIndex))
+}
+
+// LiveKey is the key of a record of live specs, named by their digest.
+func LiveKey(digest string) v1alpha1.RecordKey {
+	return v1alpha1.RecordKey(livePrefix + digest)
+}
+
+// RevisionIndex is the index of the revision that a record belongs to, or 0 for one of live specs.
+func RevisionIndex(key v1alpha1.RecordKey) uint64 {
+	first, _, _ := strings.Cut(string(key), "-")
+	index, _ := strconv.ParseUint(first, 10, 64)
+	return index
+}
+
+// RecordName is the name of a record's config.
+func RecordName(stack string, key v1alpha1.RecordKey) string {
+	return v1alpha1.RecordNamePrefix + shortStack(stack) + "." + string(key)
+}
+
+// StackOfRecord tells a record's stack from its name, unless that may have been cut short.
+func StackOfRecord(name string) (string, bool) {
+	rest, isRecord := strings.CutPrefix(name, v1alpha1.RecordNamePrefix)
+	stack, _, _ := strings.Cut(rest, ".")
+	return stack, isRecord && stack != "" && len(stack) < stackRoom
+}
+
+// Config encodes the record as JSON, compressed unless it is small.
+func (r Record) Config() (swarm.ConfigSpec, error) {
+	data, err := json.Marshal(r.Stack)
+	if err != nil {
+		return swarm.ConfigSpec{}, err
+	}
+	plain := len(data)
+	if plain > maxPlainRecord {
+		if data, err = compress(data); err != nil {
+			return swarm.ConfigSpec{}, err
+		}
+	}
+	if len(data) > maxConfigData || plain > maxRecord {
+		return swarm.ConfigSpec{}, fmt.Errorf(
+			"the stack's resolved specs take %d bytes (%d compressed), and a Record holds %d (%d compressed); split the stack",
+			plain, len(data), maxRecord, maxConfigData)
+	}
+	labels := stamp(nil, v1alpha1.KindRecord, r.Stack.Name)
+	labels[v1alpha1.LabelRecord] = string(r.Key)
+	return swarm.ConfigSpec{
+		Annotations: swarm.Annotations{Name: RecordName(r.Stack.Name, r.Key), Labels: labels},
+		Data:        data,
+	}, nil
+}
+
+func compress(data []byte) ([]byte, error) {
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	if _, err := writer.Write(data); err != nil {
+		return nil, err
+	}
+	if err := writer.Close(); err != nil {
+		return nil, err
+	}
+	return packed.Bytes(), nil
+}
+
+// RecordOf reads a config of kind Record.
+func RecordOf(config swarm.Config) (Record, error) {
+	var reader io.Reader = bytes.NewReader(config.Spec.Data)
+	if unpacked, err := gzip.NewReader(bytes.NewReader(config.Spec.Data)); err == nil {
+		reader = io.LimitReader(unpacked, maxRecord)
+	}
+	var stack spec.Stack
+	if err := json.NewDecoder(reader).Decode(&stack); err != nil {
+		return Record{}, fmt.Errorf("record %s: %w", config.Spec.Name, err)
+	}
+	key := v1alpha1.RecordKey(config.Spec.Labels[v1alpha1.LabelRecord])
+	return Record{Key: key, ID: config.ID, Stack: &stack}, nil
+}

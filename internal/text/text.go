@@ -1,0 +1,35 @@
+// Package text bounds and cleans the messages that are stored in labels and shown to people.
+package text
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+const maxMessage = 1000
+
+// Line makes text fit for a label that people print: one bounded line, with
+// nothing in it that a terminal would obey. Tasks and registries write part of it.
+func Line(text string) string {
+	text = strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			return ' '
+		}
+		return r
+	}, strings.ToValidUTF8(text, "?"))
+	if len(text) > maxMessage {
+		// The end of a message says what to do next, so the cut is in the middle.
+		text = strings.ToValidUTF8(text[:maxMessage*2/3]+" ... "+text[len(text)-maxMessage/4:], "")
+	}
+	return strings.TrimSpace(text)
+}
+
+// List joins the first few names, and counts the rest.
+func List(names []string) string {
+	const most = 6
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most-1], ", "), len(names)-most+1)
+	}
+	return strings.Join(names, ", ")
+}
