@@ -67,13 +67,10 @@ func choosePin(request Request, service *spec.Service, snap *snapshot.Stack) pin
 	return choice
 }
 
+// previousTarget is the record of the newest revision that the stored status knows, or nil.
 func previousTarget(snap *snapshot.Stack) *spec.Stack {
-	if state := snap.State(); state != nil {
-		for _, revision := range state.Revisions {
-			if revision.Number == state.Revision {
-				return snap.Records[revision.Record].Stack
-			}
-		}
+	if target := store.Target(snap.State()); target != nil {
+		return snap.Records[target.Record].Stack
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 const (
@@ -104,13 +105,11 @@ func (m *Members) name() string {
 }
 
 func (m *Members) labels(beat uint64) map[string]string {
-	return map[string]string{
-		v1alpha1.LabelKind:      string(v1alpha1.KindController),
-		v1alpha1.LabelFormat:    strconv.Itoa(v1alpha1.Format),
+	return store.Stamp(map[string]string{
 		v1alpha1.LabelVersion:   m.self.Version,
 		v1alpha1.LabelHeartbeat: strconv.FormatUint(beat, 10),
 		labelNode:               m.self.Node,
-	}
+	}, v1alpha1.KindController, "")
 }
 
 // Healthy reports whether our last beat is so recent that no peer can have judged us dead.

@@ -9,6 +9,7 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // Person is the holder of a lease that someone took with the hold action.
@@ -65,12 +66,8 @@ func number(text string) uint64 {
 
 // Labels returns all labels of the stack's Leases config. A lease reads "HOLDER epoch N".
 func (t Table) Labels(stack string) map[string]string {
-	labels := map[string]string{
-		v1alpha1.LabelKind:   string(v1alpha1.KindLeases),
-		v1alpha1.LabelStack:  stack,
-		v1alpha1.LabelFormat: strconv.Itoa(v1alpha1.Format),
-		labelEpoch:           strconv.FormatUint(t.epoch, 10),
-	}
+	labels := store.Stamp(nil, v1alpha1.KindLeases, stack)
+	labels[labelEpoch] = strconv.FormatUint(t.epoch, 10)
 	for service, lease := range t.leases {
 		labels[v1alpha1.LabelLeasePrefix+service] = lease.holder + epochWord + strconv.FormatUint(lease.epoch, 10)
 	}

@@ -17,7 +17,6 @@ import (
 const (
 	defaultStopGrace    = 10 * time.Second
 	defaultRestartDelay = 5 * time.Second
-	defaultMonitor      = 5 * time.Second
 )
 
 // imageText is the digest, or else the reference in its short form with a tag.
@@ -287,7 +286,7 @@ func updateConfigText(config *swarm.UpdateConfig) string {
 	if config == nil {
 		return ""
 	}
-	monitor := cmp.Or(config.Monitor, defaultMonitor) &^ nudge
+	monitor := cmp.Or(config.Monitor, DefaultMonitor) &^ nudge
 	ratio := ""
 	if config.MaxFailureRatio != 0 {
 		ratio = strconv.FormatFloat(float64(config.MaxFailureRatio), 'g', -1, 32)
@@ -296,7 +295,7 @@ func updateConfigText(config *swarm.UpdateConfig) string {
 		"parallelism", strconv.FormatUint(config.Parallelism, 10),
 		"delay", duration(&config.Delay, 0),
 		"failure_action", unless(config.FailureAction, swarm.UpdateFailureActionPause),
-		"monitor", duration(&monitor, defaultMonitor),
+		"monitor", duration(&monitor, DefaultMonitor),
 		"max_failure_ratio", ratio,
 		"order", unless(config.Order, swarm.UpdateOrderStopFirst),
 	)

@@ -15,7 +15,7 @@ const nudge = time.Nanosecond
 func Nudged(s swarm.ServiceSpec) swarm.ServiceSpec {
 	s = Clone(s)
 	if s.UpdateConfig != nil {
-		s.UpdateConfig.Monitor = cmp.Or(s.UpdateConfig.Monitor, defaultMonitor) ^ nudge
+		s.UpdateConfig.Monitor = cmp.Or(s.UpdateConfig.Monitor, DefaultMonitor) ^ nudge
 	}
 	return s
 }

@@ -9,6 +9,7 @@ package spec
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/docker/docker/api/types/network"
 	"github.com/docker/docker/api/types/swarm"
@@ -114,3 +115,9 @@ type Inline struct {
 	Templating *swarm.Driver     `json:"templating,omitempty"`
 	Driver     *swarm.Driver     `json:"driver,omitempty"`
 }
+
+// DefaultMonitor is how long Swarm watches a new task when update_config does not say.
+const DefaultMonitor = 5 * time.Second
+
+// FullName is the name that a stack's service has in the swarm.
+func FullName(stack, service string) string { return stack + "_" + service }

@@ -49,7 +49,7 @@ func (a Action) Finished() bool {
 
 // Labels returns the action's labels with an answer in them.
 func (a Action) Labels(stack string, phase v1alpha1.Phase, message string) map[string]string {
-	labels := stamp(a.Spec.Labels, v1alpha1.KindAction, stack)
+	labels := Stamp(a.Spec.Labels, v1alpha1.KindAction, stack)
 	labels[v1alpha1.LabelIndex] = strconv.FormatUint(a.Index, 10)
 	labels[v1alpha1.LabelPhase] = string(phase)
 	labels[v1alpha1.LabelMessage] = text.Line(message)

@@ -12,12 +12,11 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/stackfile/manifest"
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
 const (
-	// maxConfigData is the most that Swarm takes.
-	maxConfigData = 1_023_999
 	// maxPlainRecord keeps small records readable with `docker config inspect --pretty`.
 	maxPlainRecord = 16 << 10
 	// maxRecord bounds what a compressed record may expand to.
@@ -80,12 +79,12 @@ func (r Record) Config() (swarm.ConfigSpec, error) {
 			return swarm.ConfigSpec{}, err
 		}
 	}
-	if len(data) > maxConfigData || plain > maxRecord {
+	if len(data) > manifest.MaxConfigBytes || plain > maxRecord {
 		return swarm.ConfigSpec{}, fmt.Errorf(
 			"the stack's resolved specs take %d bytes (%d compressed), and a Record holds %d (%d compressed); split the stack",
-			plain, len(data), maxRecord, maxConfigData)
+			plain, len(data), maxRecord, manifest.MaxConfigBytes)
 	}
-	labels := stamp(nil, v1alpha1.KindRecord, r.Stack.Name)
+	labels := Stamp(nil, v1alpha1.KindRecord, r.Stack.Name)
 	labels[v1alpha1.LabelRecord] = string(r.Key)
 	return swarm.ConfigSpec{
 		Annotations: swarm.Annotations{Name: RecordName(r.Stack.Name, r.Key), Labels: labels},

@@ -44,7 +44,7 @@ func (r Revision) Restores() v1alpha1.RecordKey {
 
 // Labels returns the revision's labels with status in them. The user's own are kept.
 func (r Revision) Labels(stack string, status v1alpha1.RevisionStatus) map[string]string {
-	labels := stamp(r.Spec.Labels, v1alpha1.KindStack, stack)
+	labels := Stamp(r.Spec.Labels, v1alpha1.KindStack, stack)
 	labels[v1alpha1.LabelIndex] = strconv.FormatUint(r.Index, 10)
 	labels[v1alpha1.LabelPhase] = string(status.Phase)
 	setOrDelete(labels, v1alpha1.LabelRevision, number(status.Number))
@@ -62,7 +62,7 @@ func (r Revision) Labels(stack string, status v1alpha1.RevisionStatus) map[strin
 // index of the action that asked for it: that is its place in the order, and
 // it makes the name the same whoever creates it.
 func (r Revision) Rollback(stack string, record v1alpha1.RecordKey, actionIndex uint64) swarm.ConfigSpec {
-	labels := stamp(nil, v1alpha1.KindStack, stack)
+	labels := Stamp(nil, v1alpha1.KindStack, stack)
 	labels[v1alpha1.LabelIndex] = strconv.FormatUint(actionIndex, 10)
 	labels[v1alpha1.LabelRestores] = string(record)
 	return swarm.ConfigSpec{

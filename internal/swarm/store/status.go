@@ -32,7 +32,7 @@ func StatusLabels(stack string, state *v1alpha1.StackStatus) (map[string]string,
 	if err != nil {
 		return nil, fmt.Errorf("encoding the status of %s: %w", stack, err)
 	}
-	labels := stamp(nil, v1alpha1.KindStatus, stack)
+	labels := Stamp(nil, v1alpha1.KindStatus, stack)
 	labels[v1alpha1.LabelState] = string(whole)
 	labels[v1alpha1.LabelPhase] = string(state.Phase)
 	labels[v1alpha1.LabelMessage] = state.Message

@@ -59,8 +59,8 @@ func StatusName(stack string) string { return v1alpha1.StatusNamePrefix + stack 
 // LeasesName is the name of a stack's Leases.
 func LeasesName(stack string) string { return v1alpha1.LeasesNamePrefix + stack }
 
-// stamp returns a copy of labels with those that every object of ours carries.
-func stamp(labels map[string]string, kind v1alpha1.Kind, stack string) map[string]string {
+// Stamp returns a copy of labels with those that every object of ours carries. stack may be empty.
+func Stamp(labels map[string]string, kind v1alpha1.Kind, stack string) map[string]string {
 	stamped := make(map[string]string, len(labels)+8)
 	maps.Copy(stamped, labels)
 	stamped[v1alpha1.LabelKind] = string(kind)

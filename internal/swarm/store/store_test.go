@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/stackfile/manifest"
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
@@ -19,11 +20,11 @@ func recordWith(stack string, warnings ...string) Record {
 func TestRecordRoundTrip(t *testing.T) {
 	for name, record := range map[string]Record{
 		"small":                recordWith("shop"),
-		"larger than a config": recordWith("shop", strings.Repeat("a", 2*maxConfigData)),
+		"larger than a config": recordWith("shop", strings.Repeat("a", 2*manifest.MaxConfigBytes)),
 		"the longest name":     recordWith(strings.Repeat("s", v1alpha1.MaxStackName)),
 	} {
 		config, err := record.Config()
-		if err != nil || len(config.Data) > maxConfigData || len(config.Name) > 64 {
+		if err != nil || len(config.Data) > manifest.MaxConfigBytes || len(config.Name) > 64 {
 			t.Fatalf("%s: %d bytes called %s: %v", name, len(config.Data), config.Name, err)
 		}
 		if got, err := RecordOf(swarm.Config{Spec: config}); err != nil || !cmp.Equal(got, record) {
@@ -37,7 +38,7 @@ func TestRecordRoundTrip(t *testing.T) {
 
 func TestRecordTooLargeGivesTheNumbers(t *testing.T) {
 	var noise []string
-	for range maxConfigData / 10 {
+	for range manifest.MaxConfigBytes / 10 {
 		noise = append(noise, rand.Text())
 	}
 	if _, err := recordWith("shop", noise...).Config(); err == nil || !strings.Contains(err.Error(), "1023999") {

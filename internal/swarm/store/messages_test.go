@@ -1,0 +1,48 @@
+package store
+
+import "testing"
+
+// The literal texts are what format 1 stored, and must stay readable.
+
+func TestFailedService(t *testing.T) {
+	for failure, want := range map[string]string{
+		"web: canary task failed on n1: non-zero exit (1)": "web",
+		ServiceFailure("db_1", "a: b"):                     "db_1",
+		"aborted":                                          "",
+		"its Record could not be stored: too large":        "",
+		"api, web: not deployed by stackop":                "",
+	} {
+		if got := FailedService(failure); got != want {
+			t.Errorf("FailedService(%q) = %q, want %q", failure, got, want)
+		}
+	}
+}
+
+func TestIsLeftBehind(t *testing.T) {
+	notes := []string{"network shop_default is left: it is in use", LeftBehindNote("secret", "shop_key", "in use")}
+	for _, c := range []struct {
+		kind, name string
+		want       bool
+	}{
+		{"network", "shop_default", true},
+		{"secret", "shop_key", true},
+		{"config", "shop_key", false},
+		{"network", "shop", false},
+	} {
+		if got := IsLeftBehind(notes, c.kind, c.name); got != c.want {
+			t.Errorf("IsLeftBehind(%s %s) = %t", c.kind, c.name, got)
+		}
+	}
+}
+
+func TestSummary(t *testing.T) {
+	for stored, parts := range map[string][2]string{
+		"Ready 2/2": {"Ready 2/2", ""},
+		"Canary, stable 2/2: check http :80/ failed: 500": {"Canary, stable 2/2", "check http :80/ failed: 500"},
+	} {
+		state, detail := SplitSummary(stored)
+		if state != parts[0] || detail != parts[1] || Summary(state, detail) != stored {
+			t.Errorf("%q reads as %q and %q", stored, state, detail)
+		}
+	}
+}
