@@ -20,8 +20,8 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/load"
 	"github.com/stackop/stackop/controllers/stack/reconcile"
-	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/secrets"
+	"github.com/stackop/stackop/internal/swarm/cache"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
 )
@@ -51,7 +51,7 @@ type Options struct {
 // stack must not be reconciled twice at once, nor Sync or Survey run beside itself.
 type Controller struct {
 	Options
-	mirror     *snapshot.Mirror
+	cache      *cache.Cache
 	members    *lease.Members
 	reconciler *reconcile.Reconciler
 
@@ -73,12 +73,13 @@ type standing struct {
 
 // New returns a Controller. Call Beat, Observe and Sync before the first Reconcile.
 func New(o Options) *Controller {
-	mirror := snapshot.NewMirror(o.Engine, o.Clock)
+	shared := cache.New(o.Engine, o.Clock)
+	shared.AddIndex(load.Index)
 	members := lease.NewMembers(o.Engine, o.Clock, lease.Controller{ID: o.ID, Version: o.Version, Node: o.Node})
 	return &Controller{
-		Options: o, mirror: mirror, members: members, owned: map[string]standing{},
+		Options: o, cache: shared, members: members, owned: map[string]standing{},
 		reconciler: reconcile.New(reconcile.Options{
-			Engine: o.Engine, Clock: o.Clock, Mirror: mirror, Members: members, Keyring: o.Keyring,
+			Engine: o.Engine, Clock: o.Clock, Cache: shared, Members: members, Keyring: o.Keyring,
 			ID: o.ID, Image: o.Image, Node: o.Node, Compile: o.Compile, Notify: o.notifier != nil,
 			Parallelism: cmp.Or(o.Parallelism, defaultParallelism),
 		}),
@@ -96,16 +97,37 @@ func (c *Controller) Observe(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	c.Log.Info("the live controllers have changed", "live", c.members.Live())
-	return c.mirror.Stacks(), err
+	return keys(c.cache.Groups()), err
 }
 
 // Sync lists all configs, and returns the stacks for which that brought news.
 // Call it at the start, and whenever an event may have been lost.
-func (c *Controller) Sync(ctx context.Context) ([]string, error) { return c.mirror.Sync(ctx) }
+func (c *Controller) Sync(ctx context.Context) ([]string, error) {
+	groups, err := c.cache.Sync(ctx)
+	return keys(groups), err
+}
+
+func keys(groups []cache.Group) []string {
+	var stacks []string
+	for _, group := range groups {
+		stacks = append(stacks, group.Key)
+	}
+	return stacks
+}
 
 // Notice takes in an event, and returns the stacks that it may concern. After an error, call Sync.
 func (c *Controller) Notice(ctx context.Context, event engine.Event) ([]string, error) {
-	return c.mirror.Notice(ctx, event)
+	handled, err := c.cache.Handle(ctx, event)
+	if handled.Group.Index != "" {
+		return []string{handled.Group.Key}, err
+	}
+	var stacks []string
+	for i, r := range event.Name {
+		if (event.Type == engine.TypeService || event.Type == engine.TypeSecret) && r == '_' && i > 0 && c.cache.HasGroup(load.Group(event.Name[:i])) {
+			stacks = append(stacks, event.Name[:i])
+		}
+	}
+	return stacks, err
 }
 
 // Survey returns the stacks whose services or task counts have moved since the
@@ -115,13 +137,13 @@ func (c *Controller) Survey(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("counting tasks: %w", err)
 	}
-	c.mirror.ForgetNodes()
+	c.cache.InvalidateNodes()
 	sums := make(map[string]uint64, len(c.surveyed))
 	for _, count := range counts {
 		// A version is unique to its service, so it weighs that service's counts.
 		sums[count.Stack] += count.Version * (1 + count.Running<<16 + count.Desired<<40)
 	}
-	moved := slices.DeleteFunc(c.mirror.Stacks(), func(stack string) bool { return stack == "" || sums[stack] == c.surveyed[stack] })
+	moved := slices.DeleteFunc(keys(c.cache.Groups()), func(stack string) bool { return stack == "" || sums[stack] == c.surveyed[stack] })
 	c.surveyed = sums
 	return moved, nil
 }

@@ -62,7 +62,7 @@ func (l *loop) followStream(ctx context.Context) error {
 		return err
 	}
 	// Events about services may have been lost too, and no list of configs shows that.
-	l.enqueue(l.mirror.Stacks())
+	l.enqueue(keys(l.cache.Groups()))
 	l.syncedOnce.Do(func() { close(l.synced) })
 
 	resync, watchdog := time.NewTicker(resyncInterval), time.NewTicker(time.Second)

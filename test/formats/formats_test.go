@@ -22,10 +22,10 @@ import (
 
 	"github.com/docker/docker/api/types/swarm"
 	"github.com/google/go-cmp/cmp"
-	"k8s.io/utils/clock"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/dryrun"
+	"github.com/stackop/stackop/controllers/stack/load"
 	"github.com/stackop/stackop/controllers/stack/plan"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/secrets"
@@ -108,9 +108,9 @@ func forEachSample(t *testing.T, test func(t *testing.T, s sample, snap *snapsho
 			if err := json.Unmarshal(must(os.ReadFile(path)), &s); err != nil {
 				t.Fatal(err)
 			}
-			mirror := snapshot.NewMirror(s, clock.RealClock{})
-			snap := must(mirror.ReadOnce(t.Context(), stack))
-			if err := mirror.Lookup(t.Context(), snap); err != nil || len(snap.Unreadable) > 0 {
+			loader := must(load.ForStack(t.Context(), s, stack))
+			snap := must(loader.Snapshot(t.Context(), stack))
+			if err := loader.Lookup(t.Context(), snap); err != nil || len(snap.Unreadable) > 0 {
 				t.Fatal(err, snap.Unreadable)
 			}
 			test(t, s, snap)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/stackop/stackop/controllers/stack/plan"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/swarm/cache"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
 )
@@ -23,7 +24,7 @@ var ErrNoHeartbeat = errors.New("this controller's heartbeat is overdue")
 // Applier carries out plans for one controller. It is safe for concurrent use on different stacks.
 type Applier struct {
 	engine  engine.Engine
-	mirror  *snapshot.Mirror
+	cache   *cache.Cache
 	members *lease.Members
 	self    string
 
@@ -34,9 +35,9 @@ type Applier struct {
 }
 
 // New returns an Applier. With a parallelism of 1 it starts no goroutine.
-func New(e engine.Engine, mirror *snapshot.Mirror, members *lease.Members, self string, parallelism int) *Applier {
+func New(e engine.Engine, c *cache.Cache, members *lease.Members, self string, parallelism int) *Applier {
 	return &Applier{
-		engine: e, mirror: mirror, members: members, self: self,
+		engine: e, cache: c, members: members, self: self,
 		parallelism: parallelism, writers: make(chan struct{}, 2*parallelism),
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/load"
 	"github.com/stackop/stackop/controllers/stack/plan"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/store"
@@ -20,7 +21,7 @@ func (r *run) storeRecords(ctx context.Context) error {
 			err = engine.NewError(engine.ErrRefused, err.Error())
 			return r.settle(plan.Ref{Kind: plan.Config, Name: store.RecordName(r.snap.Name, record.Key)}, plan.Outcome{}, err)
 		}
-		if err := r.createConfig(ctx, config, v1alpha1.KindRecord); err != nil {
+		if err := r.createConfig(ctx, config); err != nil {
 			return err
 		}
 	}
@@ -41,7 +42,7 @@ func (r *run) storeStatus(ctx context.Context) error {
 		stored = &r.snap.Status.Config
 	}
 	name := store.StatusName(r.snap.Name)
-	err = r.put(ctx, stored, name, v1alpha1.KindStatus, labels)
+	err = r.put(ctx, stored, name, labels)
 	r.report.Stored, r.state = err == nil, labels[v1alpha1.LabelState]
 	// No plan can do without its status, so planning again at once would only spin.
 	if outcome := r.report.Outcomes[plan.Ref{Kind: plan.Config, Name: name}]; outcome.Refused {
@@ -55,7 +56,7 @@ func (r *run) createRollback(ctx context.Context) error {
 		return nil
 	}
 	r.report.Moved = true
-	return r.createConfig(ctx, *r.plan.Rollback, v1alpha1.KindStack)
+	return r.createConfig(ctx, *r.plan.Rollback)
 }
 
 func (r *run) label(ctx context.Context) error { return r.labelAll(ctx, r.plan.Labels) }
@@ -70,20 +71,20 @@ func (r *run) labelAll(ctx context.Context, relabels []plan.Relabel) error {
 }
 
 // put writes a config that lives in its labels: by compare-and-swap on stored, or if that is nil, by its unique name.
-func (r *run) put(ctx context.Context, stored *swarm.Config, name string, kind v1alpha1.Kind, labels map[string]string) error {
+func (r *run) put(ctx context.Context, stored *swarm.Config, name string, labels map[string]string) error {
 	if stored == nil {
-		return r.createConfig(ctx, store.Labelled(name, labels), kind)
+		return r.createConfig(ctx, store.Labelled(name, labels))
 	}
 	return r.labelConfig(ctx, *stored, labels)
 }
 
-// createConfig and labelConfig tell the mirror at once, so that the next plan need not wait for an event.
-func (r *run) createConfig(ctx context.Context, config swarm.ConfigSpec, kind v1alpha1.Kind) error {
+// createConfig and labelConfig tell the cache at once, so that the next plan need not wait for an event.
+func (r *run) createConfig(ctx context.Context, config swarm.ConfigSpec) error {
 	id, err := r.engine.CreateConfig(ctx, config)
 	if err == nil {
-		r.mirror.ConfigChanged(id, config.Name, store.Class{Kind: kind, Stack: r.snap.Name})
+		r.cache.ConfigChanged(id, config.Name, load.Group(r.snap.Name))
 	} else if errors.Is(err, engine.ErrConflict) {
-		if err := r.mirror.Fetch(ctx, config.Name); err != nil {
+		if err := r.cache.FetchConfig(ctx, config.Name); err != nil {
 			return err
 		}
 	}
@@ -93,9 +94,9 @@ func (r *run) createConfig(ctx context.Context, config swarm.ConfigSpec, kind v1
 func (r *run) labelConfig(ctx context.Context, config swarm.Config, labels map[string]string) error {
 	err := r.engine.LabelConfig(ctx, config, labels)
 	if errors.Is(err, engine.ErrNotFound) {
-		r.mirror.ConfigRemoved(config.ID)
+		r.cache.ConfigRemoved(config.ID)
 		return errReplan
 	}
-	r.mirror.ConfigChanged(config.ID, config.Spec.Name, store.Class{Kind: v1alpha1.Kind(labels[v1alpha1.LabelKind]), Stack: r.snap.Name})
+	r.cache.ConfigChanged(config.ID, config.Spec.Name, load.Group(r.snap.Name))
 	return r.settle(plan.Ref{Kind: plan.Config, Name: config.Spec.Name}, plan.Outcome{}, err)
 }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/lease"
 	"github.com/stackop/stackop/internal/swarm/store"
 )
@@ -35,18 +34,18 @@ func (r *run) holdLeases(ctx context.Context) error {
 	if !r.members.Healthy() {
 		return ErrNoHeartbeat
 	}
-	return r.put(ctx, r.snap.Leases, store.LeasesName(r.snap.Name), v1alpha1.KindLeases, claimed.Labels(r.snap.Name))
+	return r.put(ctx, r.snap.Leases, store.LeasesName(r.snap.Name), claimed.Labels(r.snap.Name))
 }
 
 // Release hands back this controller's leases of a stack.
 func (a *Applier) Release(ctx context.Context, stack string) error {
-	config, err := a.mirror.Leases(ctx, stack)
+	config, err := a.cache.ConfigNamed(ctx, store.LeasesName(stack))
 	if err != nil || config == nil {
 		return err
 	}
-	released, changed := lease.Of(config).Release(a.self)
+	released, changed := lease.Of(&config.Config).Release(a.self)
 	if !changed {
 		return nil
 	}
-	return a.engine.LabelConfig(ctx, *config, released.Labels(stack))
+	return a.engine.LabelConfig(ctx, config.Config, released.Labels(stack))
 }

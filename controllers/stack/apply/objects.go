@@ -7,7 +7,6 @@ import (
 
 	"github.com/docker/docker/api/types/swarm"
 
-	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/plan"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/spec"
@@ -44,14 +43,14 @@ func (r *run) createNetwork(ctx context.Context, network spec.Network) error {
 	id, err := r.engine.CreateNetwork(ctx, network.Name, options)
 	switch {
 	case err == nil:
-		r.mirror.NetworkCreated(engine.Network{
+		r.cache.NetworkCreated(engine.Network{
 			ID: id, Name: network.Name, Labels: options.Labels,
 			Driver: options.Driver, Attachable: options.Attachable, Internal: options.Internal, Options: options.Options,
 		})
 	case errors.Is(err, engine.ErrConflict):
 		found, fetchErr := r.engine.Network(ctx, network.Name)
 		if fetchErr == nil {
-			r.mirror.NetworkCreated(found)
+			r.cache.NetworkCreated(found)
 		} else {
 			// A network of this node alone, such as one of `docker compose up`, has the name.
 			err = engine.NewError(engine.ErrUnknownOutcome, err.Error())
@@ -67,7 +66,7 @@ func (r *run) createObject(ctx context.Context, object spec.Object) error {
 	inline := object.Inline
 	named := swarm.Annotations{Name: object.Name, Labels: inline.Labels}
 	if object.Kind == spec.Config {
-		return r.createConfig(ctx, swarm.ConfigSpec{Annotations: named, Data: inline.Data, Templating: inline.Templating}, v1alpha1.KindContent)
+		return r.createConfig(ctx, swarm.ConfigSpec{Annotations: named, Data: inline.Data, Templating: inline.Templating})
 	}
 	_, err := r.engine.CreateSecret(ctx, swarm.SecretSpec{Annotations: named, Driver: inline.Driver, Templating: inline.Templating})
 	return r.settle(plan.Ref{Kind: plan.Secret, Name: object.Name}, plan.Outcome{}, err)
@@ -91,10 +90,10 @@ func (r *run) collect(ctx context.Context) error {
 }
 
 func (r *run) removeObject(ctx context.Context, garbage plan.Garbage) error {
-	remove, forget := r.engine.RemoveConfig, func(id string) { r.mirror.ConfigRemoved(id) }
+	remove, forget := r.engine.RemoveConfig, func(id string) { r.cache.ConfigRemoved(id) }
 	switch garbage.Kind {
 	case plan.Network:
-		remove, forget = r.engine.RemoveNetwork, r.mirror.NetworkRemoved
+		remove, forget = r.engine.RemoveNetwork, r.cache.NetworkRemoved
 	case plan.Secret:
 		remove, forget = r.engine.RemoveSecret, func(string) {}
 	default:

@@ -81,7 +81,7 @@ func (r *run) take(ctx context.Context, step plan.Step) error {
 		err = r.blameTwin(ctx, step.Name, err)
 	}
 	if errors.Is(err, engine.ErrNotFound) {
-		r.doubtMirror(ctx, step)
+		r.refreshReferences(ctx, step)
 	}
 	if err == nil {
 		r.log.Info("wrote a service", "verb", step.Verb, "service", step.Name, "for", step.Purpose)
@@ -101,16 +101,16 @@ func (r *run) blameTwin(ctx context.Context, name string, conflict error) error 
 	return conflict
 }
 
-// doubtMirror has all that a step refers to read again: one of them has gone, and its event with it.
-func (r *run) doubtMirror(ctx context.Context, step plan.Step) {
+// refreshReferences has all that a step refers to read again: one of them has gone, and its event with it.
+func (r *run) refreshReferences(ctx context.Context, step plan.Step) {
 	for _, network := range spec.Networks(step.Spec) {
-		if err := r.mirror.FetchNetwork(ctx, network.Target); err != nil {
+		if err := r.cache.FetchNetwork(ctx, network.Target); err != nil {
 			r.log.V(1).Info("a network could not be read again", "reason", err.Error())
 		}
 	}
 	if container := step.Spec.TaskTemplate.ContainerSpec; container != nil {
 		for _, config := range container.Configs {
-			r.mirror.ConfigRemoved(config.ConfigID)
+			r.cache.ConfigRemoved(config.ConfigID)
 		}
 	}
 }

@@ -6,9 +6,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"math"
+	"time"
 
 	"github.com/docker/docker/api/types/swarm"
-	"k8s.io/utils/clock"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/load"
@@ -20,8 +20,6 @@ import (
 	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/swarm/store"
 )
-
-const previewParallelism = 8
 
 // Proposal is a revision that has not been stored.
 type Proposal struct {
@@ -35,9 +33,11 @@ type Proposal struct {
 
 // Preview runs the controllers' planner on a proposal. It writes nothing, and needs no controller.
 func Preview(ctx context.Context, e engine.Engine, proposal Proposal) (plan.Preview, error) {
-	now := clock.RealClock{}
-	mirror := snapshot.NewMirror(e, now)
-	snap, err := mirror.ReadOnce(ctx, proposal.Stack)
+	loader, err := load.ForStack(ctx, e, proposal.Stack)
+	if err != nil {
+		return plan.Preview{}, err
+	}
+	snap, err := loader.Snapshot(ctx, proposal.Stack)
 	if err != nil {
 		return plan.Preview{}, err
 	}
@@ -54,8 +54,8 @@ func Preview(ctx context.Context, e engine.Engine, proposal Proposal) (plan.Prev
 
 	var preview plan.Preview
 	var proposed []snapshot.ObjectName
-	in := plan.Input{Snapshot: snap, Held: lease.Of(snap.Leases).Held(), Now: now.Now()}
-	err = load.New(e, mirror, now, nil, previewParallelism).PlanWith(ctx, &in, &load.Drafts{}, auth, func() (needs []record.Request) {
+	in := plan.Input{Snapshot: snap, Held: lease.Of(snap.Leases).Held(), Now: time.Now()}
+	err = loader.PlanWith(ctx, &in, &load.Drafts{}, auth, func() (needs []record.Request) {
 		// The proposed configs exist while records are built, and not while what is missing is listed.
 		for _, name := range proposed {
 			delete(snap.Objects, name)

@@ -140,7 +140,7 @@ func (p *planner) withoutStack() Plan {
 	for _, manifest := range p.snap.Revisions {
 		if manifest.Status().Phase == "" {
 			message := cmp.Or(p.in.Drafts[manifest.ID].Invalid, "the manifest names no stack; set metadata.name")
-			if twin := p.snap.Twin; twin != "" {
+			if twin := p.snap.NameTakenBy; twin != "" {
 				message = "Swarm's names ignore case, and stack " + twin + " exists; use that spelling, or another name"
 			}
 			invalid := v1alpha1.RevisionStatus{Phase: v1alpha1.PhaseInvalid, Message: message}

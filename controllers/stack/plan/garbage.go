@@ -111,7 +111,7 @@ func (p *planner) collectActions() {
 		if newer++; newer > actionsKept {
 			life = crowdedActionAge
 		}
-		if left := life - p.in.Now.Sub(p.snap.Seen[action.ID]); left > 0 {
+		if left := life - p.in.Now.Sub(p.snap.FirstSeen[action.ID]); left > 0 {
 			p.again(left)
 		} else {
 			p.discardConfig(action.Config)
@@ -245,7 +245,7 @@ func (p *planner) sweep() {
 		}
 	}
 	for _, action := range p.snap.Actions {
-		if action.Index < d.Index && p.in.Now.Sub(p.snap.Seen[action.ID]) > crowdedActionAge {
+		if action.Index < d.Index && p.in.Now.Sub(p.snap.FirstSeen[action.ID]) > crowdedActionAge {
 			p.discardConfig(action.Config)
 		}
 	}

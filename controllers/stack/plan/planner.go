@@ -20,7 +20,7 @@ func Make(in Input) Plan {
 	if len(p.snap.Unreadable) > 0 {
 		return p.leaveAlone()
 	}
-	if p.snap.Name == "" || p.snap.Twin != "" || !p.exists() {
+	if p.snap.Name == "" || p.snap.NameTakenBy != "" || !p.exists() {
 		return p.withoutStack()
 	}
 	if p.load(); len(p.plan.Needs) == 0 {

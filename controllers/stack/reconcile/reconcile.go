@@ -19,6 +19,7 @@ import (
 	"github.com/stackop/stackop/controllers/stack/record"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/secrets"
+	"github.com/stackop/stackop/internal/swarm/cache"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
 )
@@ -36,7 +37,7 @@ const (
 type Options struct {
 	Engine  engine.Engine
 	Clock   clock.PassiveClock
-	Mirror  *snapshot.Mirror
+	Cache   *cache.Cache
 	Members *lease.Members
 	Keyring *secrets.Keyring
 	// ID, Image and Node are those of this controller.
@@ -75,8 +76,8 @@ type memory struct {
 func New(o Options) *Reconciler {
 	return &Reconciler{
 		Options: o,
-		reader:  load.New(o.Engine, o.Mirror, o.Clock, o.Compile, o.Parallelism),
-		applier: apply.New(o.Engine, o.Mirror, o.Members, o.ID, o.Parallelism),
+		reader:  load.New(load.Options{Engine: o.Engine, Cache: o.Cache, Clock: o.Clock, Compile: o.Compile, Parallelism: o.Parallelism}),
+		applier: apply.New(o.Engine, o.Cache, o.Members, o.ID, o.Parallelism),
 		started: o.Clock.Now(),
 		stacks:  map[string]*memory{},
 	}
@@ -102,7 +103,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, stack string, delivered []st
 		return Result{Again: time.Second}, nil
 	}
 	r.enter(term)
-	leases, err := r.Mirror.Leases(ctx, stack)
+	leases, err := r.reader.Leases(ctx, stack)
 	if err != nil {
 		return Result{}, err
 	}
@@ -112,7 +113,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, stack string, delivered []st
 	if wait := r.memory(stack).calm.Sub(began); wait > 0 {
 		return Result{Again: wait}, nil
 	}
-	snap, err := r.Mirror.Read(ctx, stack)
+	snap, err := r.reader.Snapshot(ctx, stack)
 	if err != nil {
 		return Result{}, err
 	}
@@ -177,7 +178,7 @@ func (r *Reconciler) enter(term string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.term != "" && r.term != term {
-		r.Mirror.Doubt()
+		r.Cache.Invalidate()
 	}
 	r.term = term
 }

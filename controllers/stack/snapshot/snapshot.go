@@ -1,6 +1,5 @@
-// Package snapshot reads what a swarm holds of one stack into a value that the
-// planner can work on. Configs, networks and nodes come from a Mirror, which
-// events keep current; services and tasks are read afresh each time.
+// Package snapshot is one stack as plain data: all that the swarm holds of it,
+// for the planner to work on. It is pure; package load fills it.
 package snapshot
 
 import (
@@ -28,17 +27,17 @@ type Stack struct {
 	Leases      *swarm.Config
 	// Unreadable names the objects that are damaged, or in a newer format.
 	Unreadable []string
-	// Twin is another stack whose name Swarm cannot tell from this one's, and which came first.
-	Twin string
-	// Seen is when this process first saw each revision and action, by ID.
-	Seen map[string]time.Time
+	// NameTakenBy is an older stack whose name differs only in case, so that Swarm cannot tell the two apart.
+	NameTakenBy string
+	// FirstSeen is when this process first saw each revision and action, by ID.
+	FirstSeen map[string]time.Time
 
 	// Services holds every service named like one of the stack's, whoever owns it.
 	Services map[string]*observed.Service
 	// Leftovers are the tasks of the stack's removed services that have not exited.
 	Leftovers []observed.Task
 
-	// Networks and Objects hold those that the stack owns or that its records name. See Mirror.Lookup.
+	// Networks and Objects hold those that the stack owns or that its records name.
 	Networks map[string]engine.Network
 	Objects  map[ObjectName]Object
 }
@@ -53,7 +52,7 @@ func (s *Stack) State() *v1alpha1.StackStatus {
 
 // Service finds a live service by its name in the Compose file, or returns nil.
 func (s *Stack) Service(name string) *observed.Service {
-	return s.Services[s.Name+"_"+name]
+	return s.Services[spec.FullName(s.Name, name)]
 }
 
 // Revision finds a manifest by its Raft index.

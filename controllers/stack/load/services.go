@@ -1,4 +1,4 @@
-package snapshot
+package load
 
 import (
 	"cmp"
@@ -9,33 +9,34 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
 // readServices lists by name prefix, which Swarm answers from an index, so the
-// cost does not grow with other stacks. It also finds a stranger that has taken
+// cost does not grow with other stacks. It also finds a service of someone else's that has
 // one of our names.
-func (m *Mirror) readServices(ctx context.Context, s *Stack) ([]swarm.Service, error) {
-	filter := engine.Filter{NamePrefixes: []string{s.Name + "_"}}
-	services, err := m.engine.Services(ctx, filter)
+func (l *Loader) readServices(ctx context.Context, s *snapshot.Stack) ([]swarm.Service, error) {
+	filter := engine.Filter{NamePrefixes: []string{spec.FullName(s.Name, "")}}
+	services, err := l.engine.Services(ctx, filter)
 	if err != nil {
 		return nil, fmt.Errorf("listing the services of %s: %w", s.Name, err)
 	}
-	tasks, err := m.engine.Tasks(ctx, filter)
+	tasks, err := l.engine.Tasks(ctx, filter)
 	if err != nil {
 		return nil, fmt.Errorf("listing the tasks of %s: %w", s.Name, err)
 	}
-	nodes, err := m.nodesOf(ctx, tasks)
+	nodes, err := l.cache.NodesOf(ctx, tasks)
 	if err != nil {
 		return nil, err
 	}
-	if err := m.readNetworksOf(ctx, s, services); err != nil {
+	if err := l.readNetworksOf(ctx, s, services); err != nil {
 		return nil, err
 	}
 	networkName := func(id string) string {
-		network, _ := m.networkByID(id)
+		network, _ := l.cache.NetworkByID(id)
 		return cmp.Or(network.Name, id)
 	}
 
@@ -62,14 +63,14 @@ func (m *Mirror) readServices(ctx context.Context, s *Stack) ([]swarm.Service, e
 		}
 	}
 	for _, service := range services {
-		m.readLastLogLine(ctx, byID[service.ID])
+		l.readLastLogLine(ctx, byID[service.ID])
 	}
 	return services, nil
 }
 
 // readNetworksOf learns the name of every network that the services join. One
 // left unnamed would look like drift, so a failure here fails the read.
-func (m *Mirror) readNetworksOf(ctx context.Context, s *Stack, services []swarm.Service) error {
+func (l *Loader) readNetworksOf(ctx context.Context, s *snapshot.Stack, services []swarm.Service) error {
 	var ids []string
 	for _, service := range services {
 		spec.Named(service.Spec, func(id string) string {
@@ -79,12 +80,12 @@ func (m *Mirror) readNetworksOf(ctx context.Context, s *Stack, services []swarm.
 	}
 	slices.Sort(ids)
 	for _, id := range slices.Compact(ids) {
-		if _, known := m.networkByID(id); !known {
-			if err := m.FetchNetwork(ctx, id); err != nil {
+		if _, known := l.cache.NetworkByID(id); !known {
+			if err := l.cache.FetchNetwork(ctx, id); err != nil {
 				return err
 			}
 		}
-		network, known := m.networkByID(id)
+		network, known := l.cache.NetworkByID(id)
 		if !known {
 			return fmt.Errorf("network %s is in use but cannot be read: %w", id, engine.ErrConflict)
 		}
@@ -94,7 +95,7 @@ func (m *Mirror) readNetworksOf(ctx context.Context, s *Stack, services []swarm.
 }
 
 // readLastLogLine is best effort: without it, a message gives only the check's exit code.
-func (m *Mirror) readLastLogLine(ctx context.Context, service *observed.Service) {
+func (l *Loader) readLastLogLine(ctx context.Context, service *observed.Service) {
 	if service.Spec.Labels[v1alpha1.LabelRole] != string(v1alpha1.RoleCheck) ||
 		!slices.ContainsFunc(service.Tasks, func(task observed.Task) bool {
 			container := task.Status.ContainerStatus
@@ -103,7 +104,16 @@ func (m *Mirror) readLastLogLine(ctx context.Context, service *observed.Service)
 		}) {
 		return
 	}
-	if lines, err := m.engine.ServiceLogs(ctx, service.ID, 1); err == nil && len(lines) > 0 {
+	if lines, err := l.engine.ServiceLogs(ctx, service.ID, 1); err == nil && len(lines) > 0 {
 		service.LastLogLine = lines[len(lines)-1]
 	}
+}
+
+// nodeOf takes a node that is not listed for one that has left the swarm.
+func nodeOf(task swarm.Task, nodes map[string]observed.Node) observed.Node {
+	node, known := nodes[task.NodeID]
+	if !known && task.NodeID != "" {
+		return observed.Node{Name: task.NodeID, State: observed.NodeDown}
+	}
+	return node
 }

@@ -1,4 +1,4 @@
-package snapshot
+package cache
 
 import (
 	"context"
@@ -10,19 +10,19 @@ import (
 	"github.com/stackop/stackop/internal/swarm/observed"
 )
 
-// ForgetNodes has the nodes listed again when they are next needed, in case an event was lost.
-func (m *Mirror) ForgetNodes() { m.locked(m.forgetNodes) }
+// InvalidateNodes has the nodes listed again when they are next needed, in case an event was lost.
+func (c *Cache) InvalidateNodes() { c.locked(c.invalidateNodes) }
 
-func (m *Mirror) forgetNodes() {
-	m.nodes = nil
-	m.nodeEvents++
+func (c *Cache) invalidateNodes() {
+	c.nodes = nil
+	c.nodeEvents++
 }
 
-// nodesOf returns nodes by ID, listing them only if one of the tasks' is not known.
-func (m *Mirror) nodesOf(ctx context.Context, tasks []swarm.Task) (map[string]observed.Node, error) {
+// NodesOf returns nodes by ID, listing them only if one of the tasks' is not known.
+func (c *Cache) NodesOf(ctx context.Context, tasks []swarm.Task) (map[string]observed.Node, error) {
 	var nodes map[string]observed.Node
 	var events int
-	m.locked(func() { nodes, events = m.nodes, m.nodeEvents })
+	c.locked(func() { nodes, events = c.nodes, c.nodeEvents })
 	if !slices.ContainsFunc(tasks, func(task swarm.Task) bool {
 		_, known := nodes[task.NodeID]
 		return task.NodeID != "" && !known
@@ -30,7 +30,7 @@ func (m *Mirror) nodesOf(ctx context.Context, tasks []swarm.Task) (map[string]ob
 		return nodes, nil
 	}
 
-	listed, err := m.engine.Nodes(ctx)
+	listed, err := c.engine.Nodes(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("listing nodes: %w", err)
 	}
@@ -38,9 +38,9 @@ func (m *Mirror) nodesOf(ctx context.Context, tasks []swarm.Task) (map[string]ob
 	for _, node := range listed {
 		nodes[node.ID] = observed.Node{Name: node.Description.Hostname, State: stateOf(node)}
 	}
-	m.locked(func() {
-		if m.nodeEvents == events {
-			m.nodes = nodes
+	c.locked(func() {
+		if c.nodeEvents == events {
+			c.nodes = nodes
 		}
 	})
 	return nodes, nil
@@ -57,12 +57,4 @@ func stateOf(node swarm.Node) observed.NodeState {
 	default:
 		return observed.NodeReady
 	}
-}
-
-func nodeOf(task swarm.Task, nodes map[string]observed.Node) observed.Node {
-	node, known := nodes[task.NodeID]
-	if !known && task.NodeID != "" {
-		return observed.Node{Name: task.NodeID, State: observed.NodeDown}
-	}
-	return node
 }

@@ -4,17 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
-
-	"k8s.io/utils/clock"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/plan"
 	"github.com/stackop/stackop/controllers/stack/record"
-	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/stackfile/compose"
 	"github.com/stackop/stackop/internal/stackfile/manifest"
-	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/swarm/store"
 )
@@ -37,35 +32,17 @@ func Compile(data []byte, labels map[string]string, apiVersion string) (stack *s
 	return compose.Convert(document, apiVersion)
 }
 
-// Loader fetches what the pure planner asks for: drafts, the objects that they name, and records.
-type Loader struct {
-	engine     engine.Engine
-	mirror     *snapshot.Mirror
-	clock      clock.PassiveClock
-	compile    CompileFunc
-	images     *images
-	apiVersion atomic.Pointer[string]
-}
-
-// New returns a Loader.
-func New(e engine.Engine, mirror *snapshot.Mirror, c clock.PassiveClock, compile CompileFunc, parallelism int) *Loader {
-	if compile == nil {
-		compile = Compile
-	}
-	return &Loader{engine: e, mirror: mirror, clock: c, compile: compile, images: newImages(e, c, parallelism)}
-}
-
 // Drafts are compiled manifests, by their config's ID.
 type Drafts map[string]plan.Draft
 
 // PlanWith completes in, and calls decide until that needs no more records.
 // known holds the Drafts of the last pass, and is left with those of this one.
-func (r *Loader) PlanWith(ctx context.Context, in *plan.Input, known *Drafts, auth func(string) string, decide func() []record.Request) error {
+func (l *Loader) PlanWith(ctx context.Context, in *plan.Input, known *Drafts, auth func(string) string, decide func() []record.Request) error {
 	snap := in.Snapshot
 	in.Drafts, in.Unbuildable = Drafts{}, map[v1alpha1.RecordKey]string{}
 	var named []*spec.Stack
 	for _, revision := range plan.Unanswered(snap) {
-		draft, err := r.draft(ctx, revision, *known)
+		draft, err := l.draft(ctx, revision, *known)
 		if err != nil {
 			return err
 		}
@@ -74,12 +51,12 @@ func (r *Loader) PlanWith(ctx context.Context, in *plan.Input, known *Drafts, au
 		}
 	}
 	*known = in.Drafts
-	if err := r.mirror.Lookup(ctx, snap, named...); err != nil {
+	if err := l.Lookup(ctx, snap, named...); err != nil {
 		return err
 	}
 	for needs := decide(); len(needs) > 0; needs = decide() {
 		for _, request := range needs {
-			if err := r.build(ctx, in, request, auth); err != nil {
+			if err := l.build(ctx, in, request, auth); err != nil {
 				return err
 			}
 		}
@@ -87,18 +64,18 @@ func (r *Loader) PlanWith(ctx context.Context, in *plan.Input, known *Drafts, au
 	return nil
 }
 
-func (r *Loader) draft(ctx context.Context, revision store.Revision, known Drafts) (plan.Draft, error) {
+func (l *Loader) draft(ctx context.Context, revision store.Revision, known Drafts) (plan.Draft, error) {
 	if draft, found := known[revision.ID]; found {
 		return draft, nil
 	}
-	if r.apiVersion.Load() == nil {
-		info, err := r.engine.Info(ctx)
+	if l.apiVersion.Load() == nil {
+		info, err := l.engine.Info(ctx)
 		if err != nil {
 			return plan.Draft{}, fmt.Errorf("asking the engine its version: %w", err)
 		}
-		r.apiVersion.Store(&info.APIVersion)
+		l.apiVersion.Store(&info.APIVersion)
 	}
-	stack, err := r.compile(revision.Spec.Data, revision.Spec.Labels, *r.apiVersion.Load())
+	stack, err := l.compile(revision.Spec.Data, revision.Spec.Labels, *l.apiVersion.Load())
 	if err != nil {
 		return plan.Draft{Invalid: err.Error()}, nil
 	}
@@ -106,12 +83,12 @@ func (r *Loader) draft(ctx context.Context, revision store.Revision, known Draft
 }
 
 // build adds the record to the snapshot, not yet stored, or says in the input why there can be none.
-func (r *Loader) build(ctx context.Context, in *plan.Input, request record.Request, auth func(string) string) error {
+func (l *Loader) build(ctx context.Context, in *plan.Input, request record.Request, auth func(string) string) error {
 	snap := in.Snapshot
 	stack, restored := record.Restored(request, snap)
 	if !restored {
 		_, lookedUp := in.Drafts[request.Revision.ID]
-		draft, err := r.draft(ctx, request.Revision, in.Drafts)
+		draft, err := l.draft(ctx, request.Revision, in.Drafts)
 		if err != nil {
 			return err
 		}
@@ -120,16 +97,16 @@ func (r *Loader) build(ctx context.Context, in *plan.Input, request record.Reque
 			return nil
 		}
 		if !lookedUp {
-			if err := r.mirror.Lookup(ctx, snap, draft.Stack); err != nil {
+			if err := l.Lookup(ctx, snap, draft.Stack); err != nil {
 				return err
 			}
 		}
 		// An answer that a registry gave before the manifest came may be about an older push.
-		notBefore := snap.Seen[request.Revision.ID]
+		notBefore := snap.FirstSeen[request.Revision.ID]
 		if !lookedUp {
-			notBefore = r.clock.Now()
+			notBefore = l.clock.Now()
 		}
-		answers, err := r.images.resolve(ctx, record.Lookups(request, draft.Stack, snap), auth, notBefore)
+		answers, err := l.images.resolve(ctx, record.Lookups(request, draft.Stack, snap), auth, notBefore)
 		if err != nil {
 			return err
 		}

@@ -1,0 +1,194 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/swarm/cache"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/observed"
+	"github.com/stackop/stackop/internal/swarm/store"
+)
+
+// Snapshot reads a stack. The empty name reads the requests that name none.
+func (l *Loader) Snapshot(ctx context.Context, stack string) (*snapshot.Stack, error) {
+	s := &snapshot.Stack{Name: stack, Services: map[string]*observed.Service{}, Networks: map[string]engine.Network{}}
+	var services []swarm.Service
+	if stack != "" {
+		var err error
+		if services, err = l.readServices(ctx, s); err != nil {
+			return nil, err
+		}
+	}
+	mounted := cache.MountedConfigs(services)
+	if err := l.readConfigs(ctx, s, mounted); err != nil {
+		return nil, err
+	}
+	// Reading the configs again can bring a newer Status, which may name other objects that the cache lacks.
+	for {
+		confirmed := statusVersion(s)
+		if fetched, err := l.fetchMissing(ctx, s); err != nil || !fetched {
+			return s, err
+		}
+		if err := l.readConfigs(ctx, s, mounted); err != nil || statusVersion(s) == confirmed {
+			return s, err
+		}
+	}
+}
+
+func statusVersion(s *snapshot.Stack) uint64 {
+	if s.Status == nil {
+		return 0
+	}
+	return s.Status.Version.Index
+}
+
+// Leases reads only a stack's Leases, which say whether the rest is worth reading. It returns nil if there is none.
+func (l *Loader) Leases(ctx context.Context, stack string) (*swarm.Config, error) {
+	config, err := l.cache.ConfigNamed(ctx, store.LeasesName(stack))
+	if config == nil {
+		return nil, err
+	}
+	return &config.Config, err
+}
+
+// readConfigs leaves out what looks like a request but is mounted by one of the stack's services.
+func (l *Loader) readConfigs(ctx context.Context, s *snapshot.Stack, mounted map[string]bool) error {
+	members, err := l.cache.Configs(ctx, Group(s.Name))
+	if err != nil {
+		return err
+	}
+	*s = snapshot.Stack{
+		Name: s.Name, Services: s.Services, Leftovers: s.Leftovers, Networks: s.Networks,
+		Records:   map[v1alpha1.RecordKey]store.Record{},
+		FirstSeen: map[string]time.Time{},
+		Objects:   map[snapshot.ObjectName]snapshot.Object{},
+	}
+	for _, member := range members {
+		if !member.Unanswered || !mounted[member.ID] {
+			s.FirstSeen[member.ID] = member.FirstSeen
+			add(s, member.Config)
+		}
+	}
+	if s.Status == nil {
+		s.NameTakenBy = l.stackInOtherCase(s.Name)
+	}
+	slices.SortFunc(s.Revisions, func(a, b store.Revision) int { return cmp.Compare(a.Index, b.Index) })
+	slices.SortFunc(s.Actions, func(a, b store.Action) int { return cmp.Compare(a.Index, b.Index) })
+	slices.SortFunc(s.Credentials, func(a, b swarm.Config) int { return cmp.Compare(a.Version.Index, b.Version.Index) })
+	return nil
+}
+
+// stackInOtherCase finds a stack that has a Status, and whose name differs from this one only in case.
+func (l *Loader) stackInOtherCase(stack string) string {
+	for _, other := range l.cache.KeysInOtherCase(Group(stack)) {
+		if _, known := l.cache.PeekConfig(store.StatusName(other)); known {
+			return other
+		}
+	}
+	return ""
+}
+
+type decodedRecord struct {
+	store.Record
+	err error
+}
+
+func decodeRecord(config swarm.Config) decodedRecord {
+	record, err := store.RecordOf(config)
+	return decodedRecord{record, err}
+}
+
+func add(s *snapshot.Stack, c *cache.Config) {
+	name := c.Spec.Name
+	if store.Newer(c.Config) {
+		s.Unreadable = append(s.Unreadable, name+" is in format "+c.Spec.Labels[v1alpha1.LabelFormat]+", from a newer stackop")
+	}
+	switch c.Kind {
+	case v1alpha1.KindStack:
+		s.Revisions = append(s.Revisions, store.RevisionOf(c.Config))
+	case v1alpha1.KindAction:
+		s.Actions = append(s.Actions, cache.Decode(c, store.ActionOf))
+	case v1alpha1.KindCredentials:
+		s.Credentials = append(s.Credentials, c.Config)
+	case v1alpha1.KindContent:
+		addObject(s, c)
+	case v1alpha1.KindRecord:
+		if decoded := cache.Decode(c, decodeRecord); decoded.err == nil {
+			s.Records[decoded.Key] = decoded.Record
+		} else {
+			s.Unreadable = append(s.Unreadable, decoded.err.Error())
+		}
+	case v1alpha1.KindStatus:
+		if name == store.StatusName(s.Name) && statusVersion(s) < c.Version.Index {
+			s.Status = new(cache.Decode(c, store.StatusOf))
+		}
+	case v1alpha1.KindLeases:
+		if name == store.LeasesName(s.Name) && (s.Leases == nil || s.Leases.Version.Index < c.Version.Index) {
+			s.Leases = &c.Config
+		}
+	default:
+	}
+}
+
+// fetchMissing asks the engine for what should be in the snapshot and is not. A
+// missing manifest aborts a rollout and a missing Status is rebuilt, so neither
+// may be concluded from an event that is merely late.
+func (l *Loader) fetchMissing(ctx context.Context, s *snapshot.Stack) (fetched bool, err error) {
+	state := s.State()
+	hasPast := len(s.Services)+len(s.Actions)+len(s.Records) > 0 ||
+		slices.ContainsFunc(s.Revisions, func(r store.Revision) bool { return r.Status().Number > 0 })
+	if s.Name != "" && ((state == nil && hasPast) || (state != nil && state.Deletion != nil)) {
+		return true, l.fetchStack(ctx, s.Name)
+	}
+	if state == nil {
+		return false, nil
+	}
+	missing := missingConfigs(s)
+	for _, idOrName := range missing {
+		if err := l.cache.FetchConfig(ctx, idOrName); err != nil {
+			return false, err
+		}
+	}
+	return len(missing) > 0, nil
+}
+
+// missingConfigs lists the IDs or names of the configs that the stored status refers to and the snapshot lacks.
+func missingConfigs(s *snapshot.Stack) []string {
+	state := s.State()
+	var missing []string
+	for _, revision := range state.Revisions {
+		if _, found := s.Revision(revision.Index); !found {
+			missing = append(missing, revision.ID)
+		}
+	}
+	for _, verdict := range state.Verdicts {
+		if !slices.ContainsFunc(s.Actions, func(a store.Action) bool { return a.ID == verdict.ID }) {
+			missing = append(missing, verdict.ID)
+		}
+	}
+	keys := []v1alpha1.RecordKey{state.Stable}
+	if target := store.Target(state); target != nil {
+		keys = append(keys, target.Record)
+	}
+	for _, service := range state.Services {
+		keys = append(keys, service.From, service.Back)
+	}
+	for _, key := range keys {
+		if _, found := s.Records[key]; key != "" && !found {
+			missing = append(missing, store.RecordName(s.Name, key))
+		}
+	}
+	return distinct(missing)
+}
+
+// fetchStack lists everything that carries a stack's label, so that a deleted stack is not rebuilt from the cache.
+func (l *Loader) fetchStack(ctx context.Context, stack string) error {
+	return l.cache.FetchGroup(ctx, Group(stack), v1alpha1.LabelStack+"="+stack)
+}
