@@ -5,16 +5,24 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
-	"k8s.io/utils/clock"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/stackop/stackop/controllers/stack"
+	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/secrets"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/lease"
+	"github.com/stackop/stackop/internal/webhook"
 )
 
 // ServeOptions are the settings of `stackop controller`.
@@ -34,7 +42,7 @@ func Serve(ctx context.Context, o ServeOptions) error {
 	log := o.Log.WithValues("controller", id)
 	log.Info("starting", "version", o.Version, "node", o.Node)
 
-	metrics := newMetrics()
+	metrics := newMetrics(o.Version)
 	docker, err := engine.FromEnv(metrics.observeCall)
 	if err != nil {
 		return err
@@ -53,35 +61,48 @@ func Serve(ctx context.Context, o ServeOptions) error {
 	if err != nil {
 		log.Error(err, "some registry credentials cannot be used")
 	}
-	notifier, err := loadNotifier(o.SecretsDir, log, metrics)
-	if err != nil {
+	settings := stack.Options{Image: o.Image, Keyring: keyring, Metrics: metrics.registry}
+	if hook, err := loadWebhook(o.SecretsDir); err != nil {
 		log.Error(err, "no notifications will be sent")
+	} else if hook != nil {
+		settings.Notify = hook.Post
 	}
-	l := newLoop(New(Options{
-		Engine: docker, Clock: clock.RealClock{}, Log: log, Keyring: keyring,
-		ID: id, Version: o.Version, Image: o.Image, Node: o.Node, metrics: metrics, notifier: notifier,
-	}))
-	metrics.watch(l)
+	m := New(Options{Stack: settings, Manager: manager.Options{
+		Engine: docker, Log: log, Metrics: metrics.registry,
+		Replica: lease.Controller{ID: id, Version: o.Version, Node: o.Node},
+	}})
 
 	listener, err := net.Listen("tcp", o.Listen)
 	if err != nil {
 		return err
 	}
-	server := &http.Server{Handler: endpoints(l), ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{Handler: endpoints(m, metrics.registry), ReadHeaderTimeout: 10 * time.Second}
 	defer func() { _ = server.Close() }()
 	go func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			log.Error(err, "the metrics server has stopped")
 		}
 	}()
-	return l.run(ctx)
+	return m.Run(ctx)
 }
 
-func endpoints(l *loop) http.Handler {
+// loadWebhook returns nil if the controllers have none.
+func loadWebhook(secretsDir string) (*webhook.Webhook, error) {
+	secret, err := os.ReadFile(filepath.Join(secretsDir, secrets.WebhookTarget))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return webhook.Parse(string(secret))
+}
+
+func endpoints(m *manager.Manager, metrics prometheus.Gatherer) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", l.metrics.handler())
-	mux.Handle("GET /healthz", probe(l.alive))
-	mux.Handle("GET /readyz", probe(l.ready))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
+	mux.Handle("GET /healthz", probe(m.Alive))
+	mux.Handle("GET /readyz", probe(m.Ready))
 	return mux
 }
 

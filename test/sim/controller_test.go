@@ -4,18 +4,22 @@ package sim_test
 
 import (
 	"github.com/go-logr/logr"
-	"k8s.io/utils/clock"
 
 	"github.com/stackop/stackop/controllers"
+	"github.com/stackop/stackop/controllers/stack"
 	"github.com/stackop/stackop/controllers/stack/load"
+	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/lease"
 	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/test/sim"
 )
 
-func newController(e engine.Engine, c clock.PassiveClock, id string) sim.Controller {
+func newController(e engine.Engine, s manager.Scheduler, id string, log logr.Logger) sim.Controller {
 	return controllers.New(controllers.Options{
-		Engine: e, Clock: c, ID: id, Version: "sim", Image: sim.Image, Log: logr.Discard(), Parallelism: 1, Compile: compile,
+		Manager: manager.Options{Engine: e, Scheduler: s, Log: log, Replica: lease.Controller{ID: id, Version: "sim"}, Workers: 3},
+		// The writes of one pass would go side by side on real goroutines, in no fixed order.
+		Stack: stack.Options{Image: sim.Image, Parallelism: 1, Compile: compile},
 	})
 }
 

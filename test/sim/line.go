@@ -41,7 +41,7 @@ func (w *write) String() string { return string(w.action) + " " + string(w.kind)
 
 func read[T any](ctx context.Context, l line, ask func(*model.Swarm) (T, error)) (T, error) {
 	var none T
-	if l.wait(ctx, l.latency()); l.world.strikes(crash, 0.02) {
+	if l.wait(l.latency()); l.world.strikes(crash, 0.02) {
 		l.crash("at a read")
 	}
 	switch {
@@ -53,7 +53,7 @@ func read[T any](ctx context.Context, l line, ask func(*model.Swarm) (T, error))
 	result, err := ask(l.world.swarm)
 	if l.world.strikes(freeze, 0.05) {
 		l.freeze("with an answer in hand")
-		l.wait(ctx, 0)
+		l.wait(0)
 	}
 	return result, err
 }
@@ -70,14 +70,14 @@ func (l line) send(ctx context.Context, w *write, apply func() error) error {
 		l.freeze("before it can " + w.String())
 		world.users.seize(w)
 	}
-	if l.wait(ctx, l.latency()); world.strikes(crash, odds/2) {
+	if l.wait(l.latency()); world.strikes(crash, odds/2) {
 		l.crash("before it can " + w.String())
 	}
 	switch {
 	case l.dead:
 		return errDead
 	case l.past != nil:
-		l.wait(ctx, min(l.healsAt-world.now, patienceOf(ctx)))
+		l.wait(min(l.healsAt-world.now, l.patience(ctx)))
 		return errTimeout
 	case world.strikes(lateWrite, odds):
 		return l.timeOut(ctx, w, apply)
@@ -98,7 +98,7 @@ func (l line) send(ctx context.Context, w *write, apply func() error) error {
 // timeOut gives no answer. The write commits at once, some time after the timeout, or never.
 func (l line) timeOut(ctx context.Context, w *write, apply func() error) error {
 	world := l.world
-	wait := world.calls.between(100*time.Millisecond, patienceOf(ctx))
+	wait := world.calls.between(100*time.Millisecond, l.patience(ctx))
 	lands := pick(world.calls, 0, wait+world.calls.between(0, time.Second), wait+world.calls.between(0, 20*time.Second), -1)
 	if lands >= 0 {
 		world.logf(l.id, "will get no answer to %s, which lands in %s", w, lands)
@@ -107,7 +107,7 @@ func (l line) timeOut(ctx context.Context, w *write, apply func() error) error {
 	} else {
 		world.logf(l.id, "will get no answer to %s, which is lost", w)
 	}
-	l.wait(ctx, wait)
+	l.wait(wait)
 	return errTimeout
 }
 

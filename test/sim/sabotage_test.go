@@ -12,9 +12,10 @@ import (
 	"testing"
 
 	"github.com/docker/docker/api/types/swarm"
-	"k8s.io/utils/clock"
+	"github.com/go-logr/logr"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
 	"github.com/stackop/stackop/internal/swarm/store"
@@ -36,8 +37,8 @@ func TestSabotageIsCaught(t *testing.T) {
 	} {
 		t.Run("without "+c.without, func(t *testing.T) {
 			for seed := range uint64(mostSeeds) {
-				found := sim.Run(sim.Options{Seed: seed, New: func(e engine.Engine, clock clock.PassiveClock, id string) sim.Controller {
-					return newController(c.wrap(e, id), clock, id)
+				found := sim.Run(sim.Options{Seed: seed, New: func(e engine.Engine, s manager.Scheduler, id string, log logr.Logger) sim.Controller {
+					return newController(c.wrap(e, id), s, id, log)
 				}}).Violation
 				if found != nil && found.Rule == c.breaks && run(seed, nil).Violation == nil {
 					t.Logf("seed %d: %v", seed, found)

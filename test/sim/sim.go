@@ -15,9 +15,10 @@ import (
 	"time"
 
 	"github.com/docker/docker/api/types/swarm"
-	"k8s.io/utils/clock"
+	"github.com/go-logr/logr"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/test/model"
 )
@@ -31,8 +32,8 @@ const SeedsPerStory = 8
 // Options say what to run.
 type Options struct {
 	Seed uint64
-	// New makes a replica that has the given engine, clock and ID.
-	New func(e engine.Engine, c clock.PassiveClock, id string) Controller
+	// New makes a replica that has the given engine, scheduler, ID and logger.
+	New func(e engine.Engine, s manager.Scheduler, id string, log logr.Logger) Controller
 	// Trace, if set, gets a line for everything that happens.
 	Trace io.Writer
 }
@@ -43,7 +44,6 @@ type Report struct {
 	Violation *Violation
 	// Faults counts those that struck by kind, and Phases the stack's moves into each phase.
 	Faults, Phases map[string]int
-	Reconciles     int
 	Simulated      time.Duration
 }
 
@@ -58,7 +58,7 @@ func (v *Violation) Error() string { return string(v.Rule) + ": " + v.Detail }
 
 // world is one run.
 type world struct {
-	scheduler
+	*scheduler
 	options Options
 	report  Report
 	story   *story
@@ -109,7 +109,7 @@ func Run(options Options) Report {
 
 func newWorld(options Options) *world {
 	w := &world{
-		scheduler: scheduler{swarm: model.New(model.Options{Seed: options.Seed, Managers: 3})},
+		scheduler: newScheduler(model.New(model.Options{Seed: options.Seed, Managers: 3})),
 		options:   options,
 		report:    Report{Faults: map[string]int{}, Phases: map[string]int{}},
 		story:     newStory(options.Seed / SeedsPerStory),
@@ -136,8 +136,9 @@ func newWorld(options Options) *world {
 func (w *world) close() {
 	for _, p := range w.processes {
 		p.dead = true
+		p.cancel()
 	}
-	w.scheduler.close()
+	w.virtual.Close()
 }
 
 func (w *world) failed() bool { return w.report.Violation != nil }

@@ -68,14 +68,13 @@ func runAndSave(t *testing.T, seed uint64) sim.Report {
 
 // tally sums up many runs.
 type tally struct {
-	runs, reconciles       int
+	runs                   int
 	simulated              time.Duration
 	faults, phases, broken map[string]int
 }
 
 func (sum *tally) add(report sim.Report) {
 	sum.runs++
-	sum.reconciles += report.Reconciles
 	sum.simulated += report.Simulated
 	for fault, n := range report.Faults {
 		sum.faults[fault] += n
@@ -95,8 +94,8 @@ func (sum *tally) String() string {
 		}
 		return text
 	}
-	return fmt.Sprintf("%d seeds, %d reconciles, %s simulated\nfaults:%s\nphases:%s\nbroken:%s",
-		sum.runs, sum.reconciles, sum.simulated.Round(time.Minute), list(sum.faults), list(sum.phases), list(sum.broken))
+	return fmt.Sprintf("%d seeds, %s simulated\nfaults:%s\nphases:%s\nbroken:%s",
+		sum.runs, sum.simulated.Round(time.Minute), list(sum.faults), list(sum.phases), list(sum.broken))
 }
 
 func TestSeeds(t *testing.T) {

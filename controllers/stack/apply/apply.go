@@ -35,9 +35,9 @@ type Applier struct {
 }
 
 // New returns an Applier. With a parallelism of 1 it starts no goroutine.
-func New(e engine.Engine, c *cache.Cache, members *lease.Members, self string, parallelism int) *Applier {
+func New(e engine.Engine, c *cache.Cache, members *lease.Members, parallelism int) *Applier {
 	return &Applier{
-		engine: e, cache: c, members: members, self: self,
+		engine: e, cache: c, members: members, self: members.Self().ID,
 		parallelism: parallelism, writers: make(chan struct{}, 2*parallelism),
 	}
 }

@@ -60,9 +60,6 @@ func (m *Members) Beat(ctx context.Context) error {
 		return errLeft
 	}
 
-	// A beat stuck on a lost leader must not use up the next one's turn as well.
-	ctx, cancel := context.WithTimeout(ctx, BeatInterval)
-	defer cancel()
 	began := m.clock.Now()
 	written, err := m.write(ctx)
 	if errors.Is(err, engine.ErrConflict) || errors.Is(err, engine.ErrNotFound) {

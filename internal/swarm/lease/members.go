@@ -54,12 +54,13 @@ func NewMembers(e engine.Engine, c clock.PassiveClock, self Controller) *Members
 	return &Members{engine: e, clock: c, self: self}
 }
 
+// Self is this replica.
+func (m *Members) Self() Controller { return m.self }
+
 // Observe looks at the heartbeats and removes the objects of dead replicas. Call
 // it about once a second. changed says whether Live differs from what it was
 // after the last call, and holds even with an error.
 func (m *Members) Observe(ctx context.Context) (changed bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, longestStep)
-	defer cancel()
 	if _, err = m.look(ctx); err == nil {
 		err = m.removeDead(ctx)
 	}
@@ -102,8 +103,8 @@ func (m *Members) look(ctx context.Context) ([]Replica, error) {
 	return replicas, nil
 }
 
-// timed counts each peer's still time from the end of the list that first
-// showed its beat to the beginning of this one, which can only err on its side.
+// timed counts how long each peer's heartbeat has stood still: from the end of the list that
+// first showed its beat to the beginning of this one. That can be too short, but never too long.
 func (m *Members) timed(replicas []Replica, began time.Time, writing bool) []peer {
 	var peers []peer
 	for _, replica := range replicas {

@@ -184,7 +184,7 @@ func TestOwner(t *testing.T) {
 	g.join("new")
 	for holder, want := range map[string]string{"a": "a", "b": "b", "new": "new", "gone": "", Person: ""} {
 		table, _ := Parse(nil).Claim(holder, []string{"web"}, nil)
-		got, err := a.Owner(t.Context(), "shop", table)
+		got, err := a.Owner(t.Context(), "shop", table.Controllers())
 		if want == "" {
 			want = a.Assigned("shop")
 		}

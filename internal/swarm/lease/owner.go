@@ -4,20 +4,21 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"fmt"
 	"slices"
 )
 
-// Assigned returns the live replica that should take a stack whose leases are
+// Assigned returns the live replica that should take a key whose leases are
 // free, or "" if none is live. When a replica comes or goes, only its own share moves.
-func (m *Members) Assigned(stack string) string {
-	return rendezvous(stack, m.Live())
+func (m *Members) Assigned(key string) string {
+	return rendezvous(key, m.Live())
 }
 
-func rendezvous(stack string, ids []string) string {
+func rendezvous(key string, ids []string) string {
 	var winner string
 	var best uint64
 	for _, id := range ids {
-		sum := sha256.Sum256([]byte(id + "/" + stack))
+		sum := sha256.Sum256([]byte(id + "/" + key))
 		if score := binary.BigEndian.Uint64(sum[:]); score >= best {
 			winner, best = id, score
 		}
@@ -25,11 +26,19 @@ func rendezvous(stack string, ids []string) string {
 	return winner
 }
 
-// Owner returns the live replica that holds leases in t, or else the assigned one.
-func (m *Members) Owner(ctx context.Context, stack string, t Table) (string, error) {
-	holders := t.Controllers()
+// Owns reports whether this replica is the Owner of a key.
+func (m *Members) Owns(ctx context.Context, key string, holders []string) (bool, error) {
+	owner, err := m.Owner(ctx, key, holders)
+	if err != nil {
+		return false, fmt.Errorf("finding who holds %s: %w", key, err)
+	}
+	return owner == m.self.ID, nil
+}
+
+// Owner returns the first of holders that is live, or else the replica that the key is assigned to.
+func (m *Members) Owner(ctx context.Context, key string, holders []string) (string, error) {
 	if len(holders) == 0 {
-		return m.Assigned(stack), nil
+		return m.Assigned(key), nil
 	}
 	live := m.Live()
 	for _, holder := range holders {
@@ -47,5 +56,5 @@ func (m *Members) Owner(ctx context.Context, stack string, t Table) (string, err
 			return replica.ID, nil
 		}
 	}
-	return m.Assigned(stack), nil
+	return m.Assigned(key), nil
 }

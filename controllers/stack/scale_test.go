@@ -1,4 +1,4 @@
-package controllers
+package stack_test
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package reconcile
+package stack
 
 import (
 	"slices"
@@ -22,7 +22,8 @@ func (l *logins) open(keyring *secrets.Keyring, sealed []swarm.Config) (secrets.
 	}
 	if l.opened == nil || !slices.Equal(ids, l.from) {
 		opened, err := keyring.Open(data)
-		if *l = (logins{from: ids, opened: &opened}); err != nil {
+		*l = logins{from: ids, opened: &opened}
+		if err != nil {
 			l.warnings = []string{err.Error()}
 		}
 	}

@@ -1,4 +1,4 @@
-package controllers
+package stack_test
 
 import (
 	"context"
@@ -28,7 +28,7 @@ func TestWriterFasterThanAPassDoesNotStarveARollout(t *testing.T) {
 	const file = `services: {web: {image: "app:$1", deploy: {replicas: 0}}}`
 	w, writes := newWorld(t), 0
 	w.deploy(file, "1")
-	w.engine = rival{w.Swarm, w, &writes}
+	w.engine = rival{w.engine, w, &writes}
 	w.restart()
 
 	w.store(file, "2").await(v1alpha1.PhaseReady)

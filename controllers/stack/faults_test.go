@@ -1,4 +1,4 @@
-package controllers
+package stack_test
 
 import (
 	"slices"
@@ -55,7 +55,7 @@ func TestNoDeadlineRunsWhileTheControllerIsAway(t *testing.T) {
 	w.SetAvailability("n2", swarm.NodeAvailabilityPause)
 	w.SetAvailability("n3", swarm.NodeAvailabilityPause)
 
-	w.Advance(time.Hour)
+	w.freeze(time.Hour)
 	w.pass(time.Second)
 	w.SetAvailability("n1", swarm.NodeAvailabilityActive)
 	revision.await(v1alpha1.PhaseReady)

@@ -1,11 +1,7 @@
-package controllers
+package stack
 
 import (
 	"context"
-	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -14,8 +10,6 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/secrets"
-	"github.com/stackop/stackop/internal/webhook"
 )
 
 const (
@@ -28,7 +22,6 @@ const (
 // outbox only after its delivery. A nil *notifier delivers nothing.
 type notifier struct {
 	post    func(context.Context, v1alpha1.Notification) error
-	log     logr.Logger
 	metrics *metrics
 	queue   workqueue.TypedRateLimitingInterface[string]
 
@@ -41,27 +34,13 @@ type outbox struct {
 	delivered []string
 }
 
-// loadNotifier returns nil if the controllers have no webhook.
-func loadNotifier(secretsDir string, log logr.Logger, m *metrics) (*notifier, error) {
-	secret, err := os.ReadFile(filepath.Join(secretsDir, secrets.WebhookTarget))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+// newNotifier returns nil if post is.
+func newNotifier(post func(context.Context, v1alpha1.Notification) error, m *metrics) *notifier {
+	if post == nil {
+		return nil
 	}
-	if err != nil {
-		return nil, err
-	}
-	hook, err := webhook.Parse(string(secret))
-	if err != nil {
-		return nil, err
-	}
-	return newNotifier(hook.Post, log, m), nil
-}
-
-func newNotifier(post func(context.Context, v1alpha1.Notification) error, log logr.Logger, m *metrics) *notifier {
-	return &notifier{
-		post: post, log: log, metrics: m, stacks: map[string]*outbox{},
-		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRedelivery, slowestDelivery)),
-	}
+	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRedelivery, slowestDelivery)
+	return &notifier{post: post, metrics: m, stacks: map[string]*outbox{}, queue: workqueue.NewTypedRateLimitingQueue(retries)}
 }
 
 // offer tells the notifier what a stack's stored outbox now holds.
@@ -111,7 +90,7 @@ func (n *notifier) run(ctx context.Context, sent func(stack string)) {
 		group.Go(func() {
 			for stack, shutDown := n.queue.Get(); !shutDown; stack, shutDown = n.queue.Get() {
 				if err := n.drain(ctx, stack, sent); err != nil && ctx.Err() == nil {
-					n.log.Error(err, "a notification was not delivered, and will be sent again", "stack", stack)
+					logr.FromContextOrDiscard(ctx).Error(err, "a notification was not delivered, and will be sent again", "stack", stack)
 					n.queue.AddRateLimited(stack)
 				} else {
 					n.queue.Forget(stack)
@@ -128,7 +107,8 @@ func (n *notifier) run(ctx context.Context, sent func(stack string)) {
 func (n *notifier) drain(ctx context.Context, stack string, sent func(stack string)) error {
 	for box, next := n.next(stack); box != nil; box, next = n.next(stack) {
 		err := n.post(ctx, next)
-		if n.metrics.countNotification(err); err != nil {
+		n.metrics.countNotification(err)
+		if err != nil {
 			return err
 		}
 		n.mu.Lock()

@@ -11,9 +11,9 @@ import (
 
 	"github.com/docker/docker/api/types/swarm"
 	"github.com/go-logr/logr"
-	"k8s.io/utils/clock"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
 	"github.com/stackop/stackop/test/model"
@@ -57,7 +57,7 @@ func (a *awkward) Events(ctx context.Context, opened func(), handle func(engine.
 // running is the real loop, with its goroutines and timers, on the test's own time.
 type running struct {
 	*awkward
-	*loop
+	*manager.Manager
 	t *testing.T
 }
 
@@ -65,10 +65,10 @@ func withLoop(t *testing.T, test func(running)) {
 	synctest.Test(t, func(t *testing.T) {
 		e := &awkward{Swarm: model.New(model.Options{})}
 		e.Push("app:1")
-		l := newLoop(New(Options{Engine: e, Clock: clock.RealClock{}, Log: logr.Discard(), ID: "c1"}))
+		l := New(Options{Manager: manager.Options{Engine: e, Log: logr.Discard(), Replica: lease.Controller{ID: "c1"}}})
 		ctx, stop := context.WithCancel(t.Context())
 		ended := make(chan error)
-		go func() { ended <- l.run(ctx) }()
+		go func() { ended <- l.Run(ctx) }()
 		synctest.Wait()
 
 		test(running{e, l, t})
@@ -107,7 +107,7 @@ func TestBrokenStackDelaysNoOther(t *testing.T) {
 			r.t.Error("the sound stack had to wait")
 		}
 		time.Sleep(time.Hour)
-		if err := errors.Join(r.alive(), r.ready()); err != nil {
+		if err := errors.Join(r.Alive(), r.Ready()); err != nil {
 			r.t.Error(err)
 		}
 	})
@@ -117,7 +117,8 @@ func TestSilentStreamIsReplaced(t *testing.T) {
 	withLoop(t, func(r running) {
 		r.deaf.Store(true)
 		ready := r.store("unheard")
-		if time.Sleep(silence + 3*time.Second); !ready() {
+		time.Sleep(3*lease.BeatInterval + 3*time.Second)
+		if !ready() {
 			r.t.Error("the manifest was never found")
 		}
 	})

@@ -1,22 +1,25 @@
-package controllers
+package stack_test
 
 import (
+	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/docker/docker/api/types/swarm"
-	"github.com/go-logr/logr"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers"
+	controller "github.com/stackop/stackop/controllers/stack"
+	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/stackfile/manifest"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
 	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/test/model"
+	"github.com/stackop/stackop/test/virtual"
 )
 
 const (
@@ -24,19 +27,20 @@ const (
 	patience = 20 * time.Minute
 )
 
-// world is one controller and one stack on a model swarm, with no faults. test/sim adds those.
+// world is one replica and one stack on a model swarm, with no faults. test/sim adds those.
 type world struct {
 	*model.Swarm
-	t          *testing.T
-	controller *Controller
-	// engine is what the controller talks to: the swarm, unless a test wraps it.
-	engine engine.Engine
-	node   string
-
-	events       []engine.Event
-	due          map[string]time.Time
-	beat, survey time.Time
-	serial       int
+	t         *testing.T
+	scheduler *virtual.Scheduler
+	// engine is what the replica talks to: the swarm, unless a test wraps it. The next restart applies it and options.
+	engine  engine.Engine
+	node    string
+	options controller.Options
+	// stop ends the replica, and returns once it has handed over.
+	stop   func()
+	serial int
+	// faulty is set by a test in which passes may fail.
+	faulty bool
 }
 
 func newWorld(t *testing.T) *world {
@@ -50,25 +54,35 @@ func newWorld(t *testing.T) *world {
 	w.Push("app:crash", "MODE=crash")
 	w.Push("app:late", "MODE=crash-later", "AFTER=8s")
 	w.Push("job:slow", "MODE=job", "AFTER=1m")
-	w.engine = w.Swarm
 	w.Load("stackop:test")
-	t.Cleanup(w.Listen(func(event engine.Event) { w.events = append(w.events, event) }))
+	w.scheduler, w.options = virtual.New(w.Swarm), controller.Options{Image: "stackop:test", Parallelism: 1}
+	w.engine, w.stop = w.scheduler.Connect(w.Swarm), func() {}
 	w.restart()
+	t.Cleanup(func() { w.stop() })
 	return w
 }
 
-// restart replaces the controller with one that remembers nothing.
+// restart replaces the replica with one that remembers nothing.
 func (w *world) restart() {
-	if w.controller != nil {
-		w.must(w.controller.Leave(w.t.Context()))
-	}
+	w.stop()
 	w.serial++
-	w.controller = New(Options{
-		Engine: w.engine, Clock: w.Swarm, Log: logr.Discard(), ID: fmt.Sprint("c", w.serial), Image: "stackop:test", Node: w.node,
-		Parallelism: 1,
+	replica := controllers.New(controllers.Options{Stack: w.options, Manager: manager.Options{
+		Engine: connection{w.engine, w}, Scheduler: w.scheduler, Log: w.logger(),
+		Replica: lease.Controller{ID: fmt.Sprint("c", w.serial), Node: w.node},
+	}})
+	ctx, cancel := context.WithCancel(context.Background())
+	stopped := false
+	w.scheduler.Go(func() {
+		if err := replica.Run(ctx); err != nil {
+			w.t.Error(err)
+		}
+		stopped = true
 	})
-	w.due, w.events, w.beat, w.survey = map[string]time.Time{}, nil, w.Now(), w.Now()
-	w.queue(w.controller.Sync(w.t.Context()))
+	w.stop = func() {
+		cancel()
+		w.scheduler.Run(time.Minute, func() bool { return stopped })
+	}
+	w.until("the replica ready", func() bool { return replica.Ready() == nil })
 }
 
 func (w *world) must(err error) {
@@ -78,66 +92,20 @@ func (w *world) must(err error) {
 	}
 }
 
-func (w *world) queue(stacks []string, err error) {
-	w.must(err)
-	for _, name := range stacks {
-		w.due[name] = w.Now()
-	}
-}
-
-// step does all that is due, and then lets time pass until something else is.
-func (w *world) step() {
-	ctx := w.t.Context()
-	if !w.Now().Before(w.beat) {
-		w.beat = w.Now().Add(lease.BeatInterval)
-		w.must(w.controller.Beat(ctx))
-		w.queue(w.controller.Observe(ctx))
-	}
-	if !w.Now().Before(w.survey) {
-		w.survey = w.Now().Add(surveyInterval)
-		w.queue(w.controller.Survey(ctx))
-	}
-	for len(w.events) > 0 {
-		event := w.events[0]
-		w.events = w.events[1:]
-		w.queue(w.controller.Notice(ctx, event))
-	}
-	next := w.beat
-	for _, name := range slices.Sorted(maps.Keys(w.due)) {
-		if !w.Now().Before(w.due[name]) {
-			delete(w.due, name)
-			again, err := w.controller.Reconcile(ctx, name)
-			if w.must(err); again > 0 {
-				w.due[name] = w.Now().Add(again)
-			}
-		}
-	}
-	for _, at := range append(slices.Collect(maps.Values(w.due)), w.Next()) {
-		if !at.IsZero() && at.Before(next) {
-			next = at
-		}
-	}
-	if len(w.events) > 0 {
-		next = w.Now()
-	}
-	w.Advance(max(next.Sub(w.Now()), 10*time.Millisecond))
-}
-
 func (w *world) until(what string, holds func() bool) {
 	w.t.Helper()
-	for start := w.Now(); !holds(); w.step() {
-		if w.Since(start) > patience {
-			status := w.status()
-			w.t.Fatalf("never saw %s; the stack is %s: %s; warnings %q", what, status.Phase, status.Message, status.Warnings)
-		}
+	held := false
+	w.scheduler.Run(patience, func() bool {
+		held = holds()
+		return held
+	})
+	if !held {
+		status := w.status()
+		w.t.Fatalf("never saw %s; the stack is %s: %s; warnings %q", what, status.Phase, status.Message, status.Warnings)
 	}
 }
 
-func (w *world) pass(d time.Duration) {
-	for start := w.Now(); w.Since(start) < d; {
-		w.step()
-	}
-}
+func (w *world) pass(d time.Duration) { w.scheduler.Run(d, func() bool { return false }) }
 
 // object is a manifest or an action.
 type object struct {

@@ -1,0 +1,113 @@
+package stack
+
+import (
+	"context"
+	"time"
+
+	"github.com/go-logr/logr"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/apply"
+	"github.com/stackop/stackop/controllers/stack/load"
+	"github.com/stackop/stackop/controllers/stack/plan"
+	"github.com/stackop/stackop/controllers/stack/record"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/manager"
+	"github.com/stackop/stackop/internal/swarm/lease"
+)
+
+// memory is what one pass leaves for the next, to save it work. Losing it changes no result.
+type memory struct {
+	outcomes plan.Outcomes
+	drafts   load.Drafts
+	logins   logins
+}
+
+// Reconcile implements manager.Controller.
+func (c *Controller) Reconcile(ctx context.Context, request manager.Request) (manager.Result, error) {
+	began := c.now()
+	snap, err := c.loader.Snapshot(ctx, request.Key)
+	if err != nil {
+		return manager.Result{}, err
+	}
+	// The leases are claimed on the snapshot's version of them, which may be newer than the one that the manager read.
+	leases := lease.Of(snap.Leases)
+	owned, err := c.members.Owns(ctx, snap.Name, leases.Controllers())
+	if err != nil {
+		return manager.Result{}, err
+	}
+	if !owned {
+		c.Forget(snap.Name)
+		return manager.Result{}, nil
+	}
+
+	m := c.memoryOf(snap.Name)
+	opened, warnings := m.logins.open(c.options.Keyring, snap.Credentials)
+	auth := func(image string) string { encoded, _ := opened.For(image); return encoded }
+	in := plan.Input{
+		Snapshot: snap, Outcomes: m.outcomes, Held: leases.Held(), Warnings: warnings,
+		Controller: request.Term, Image: c.options.Image, Node: c.members.Self().Node, Began: began,
+		Credential: func(image string) string { _, fingerprint := opened.For(image); return fingerprint },
+		Notify:     c.options.Notify != nil, Delivered: c.notifier.delivered(snap.Name),
+	}
+	var p plan.Plan
+	err = c.loader.PlanWith(ctx, &in, &m.drafts, auth, func() []record.Request {
+		in.Now = c.now()
+		p = plan.Make(in)
+		return p.Needs
+	})
+	if err != nil {
+		return manager.Result{}, err
+	}
+	if len(snap.Unreadable) > 0 {
+		logr.FromContextOrDiscard(ctx).Info("leaving the stack alone", "reason", snap.Unreadable[0])
+	}
+
+	report, err := c.applier.Apply(ctx, snap, p, auth)
+	c.remember(ctx, snap, p, report)
+	return manager.Result{Requeue: report.Moved, RequeueAfter: p.Again, Conflict: report.Conflicts > 0}, err
+}
+
+// remember keeps what the next pass, the metrics and the notifier need to know of this one.
+func (c *Controller) remember(ctx context.Context, snap *snapshot.Stack, p plan.Plan, report apply.Report) {
+	c.metrics.countWrites(report)
+	m := c.memoryOf(snap.Name)
+	// An outcome counts as read only once the status that was planned from it is stored.
+	if report.Stored || p.Status == nil {
+		m.outcomes = nil
+	}
+	m.outcomes = m.outcomes.With(report.Outcomes)
+
+	switch {
+	case p.Status == nil && !report.Moved:
+		c.Forget(snap.Name)
+	case p.Status != nil && report.Stored:
+		c.statusStored(ctx, snap.Name, snap.State(), p.Status)
+	}
+}
+
+func (c *Controller) statusStored(ctx context.Context, stack string, before, after *v1alpha1.StackStatus) {
+	if before == nil || before.Phase != after.Phase || before.Revision != after.Revision {
+		logr.FromContextOrDiscard(ctx).Info("the phase has changed",
+			"phase", after.Phase, "revision", after.Revision, "message", after.Message)
+	}
+	c.metrics.countEndedRollouts(before, after)
+	c.notifier.offer(stack, after.Outbox)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.owned[stack] = gaugeValuesOf(after)
+}
+
+func (c *Controller) memoryOf(stack string) *memory {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.memories[stack] == nil {
+		c.memories[stack] = &memory{}
+	}
+	return c.memories[stack]
+}
+
+// now moves as the monotonic clock does, so that setting the host's time ends no soak.
+func (c *Controller) now() time.Time {
+	return c.started.Round(0).Add(c.clock.Since(c.started))
+}

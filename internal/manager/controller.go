@@ -1,0 +1,64 @@
+package manager
+
+import (
+	"context"
+	"time"
+
+	"github.com/stackop/stackop/internal/swarm/cache"
+)
+
+// Controller brings the objects of one kind to the state that they ask for.
+// It starts no goroutine that outlives a pass, and sets no timer.
+type Controller interface {
+	// Name is the kind in lower case, for logs.
+	Name() string
+	// Keys returns the objects that an event may concern. It must not call the engine.
+	Keys(cache.Event) []string
+	// Reconcile makes one short pass over an object, from what the swarm holds
+	// now. It never waits for anything to happen: it says when to come back.
+	//
+	// Only the replica that owns the key is called, and never twice at once for
+	// one key. After an error or a panic the pass is made again, with back-off.
+	Reconcile(context.Context, Request) (Result, error)
+}
+
+// Request asks for one pass.
+type Request struct {
+	Key string
+	// Term is the replica's term when it was found to own the key. If Members.Term
+	// returns another, the key may have had a new owner, and the pass must write no more.
+	Term string
+}
+
+// Result says when an object needs its next pass even if no event comes. The zero value is never.
+type Result struct {
+	// Requeue asks for one at once. It takes precedence over RequeueAfter.
+	Requeue      bool
+	RequeueAfter time.Duration
+	// Conflict says that another writer came first. Many conflicts in a row slow the passes down.
+	Conflict bool
+}
+
+// LeaseHolder is a Controller whose objects stay with the replica that has begun
+// work on them. Those of any other are shared out by a hash of their key alone.
+type LeaseHolder interface {
+	// Holders returns the IDs of the replicas that hold leases on an object.
+	Holders(ctx context.Context, key string) ([]string, error)
+	// Forget is called in place of Reconcile when an object is another replica's.
+	Forget(key string)
+	// ReleaseAll is called at shutdown, after the last pass.
+	ReleaseAll(ctx context.Context)
+}
+
+// Poller is a Controller that must notice changes for which there is no event.
+type Poller interface {
+	PollInterval() time.Duration
+	// Poll returns the keys that need a pass.
+	Poll(ctx context.Context) ([]string, error)
+}
+
+// Runner is a Controller that has work to do outside its passes.
+type Runner interface {
+	// Run returns when ctx ends. enqueue asks for a pass.
+	Run(ctx context.Context, enqueue func(key string))
+}

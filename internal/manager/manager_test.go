@@ -1,0 +1,144 @@
+package manager_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+	"github.com/go-logr/logr"
+
+	"github.com/stackop/stackop/internal/manager"
+	"github.com/stackop/stackop/internal/swarm/cache"
+	"github.com/stackop/stackop/internal/swarm/lease"
+	"github.com/stackop/stackop/test/model"
+	"github.com/stackop/stackop/test/virtual"
+)
+
+// world is a model swarm with replicas on virtual time.
+type world struct {
+	*model.Swarm
+	t         *testing.T
+	scheduler *virtual.Scheduler
+}
+
+func newWorld(t *testing.T) world {
+	swarm := model.New(model.Options{})
+	w := world{swarm, t, virtual.New(swarm)}
+	t.Cleanup(w.scheduler.Close)
+	return w
+}
+
+// start runs a replica with one controller until stop is called.
+func (w world) start(id string, newController func(*manager.Manager) manager.Controller) (stop func()) {
+	m := manager.New(manager.Options{
+		Engine: w.scheduler.Connect(w.Swarm), Scheduler: w.scheduler, Log: logr.Discard(), Replica: lease.Controller{ID: id},
+	})
+	m.Register(newController(m))
+	ctx, stop := context.WithCancel(w.t.Context())
+	w.scheduler.Go(func() { _ = m.Run(ctx) })
+	w.pass(time.Second)
+	return stop
+}
+
+func (w world) pass(d time.Duration) { w.scheduler.Run(d, func() bool { return false }) }
+
+func (w world) create(name, data string) {
+	w.t.Helper()
+	config := swarm.ConfigSpec{Annotations: swarm.Annotations{Name: name}, Data: []byte(data)}
+	if _, err := w.CreateConfig(w.t.Context(), config); err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+// scripted has a key for every config, and does in each pass what the test says.
+type scripted func(manager.Request) (manager.Result, error)
+
+func (scripted) Name() string { return "scripted" }
+
+func (scripted) Keys(event cache.Event) []string {
+	if event.Name == "" || cache.IsHeartbeat(event.Name) {
+		return nil
+	}
+	return []string{event.Name[:1]}
+}
+
+func (s scripted) Reconcile(_ context.Context, request manager.Request) (manager.Result, error) {
+	return s(request)
+}
+
+func TestWhenTheNextPassComes(t *testing.T) {
+	const ms = time.Millisecond
+	failing := func(int) (manager.Result, error) { return manager.Result{}, errors.New("no") }
+	backOff := []time.Duration{50 * ms, 100 * ms, 200 * ms, 400 * ms, 800 * ms, 1600 * ms, 3200 * ms, 5000 * ms, 5000 * ms}
+	for name, c := range map[string]struct {
+		pass func(n int) (manager.Result, error)
+		// gaps are those between the first passes. Unless goesOn is set, there are no more.
+		gaps   []time.Duration
+		goesOn bool
+	}{
+		"never": {pass: func(int) (manager.Result, error) { return manager.Result{}, nil }},
+		"at once": {pass: func(n int) (manager.Result, error) {
+			return manager.Result{Requeue: n < 2}, nil
+		}, gaps: []time.Duration{0, 0}},
+		"after a time": {pass: func(int) (manager.Result, error) {
+			return manager.Result{RequeueAfter: 7 * time.Second}, nil
+		}, gaps: []time.Duration{7000 * ms, 7000 * ms}, goesOn: true},
+		"after an error": {pass: failing, gaps: backOff, goesOn: true},
+		"after a panic":  {pass: func(int) (manager.Result, error) { panic("a bug") }, gaps: backOff, goesOn: true},
+		"after an error that follows a success": {pass: func(n int) (manager.Result, error) {
+			if n == 2 {
+				return manager.Result{Requeue: true}, nil
+			}
+			return failing(n)
+		}, gaps: []time.Duration{50 * ms, 100 * ms, 0, 50 * ms}, goesOn: true},
+		"after many conflicts": {pass: func(int) (manager.Result, error) {
+			return manager.Result{Requeue: true, Conflict: true}, nil
+		}, gaps: append(make([]time.Duration, 10), 50*ms, 100*ms, 150*ms), goesOn: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			var passes []time.Time
+			w.start("c1", func(*manager.Manager) manager.Controller {
+				return scripted(func(manager.Request) (manager.Result, error) {
+					passes = append(passes, w.scheduler.Now())
+					return c.pass(len(passes) - 1)
+				})
+			})
+			w.create("a", "x")
+			w.pass(time.Minute)
+
+			var gaps []time.Duration
+			for i := 1; i < len(passes) && (!c.goesOn || i <= len(c.gaps)); i++ {
+				gaps = append(gaps, passes[i].Sub(passes[i-1]))
+			}
+			if len(passes) == 0 || !slices.Equal(gaps, c.gaps) {
+				t.Errorf("%d passes, with the gaps %v, want %v", len(passes), gaps, c.gaps)
+			}
+		})
+	}
+}
+
+func TestKeyHasOnePassAtATimeAndDelaysNoOther(t *testing.T) {
+	w := newWorld(t)
+	var log []string
+	w.start("c1", func(*manager.Manager) manager.Controller {
+		return scripted(func(request manager.Request) (manager.Result, error) {
+			log = append(log, "begin "+request.Key)
+			w.scheduler.Sleep(10 * time.Second)
+			log = append(log, "end "+request.Key)
+			return manager.Result{}, nil
+		})
+	})
+	for i, key := range []string{"a", "a", "a", "b"} {
+		w.create(fmt.Sprint(key, i), "x")
+		w.pass(time.Second)
+	}
+	w.pass(time.Minute)
+	if want := []string{"begin a", "begin b", "end a", "begin a", "end b", "end a"}; !slices.Equal(log, want) {
+		t.Errorf("got %q, want %q", log, want)
+	}
+}
