@@ -24,7 +24,7 @@ ON_ENGINES := go test -count=1 -p 2 -timeout 30m
 # What also runs on the oldest engine.
 OLDEST_TESTS := ^(TestCore|TestEngine)
 
-.PHONY: build test test-unit test-engines lint vet generate check-generated demo dist bench chaos sim setup help
+.PHONY: build test test-unit test-engines lint vet generate check-generated check-api demo dist bench chaos sim setup help
 
 build: ## Build bin/stackop
 	go build -ldflags '$(LDFLAGS)' -o bin/stackop ./cmd/stackop
@@ -59,6 +59,9 @@ check-generated: ## Fail if `make generate` would change anything
 	for path in $(GENERATED); do \
 		diff -ru "$$path" "$$fresh/$$path" || { echo 'Generated files are out of date: run `make generate`.' >&2; exit 1; }; \
 	done
+
+check-api: ## Fail if something has left api/ since the last release
+	go test -count=1 ./test/apicompat
 
 demo: ## Show a canary failing and a canary promoted, on a throwaway swarm
 	@hack/demo
