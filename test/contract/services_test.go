@@ -98,6 +98,23 @@ var serviceClauses = clauses{
 		s.must(s.swarm.RemoveConfig(s.Context(), config.ID))
 		s.must(s.swarm.RemoveNetwork(s.Context(), networkID))
 	},
+
+	"a mounted secret stays": func(s *subject) {
+		secret := swarm.SecretSpec{Annotations: swarm.Annotations{Name: s.name}, Data: []byte("x")}
+		id, err := s.swarm.CreateSecret(s.Context(), secret)
+		s.must(err)
+		spec := s.spec(0)
+		spec.TaskTemplate.ContainerSpec.Secrets = []*swarm.SecretReference{{
+			SecretID: id, SecretName: s.name,
+			File: &swarm.SecretReferenceFileTarget{Name: "file", UID: "0", GID: "0", Mode: 0o444},
+		}}
+		s.create(spec)
+		s.fails(s.swarm.RemoveSecret(s.Context(), id), engine.ErrRefused,
+			"secret '"+s.name+"' is in use by the following service: "+s.name)
+
+		s.update(func(spec *swarm.ServiceSpec) { *spec = s.spec(0) })
+		s.must(s.swarm.RemoveSecret(s.Context(), id))
+	},
 }
 
 func mountConfig(spec *swarm.ServiceSpec, id, name string) {

@@ -108,20 +108,13 @@ func (s *Swarm) LabelConfig(_ context.Context, config swarm.Config, labels map[s
 func (s *Swarm) RemoveConfig(_ context.Context, id string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	i := s.findConfig(id)
-	if i < 0 {
-		return notFound("config", id)
-	}
-	config := s.configs[i]
-	for _, svc := range s.services {
-		if slices.ContainsFunc(svc.container().Configs, func(r *swarm.ConfigReference) bool { return r.ConfigID == config.ID }) {
-			return refused("config '%s' is in use by the following service: %s", config.Spec.Name, svc.Spec.Name)
-		}
-	}
-	s.configs = slices.Delete(s.configs, i, i+1)
-	s.index++
-	s.wrote(engine.TypeConfig, engine.Removed, config.ID, config.Spec.Name)
-	return nil
+	return removeUnused(s, &s.configs, id, mountable[swarm.Config]{
+		kind:     engine.TypeConfig,
+		identify: func(config swarm.Config) (id, name string) { return config.ID, config.Spec.Name },
+		mountedBy: func(c *swarm.ContainerSpec, id string) bool {
+			return slices.ContainsFunc(c.Configs, func(r *swarm.ConfigReference) bool { return r.ConfigID == id })
+		},
+	})
 }
 
 func size(labels map[string]string) int {
@@ -169,18 +162,39 @@ func (s *Swarm) CreateSecret(_ context.Context, spec swarm.SecretSpec) (string, 
 func (s *Swarm) RemoveSecret(_ context.Context, id string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	i := slices.IndexFunc(s.secrets, func(c swarm.Secret) bool { return c.ID == id || c.Spec.Name == id })
+	return removeUnused(s, &s.secrets, id, mountable[swarm.Secret]{
+		kind:     engine.TypeSecret,
+		identify: func(secret swarm.Secret) (id, name string) { return secret.ID, secret.Spec.Name },
+		mountedBy: func(c *swarm.ContainerSpec, id string) bool {
+			return slices.ContainsFunc(c.Secrets, func(r *swarm.SecretReference) bool { return r.SecretID == id })
+		},
+	})
+}
+
+// mountable is what differs between removing a config and removing a secret.
+type mountable[T swarm.Config | swarm.Secret] struct {
+	kind      engine.ObjectType
+	identify  func(T) (id, name string)
+	mountedBy func(c *swarm.ContainerSpec, id string) bool
+}
+
+// removeUnused takes a config or a secret out of its list, unless a service mounts it.
+func removeUnused[T swarm.Config | swarm.Secret](s *Swarm, list *[]T, idOrName string, m mountable[T]) error {
+	i := slices.IndexFunc(*list, func(object T) bool {
+		id, name := m.identify(object)
+		return id == idOrName || name == idOrName
+	})
 	if i < 0 {
-		return notFound("secret", id)
+		return notFound(string(m.kind), idOrName)
 	}
-	secret := s.secrets[i]
+	id, name := m.identify((*list)[i])
 	for _, svc := range s.services {
-		if slices.ContainsFunc(svc.container().Secrets, func(r *swarm.SecretReference) bool { return r.SecretID == secret.ID }) {
-			return refused("secret '%s' is in use by the following service: %s", secret.Spec.Name, svc.Spec.Name)
+		if m.mountedBy(svc.container(), id) {
+			return refused("%s '%s' is in use by the following service: %s", m.kind, name, svc.Spec.Name)
 		}
 	}
-	s.secrets = slices.Delete(s.secrets, i, i+1)
+	*list = slices.Delete(*list, i, i+1)
 	s.index++
-	s.wrote(engine.TypeSecret, engine.Removed, secret.ID, secret.Spec.Name)
+	s.wrote(m.kind, engine.Removed, id, name)
 	return nil
 }
