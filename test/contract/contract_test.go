@@ -20,7 +20,7 @@ import (
 type clauses map[string]func(*subject)
 
 // sideBySide are the clauses that can share a swarm at the same time.
-var sideBySide = []clauses{objectClauses, serviceClauses, taskClauses, updateClauses}
+var sideBySide = []clauses{objectClauses, serviceClauses, taskClauses, healthClauses, updateClauses}
 
 var image = lab.Probe("1")
 
@@ -76,7 +76,7 @@ func TestEngine(t *testing.T) {
 }
 
 func modelled() backend {
-	s := model.New(model.Options{Managers: 2})
+	s := model.New(model.Options{Managers: 2, RunningAfterExit: 100 * time.Millisecond})
 	return backend{
 		Engine: s, digest: s.Push(image),
 		eventually: func(t testing.TB, what string, check func() error) {

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
@@ -44,27 +43,6 @@ var taskClauses = clauses{
 		spec.TaskTemplate.RestartPolicy = &swarm.RestartPolicy{Condition: swarm.RestartPolicyConditionOnFailure}
 		s.create(spec)
 		s.stay(finished)
-	},
-
-	"never healthy": func(s *subject) {
-		spec := s.once(1, "MODE=unhealthy")
-		spec.TaskTemplate.ContainerSpec.Healthcheck = &container.HealthConfig{
-			Test: []string{"CMD", "/probe", "get", "http://localhost:8080/healthz"}, Interval: 2 * time.Second, Retries: 2,
-		}
-		s.create(spec)
-		var task swarm.Task
-		s.swarm.eventually(s, "the task has ended", func() error {
-			tasks := s.tasks()
-			if areIn(tasks, []string{running}) == nil {
-				s.Fatal("an unhealthy task is running")
-			}
-			if len(tasks) > 0 {
-				task = tasks[0]
-			}
-			return areIn(tasks, []string{finished})
-		})
-		// The probe exits 0 on its stop signal, which hides why it was stopped.
-		same(s, "the error", "", task.Status.Err)
 	},
 
 	"a missing image": func(s *subject) {

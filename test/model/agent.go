@@ -15,6 +15,8 @@ const (
 	// leaveTime is the pause that lets a task drop out of DNS before its stop signal.
 	leaveTime    = 2 * time.Second
 	defaultGrace = 10 * time.Second
+	// livePID stands for the PID of any running container. Only its difference from 0 means anything.
+	livePID = 1000
 )
 
 // run takes a task one step along its life.
@@ -104,6 +106,7 @@ func (s *Swarm) live(t *task) {
 			s.stop(t)
 			return
 		}
+		t.Status.ContainerStatus = &swarm.ContainerStatus{ContainerID: t.ID, PID: livePID}
 		s.report(t, swarm.TaskStateRunning, "started", "")
 	}
 	if p.exits && s.reached(exit) {
@@ -163,6 +166,11 @@ func (s *Swarm) end(t *task, code int) {
 	switch {
 	case !t.wanted():
 		s.report(t, swarm.TaskStateShutdown, "shutdown", "")
+	case code == 0 && t.Status.State == swarm.TaskStateStarting && s.runningAfterExit > 0:
+		// The engine's wait for health returns no error if the container exits 0,
+		// so the agent reports the task as started, and only then as finished.
+		t.stopping, t.process.drain, t.due = true, 0, s.now.Add(s.runningAfterExit)
+		s.report(t, swarm.TaskStateRunning, "started", "")
 	case code == 0:
 		s.report(t, swarm.TaskStateComplete, "finished", "")
 		if svc := s.findService(t.ServiceID); svc.JobStatus != nil {

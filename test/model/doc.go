@@ -31,7 +31,8 @@
 //
 // A task is running about 0.5 s after its service is written, or one health
 // check interval later. It exits 0.3 s after it is told to, or 2.3 s if it is on
-// a network.
+// a network. A task that exits 0 before it is healthy can read as running for a
+// moment: see [Options.RunningAfterExit].
 //
 // # What can happen to the swarm
 //

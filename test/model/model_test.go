@@ -3,10 +3,12 @@ package model_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/network"
 	"github.com/docker/docker/api/types/swarm"
 	"github.com/google/go-cmp/cmp"
@@ -75,6 +77,49 @@ func TestLostNode(t *testing.T) {
 	s.StartNode(first.NodeID)
 	if got := s.TasksOf("web")[0].Status.State; got != swarm.TaskStateShutdown {
 		t.Errorf("the lost task is %s once its node is back, want shutdown", got)
+	}
+}
+
+// A real swarm shows this moment too seldom for test/contract to demand it.
+func TestRunningAfterExit(t *testing.T) {
+	const moment = 100 * time.Millisecond
+	for name, c := range map[string]struct {
+		option time.Duration
+		env    []string
+		want   []string
+	}{
+		"off by default":        {0, []string{"MODE=unhealthy"}, []string{"complete"}},
+		"stopped as unhealthy":  {moment, []string{"MODE=unhealthy"}, []string{"running", "complete"}},
+		"exits 0 before health": {moment, []string{"MODE=job", "DRAIN=1m"}, []string{"running", "complete"}},
+		"exits 1 before health": {moment, []string{"MODE=crash"}, []string{"failed"}},
+		"healthy":               {moment, nil, []string{"running with a PID"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := model.New(model.Options{RunningAfterExit: c.option})
+			s.Push("app:1", c.env...)
+			spec := service("web", "app:1")
+			spec.TaskTemplate.RestartPolicy = &swarm.RestartPolicy{Condition: swarm.RestartPolicyConditionNone}
+			spec.TaskTemplate.ContainerSpec.Healthcheck = &container.HealthConfig{
+				Test: []string{"CMD", "check"}, Interval: time.Second,
+			}
+			var states []string
+			s.OnTask(func(task swarm.Task) {
+				switch status := task.Status; {
+				case status.ContainerStatus == nil || status.State == swarm.TaskStateStarting:
+				case status.ContainerStatus.PID != 0:
+					states = append(states, string(status.State)+" with a PID")
+				default:
+					states = append(states, string(status.State))
+				}
+			})
+
+			start(t, s, spec)
+			s.Advance(time.Minute)
+
+			if diff := cmp.Diff(c.want, slices.Compact(states)); diff != "" {
+				t.Errorf("the states after starting (-want +got):\n%s", diff)
+			}
+		})
 	}
 }
 

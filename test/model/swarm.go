@@ -26,6 +26,10 @@ type Options struct {
 	Seed uint64
 	// Managers is at least 1. The nodes are called n1, n2 and so on, managers first.
 	Managers, Workers int
+	// RunningAfterExit is how long a task reads as running, with PID 0, after its container has exited 0 without
+	// ever passing its health check. A real swarm shows that for a few tasks in a hundred, for about 100 ms.
+	// By default the model shows it for none.
+	RunningAfterExit time.Duration
 }
 
 // Swarm is the model. It is safe for concurrent use.
@@ -37,6 +41,8 @@ type Swarm struct {
 
 	seed, serial uint64
 	index        uint64
+
+	runningAfterExit time.Duration
 
 	// Each list is sorted by ID.
 	configs  []swarm.Config
@@ -59,7 +65,10 @@ var _ engine.Engine = (*Swarm)(nil)
 
 // New returns a swarm with its ingress network and an empty registry.
 func New(options Options) *Swarm {
-	s := &Swarm{now: Epoch, seed: options.Seed, registry: newRegistry(), metrics: map[string]float64{}}
+	s := &Swarm{
+		now: Epoch, seed: options.Seed, runningAfterExit: options.RunningAfterExit,
+		registry: newRegistry(), metrics: map[string]float64{},
+	}
 	managers := max(options.Managers, 1)
 	for i := range managers + options.Workers {
 		s.addNode(fmt.Sprintf("n%d", i+1), i < managers)
