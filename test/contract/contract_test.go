@@ -19,8 +19,8 @@ import (
 // clauses maps the name of each clause to its test. The name also starts those of the objects that it makes.
 type clauses map[string]func(*subject)
 
-// sideBySide are the clauses that can share a swarm at the same time.
-var sideBySide = []clauses{objectClauses, serviceClauses, taskClauses, healthClauses, updateClauses}
+// parallelClauses are the clauses that can share a swarm at the same time.
+var parallelClauses = []clauses{objectClauses, serviceClauses, taskClauses, healthClauses, updateClauses}
 
 var image = lab.Probe("1")
 
@@ -36,7 +36,7 @@ type backend struct {
 }
 
 func TestModel(t *testing.T) {
-	for _, group := range append(sideBySide, nodeClauses) {
+	for _, group := range append(parallelClauses, nodeClauses) {
 		for name, clause := range group {
 			t.Run(name, func(t *testing.T) { clause(newSubject(t, name, modelled())) })
 		}
@@ -64,7 +64,7 @@ func TestEngine(t *testing.T) {
 	}
 	// The clauses mostly wait, so t.Parallel's limit of one to a core would only slow them.
 	var running sync.WaitGroup
-	for _, group := range sideBySide {
+	for _, group := range parallelClauses {
 		for name, clause := range group {
 			running.Go(func() { t.Run(name, func(t *testing.T) { clause(newSubject(t, name, b)) }) })
 		}

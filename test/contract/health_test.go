@@ -11,7 +11,7 @@ import (
 // it has a PID. It can also for a moment after its container has exited 0 without passing, and then its PID is 0.
 var healthClauses = clauses{
 	"healthy": func(s *subject) {
-		spec := withHealthcheck(s.once(1))
+		spec := withHealthcheck(s.specWithoutRestarts(1))
 		spec.TaskTemplate.ContainerSpec.Healthcheck.StartPeriod = time.Hour // A slow start is not to fail the check.
 		s.create(spec)
 		if task := s.await(running)[0]; task.Status.ContainerStatus.PID == 0 {
@@ -22,7 +22,7 @@ var healthClauses = clauses{
 	// The agent reports running and then complete, and the leader stores the latest
 	// report of each task every 100 ms. So the first of the two is seen only now and then.
 	"never healthy": func(s *subject) {
-		s.create(withHealthcheck(s.once(1, "MODE=unhealthy")))
+		s.create(withHealthcheck(s.specWithoutRestarts(1, "MODE=unhealthy")))
 		task := s.awaitEnd(finished, func(task swarm.Task) {
 			if pid := task.Status.ContainerStatus.PID; pid != 0 {
 				s.Fatalf("a task that was never healthy reads as running, with the PID %d", pid)
@@ -33,7 +33,7 @@ var healthClauses = clauses{
 	},
 
 	"never healthy and killed": func(s *subject) {
-		spec := withHealthcheck(s.once(1, "MODE=unhealthy", "DRAIN=1h"))
+		spec := withHealthcheck(s.specWithoutRestarts(1, "MODE=unhealthy", "DRAIN=1h"))
 		spec.TaskTemplate.ContainerSpec.StopGracePeriod = new(time.Second)
 		s.create(spec)
 		task := s.awaitEnd(failed, func(swarm.Task) {

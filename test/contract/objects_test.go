@@ -82,7 +82,7 @@ var objectClauses = clauses{
 			filter engine.Filter
 			want   string
 		}{
-			{s.mine(), "ab"},
+			{s.nameFilter(), "ab"},
 			{engine.Filter{NamePrefixes: []string{s.name + ".b", "absent"}}, "b"},
 			{engine.Filter{NamePrefixes: []string{s.name[1:]}}, ""},
 			{engine.Filter{Labels: []string{s.name}}, "ab"},
@@ -107,8 +107,9 @@ var objectClauses = clauses{
 		id, err := s.swarm.CreateSecret(s.Context(), spec)
 		s.must(err)
 		s.fails(errorOf(s.swarm.CreateSecret(s.Context(), spec)), engine.ErrConflict, "secret "+s.name+" already exists")
-		secrets, err := s.swarm.Secrets(s.Context(), s.mine())
-		if s.must(err); len(secrets) != 1 {
+		secrets, err := s.swarm.Secrets(s.Context(), s.nameFilter())
+		s.must(err)
+		if len(secrets) != 1 {
 			s.Fatalf("secrets = %+v", secrets)
 		}
 		same(s, "the secret", swarm.SecretSpec{Annotations: spec.Annotations}, secrets[0].Spec)
@@ -131,7 +132,7 @@ var objectClauses = clauses{
 		})
 		found.Options = nil // The allocator adds one.
 		same(s, "the network", engine.Network{ID: id, Name: s.name, Labels: options.Labels, Driver: "overlay", Attachable: true}, found)
-		for _, filter := range []engine.Filter{s.mine(), {Labels: []string{s.name + "=1"}}} {
+		for _, filter := range []engine.Filter{s.nameFilter(), {Labels: []string{s.name + "=1"}}} {
 			if listed, err := s.swarm.Networks(s.Context(), filter); err != nil || len(listed) != 1 || listed[0].ID != id {
 				s.Errorf("Networks(%v) = %v, %v", filter, listed, err)
 			}

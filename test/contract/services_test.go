@@ -53,9 +53,10 @@ var serviceClauses = clauses{
 
 	"what cannot be updated": func(s *subject) {
 		s.create(s.spec(0))
-		s.fails(s.try(func(spec *swarm.ServiceSpec) { spec.Mode = swarm.ServiceMode{Global: &swarm.GlobalService{}} }),
+		s.fails(s.tryUpdate(func(spec *swarm.ServiceSpec) { spec.Mode = swarm.ServiceMode{Global: &swarm.GlobalService{}} }),
 			engine.ErrRefused, "service mode change is not allowed")
-		s.fails(s.try(func(spec *swarm.ServiceSpec) { spec.Name += "2" }), engine.ErrRefused, "renaming services is not supported")
+		s.fails(s.tryUpdate(func(spec *swarm.ServiceSpec) { spec.Name += "2" }),
+			engine.ErrRefused, "renaming services is not supported")
 	},
 
 	"what cannot be created": func(s *subject) {

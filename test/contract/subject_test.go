@@ -18,8 +18,8 @@ import (
 	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
-// quiet is how long nothing must happen for a clause to believe that nothing will.
-const quiet = 3 * time.Second
+// quietPeriod is how long a clause watches for a change that must not come.
+const quietPeriod = 3 * time.Second
 
 // subject is one clause's use of a swarm. Its methods act on the one service that has its name.
 type subject struct {
@@ -61,7 +61,7 @@ func same[T any](s *subject, what string, want, got T) {
 
 func errorOf[T any](_ T, err error) error { return err }
 
-func (s *subject) mine() engine.Filter {
+func (s *subject) nameFilter() engine.Filter {
 	return engine.Filter{NamePrefixes: []string{s.name}}
 }
 
@@ -94,8 +94,7 @@ func (s *subject) spec(replicas uint64, env ...string) swarm.ServiceSpec {
 	}
 }
 
-// once is spec with no restarts.
-func (s *subject) once(replicas uint64, env ...string) swarm.ServiceSpec {
+func (s *subject) specWithoutRestarts(replicas uint64, env ...string) swarm.ServiceSpec {
 	spec := s.spec(replicas, env...)
 	spec.TaskTemplate.RestartPolicy = &swarm.RestartPolicy{Condition: swarm.RestartPolicyConditionNone}
 	return spec
@@ -111,7 +110,7 @@ func (s *subject) create(spec swarm.ServiceSpec) string {
 
 func (s *subject) service() swarm.Service {
 	s.Helper()
-	services, err := s.swarm.Services(s.Context(), s.mine())
+	services, err := s.swarm.Services(s.Context(), s.nameFilter())
 	s.must(err)
 	i := slices.IndexFunc(services, func(service swarm.Service) bool { return service.Spec.Name == s.name })
 	if i < 0 {
@@ -120,18 +119,18 @@ func (s *subject) service() swarm.Service {
 	return services[i]
 }
 
-// try writes the service once, at its present version.
-func (s *subject) try(change func(*swarm.ServiceSpec)) error {
+// tryUpdate writes the service once, at its present version.
+func (s *subject) tryUpdate(change func(*swarm.ServiceSpec)) error {
 	s.Helper()
 	service := s.service()
 	change(&service.Spec)
 	return s.swarm.UpdateService(s.Context(), service.ID, service.Version, service.Spec, "")
 }
 
-// update is try until it wins, since Swarm itself moves the version.
+// update retries on a conflict, since Swarm itself changes the version.
 func (s *subject) update(change func(*swarm.ServiceSpec)) {
 	s.Helper()
-	s.swarm.eventually(s, "the update is taken", func() error { return s.try(change) })
+	s.swarm.eventually(s, "the update is taken", func() error { return s.tryUpdate(change) })
 }
 
 func relabel(spec *swarm.ServiceSpec) { spec.Labels["touched"] += "again" }
@@ -160,11 +159,11 @@ func (s *subject) await(want ...string) []swarm.Task {
 	return tasks
 }
 
-// stay is await, after which the tasks must not change.
-func (s *subject) stay(want ...string) []swarm.Task {
+// awaitSteady calls await, and then fails if the tasks change within quietPeriod.
+func (s *subject) awaitSteady(want ...string) []swarm.Task {
 	s.Helper()
 	tasks := s.await(want...)
-	s.swarm.throughout(s, quiet, fmt.Sprint("the tasks are ", want), func() error { return areIn(s.tasks(), want) })
+	s.swarm.throughout(s, quietPeriod, fmt.Sprint("the tasks are ", want), func() error { return areIn(s.tasks(), want) })
 	return tasks
 }
 
@@ -183,7 +182,8 @@ func (s *subject) awaitUpdate(state swarm.UpdateState) swarm.Service {
 	s.Helper()
 	var service swarm.Service
 	s.swarm.eventually(s, "the update is "+string(state), func() error {
-		if service = s.service(); service.UpdateStatus == nil || service.UpdateStatus.State != state {
+		service = s.service()
+		if service.UpdateStatus == nil || service.UpdateStatus.State != state {
 			return fmt.Errorf("it is %+v", service.UpdateStatus)
 		}
 		return nil

@@ -17,9 +17,9 @@ import (
 
 var taskClauses = clauses{
 	"a crash": func(s *subject) {
-		id := s.create(s.once(1, "MODE=crash"))
+		id := s.create(s.specWithoutRestarts(1, "MODE=crash"))
 		version := s.service().Version
-		task := s.stay(failed)[0]
+		task := s.awaitSteady(failed)[0]
 		same(s, "the error", "task: non-zero exit (1)", task.Status.Err)
 		same(s, "the exit code", 1, task.Status.ContainerStatus.ExitCode)
 		same(s, "the count", engine.ServiceCount{ID: id, Stack: s.name, Version: version.Index, Desired: 1}, s.count())
@@ -28,25 +28,25 @@ var taskClauses = clauses{
 		same(s, "the log", []string{"crashing on purpose"}, log)
 
 		s.update(relabel)
-		s.stay(failed)
+		s.awaitSteady(failed)
 	},
 
 	"restarts run out": func(s *subject) {
 		spec := s.spec(1, "MODE=crash")
 		spec.TaskTemplate.RestartPolicy = &swarm.RestartPolicy{Delay: new(100 * time.Millisecond), MaxAttempts: new(uint64(1))}
 		s.create(spec)
-		s.stay(failed, failed)
+		s.awaitSteady(failed, failed)
 	},
 
 	"exit 0 is no failure": func(s *subject) {
 		spec := s.spec(1, "MODE=job")
 		spec.TaskTemplate.RestartPolicy = &swarm.RestartPolicy{Condition: swarm.RestartPolicyConditionOnFailure}
 		s.create(spec)
-		s.stay(finished)
+		s.awaitSteady(finished)
 	},
 
 	"a missing image": func(s *subject) {
-		spec := s.once(1)
+		spec := s.specWithoutRestarts(1)
 		spec.TaskTemplate.ContainerSpec.Image = lab.Probe("absent")
 		s.create(sibling.ImageTest(sibling.Identity{}, s.name, spec))
 		task := s.await("shutdown/rejected")[0]
@@ -83,7 +83,7 @@ var taskClauses = clauses{
 		networkID, spec := s.network(), s.spec(1, "DRAIN=5s")
 		spec.TaskTemplate.Networks = []swarm.NetworkAttachmentConfig{{Target: networkID}}
 		id := s.create(spec)
-		task := s.stay(running)[0]
+		task := s.awaitSteady(running)[0]
 		if a := task.NetworksAttachments; len(a) != 1 || a[0].Network.ID != networkID || len(a[0].Addresses) != 1 {
 			s.Errorf("the task's attachments are %+v, want one address on %s", a, networkID)
 		}
@@ -94,19 +94,19 @@ var taskClauses = clauses{
 	},
 
 	"a parked job keeps its tasks": func(s *subject) {
-		job := s.once(1, "MODE=crash")
+		job := s.specWithoutRestarts(1, "MODE=crash")
 		job.Mode = swarm.ServiceMode{ReplicatedJob: &swarm.ReplicatedJob{}}
 		s.create(job)
 		s.await(failed)
 		s.update(func(job *swarm.ServiceSpec) { *job, _ = spec.Park(*job) })
-		s.stay(failed)
+		s.awaitSteady(failed)
 	},
 
 	"a job runs at every write": func(s *subject) {
-		spec := s.once(1, "MODE=job")
+		spec := s.specWithoutRestarts(1, "MODE=job")
 		spec.Mode = swarm.ServiceMode{ReplicatedJob: &swarm.ReplicatedJob{}}
 		s.create(spec)
-		s.stay(jobDone)
+		s.awaitSteady(jobDone)
 		s.update(relabel)
 		tasks, iteration := s.await(jobDone, jobDone), s.service().JobStatus.JobIteration
 		if *tasks[0].JobIteration == iteration || *tasks[1].JobIteration != iteration {
@@ -132,7 +132,7 @@ var nodeClauses = clauses{
 	},
 
 	"a new leader runs a failed job": func(s *subject) {
-		spec := s.once(1, "MODE=crash")
+		spec := s.specWithoutRestarts(1, "MODE=crash")
 		spec.Mode = swarm.ServiceMode{ReplicatedJob: &swarm.ReplicatedJob{}}
 		s.create(spec)
 		s.await(failed)

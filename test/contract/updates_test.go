@@ -21,7 +21,7 @@ var updateClauses = clauses{
 		s.update(func(spec *swarm.ServiceSpec) {
 			spec.TaskTemplate.Placement = &swarm.Placement{Constraints: []string{"node.platform.os==linux"}}
 		})
-		s.stay(running, running)
+		s.awaitSteady(running, running)
 		same(s, "the update", nil, s.service().UpdateStatus)
 
 		s.update(func(spec *swarm.ServiceSpec) { spec.Mode.Replicated.Replicas = new(uint64(0)) })
@@ -54,7 +54,7 @@ var updateClauses = clauses{
 		spec := s.spec(1, "DRAIN=5m")
 		spec.TaskTemplate.ContainerSpec.StopGracePeriod = new(5 * time.Minute)
 		s.create(spec)
-		s.stay(running)
+		s.awaitSteady(running)
 		s.update(setEnv("V=2"))
 		s.await("shutdown/running", "ready/ready")
 		// Though it is stop-first, the third task waits only for the second.
@@ -63,14 +63,14 @@ var updateClauses = clauses{
 	},
 
 	"any write resumes a paused update": func(s *subject) {
-		spec := s.once(2)
+		spec := s.specWithoutRestarts(2)
 		// The delay keeps the second task out of the race with the first one's failure.
 		spec.UpdateConfig = &swarm.UpdateConfig{Parallelism: 1, Delay: time.Hour, Monitor: time.Minute}
 		s.create(spec)
 		s.await(running, running)
 		s.update(setEnv("MODE=crash"))
 		message := s.awaitUpdate(swarm.UpdateStatePaused).UpdateStatus.Message
-		tasks := s.stay(running, stopped, failed)
+		tasks := s.awaitSteady(running, stopped, failed)
 		same(s, "the message", "update paused due to failure or early termination of task "+tasks[2].ID, message)
 		s.update(relabel)
 		s.await(stopped, stopped, failed, failed)
@@ -90,7 +90,7 @@ var updateClauses = clauses{
 	},
 
 	"exit 0 fails an update": func(s *subject) {
-		spec := s.once(1, "MODE=crash")
+		spec := s.specWithoutRestarts(1, "MODE=crash")
 		spec.UpdateConfig = &swarm.UpdateConfig{Monitor: time.Minute}
 		s.create(spec)
 		s.await(failed)
@@ -99,7 +99,7 @@ var updateClauses = clauses{
 	},
 
 	"a fixed one-shot runs everywhere": func(s *subject) {
-		spec := s.once(1, "MODE=crash")
+		spec := s.specWithoutRestarts(1, "MODE=crash")
 		spec.Mode = swarm.ServiceMode{Global: &swarm.GlobalService{}}
 		spec.UpdateConfig = &swarm.UpdateConfig{Parallelism: 1, FailureAction: swarm.UpdateFailureActionContinue}
 		s.create(spec)
@@ -109,7 +109,7 @@ var updateClauses = clauses{
 	},
 
 	"force runs a one-shot again": func(s *subject) {
-		s.create(s.once(1, "MODE=job"))
+		s.create(s.specWithoutRestarts(1, "MODE=job"))
 		s.await(finished)
 		s.update(func(spec *swarm.ServiceSpec) { spec.TaskTemplate.ForceUpdate++ })
 		same(s, "the new task's count", 1, s.await(finished, finished)[1].Spec.ForceUpdate)
@@ -117,7 +117,7 @@ var updateClauses = clauses{
 
 	"a stopped canary keeps its tasks": func(s *subject) {
 		id := s.create(sibling.Canary(sibling.Identity{}, s.name, s.spec(1), s.spec(1), 1, sibling.Exposure{}))
-		s.stay(running)
+		s.awaitSteady(running)
 		s.update(func(spec *swarm.ServiceSpec) { *spec, _ = sibling.Stop(*spec) })
 		if task := s.await(stopped, pending)[1]; task.ServiceID != id || task.NodeID != "" {
 			s.Errorf("the replacement is %+v, want it on no node", task)

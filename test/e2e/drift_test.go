@@ -22,13 +22,13 @@ const driftStack = `
 	    deploy: {replicas: ${REPLICAS:-1}}
 	    x-stackop: {ignore: [${IGNORE:-}]}`
 
-// awaitSaid waits until the labels that a person reads on the Status have each of words.
-func awaitSaid(t *testing.T, s *lab.Stack, words ...string) {
+// awaitStatusText waits until the labels that a person reads on the Status have each of words.
+func awaitStatusText(t *testing.T, s *lab.Stack, words ...string) {
 	t.Helper()
-	lab.Eventually(t, fmt.Sprintf("the status says %q", words), func() error { return said(s, words...) })
+	lab.Eventually(t, fmt.Sprintf("the status says %q", words), func() error { return statusHasText(s, words...) })
 }
 
-func said(s *lab.Stack, words ...string) error {
+func statusHasText(s *lab.Stack, words ...string) error {
 	labels := s.Labels()
 	delete(labels, v1alpha1.LabelState)
 	text := fmt.Sprint(labels)
@@ -56,7 +56,7 @@ func TestDriftIsCorrected(t *testing.T) {
 	s.Docker("service", "update", "-d", "--env-add", "COLOUR=red", "--label-add", "team=shop", s.Full("web")).OK(t)
 
 	lab.Eventually(t, "the variable is put right", func() error { return colourIs(s, "blue") })
-	awaitSaid(t, s, "environment")
+	awaitStatusText(t, s, "environment")
 	wantLabel(t, s, "service", s.Full("web"), "team", "shop")
 
 	s.Docker("service", "rm", s.Full("web")).OK(t)
@@ -71,7 +71,7 @@ func TestDriftIsReported(t *testing.T) {
 
 	s.Docker("service", "update", "-d", "--env-add", "COLOUR=red", s.Full("web")).OK(t)
 	s.AwaitStatus("the stack has drifted", drifted)
-	awaitSaid(t, s, "environment")
+	awaitStatusText(t, s, "environment")
 	reconcile(s)
 	if err := colourIs(s, "red"); err != nil {
 		t.Fatalf("reported drift was corrected: %v", err)
@@ -90,7 +90,7 @@ func TestTwoToolsThatUndoEachOtherBackOff(t *testing.T) {
 		if colourIs(s, "blue") == nil {
 			paint()
 		}
-		return said(s, "ignore", "environment")
+		return statusHasText(s, "ignore", "environment")
 	})
 	lab.Eventually(t, "the other tool's value lasts", func() error {
 		paint()
@@ -121,7 +121,7 @@ func TestPruneRemovesOnlyWhatIsOurs(t *testing.T) {
 	all, kept := s.Mark(), s.Mark("web", "guest")
 
 	s.Deploy(smaller, "PRUNE=false")
-	awaitSaid(t, s, "old", "prune")
+	awaitStatusText(t, s, "old", "prune")
 	all.Untouched()
 
 	s.Deploy(smaller, "PRUNE=true")

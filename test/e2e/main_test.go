@@ -13,8 +13,8 @@ import (
 
 const (
 	replicas = 3
-	// together is how many tests run at once. They mostly wait, so it does not follow the processors.
-	together = "10"
+	// parallelTests is how many tests run at once. They mostly wait, so it does not follow the processors.
+	parallelTests = "10"
 )
 
 var shared = lab.Shared{
@@ -27,7 +27,7 @@ var shared = lab.Shared{
 
 func TestMain(m *testing.M) {
 	// Set before the flags are parsed, so that -parallel still overrules it.
-	if err := flag.Set("test.parallel", together); err != nil {
+	if err := flag.Set("test.parallel", parallelTests); err != nil {
 		panic(err)
 	}
 	defer shared.Close()

@@ -12,8 +12,8 @@ import (
 	"github.com/stackop/stackop/test/lab"
 )
 
-// brisk is an update config that does not keep a test waiting.
-const brisk = "update_config: {parallelism: 0, order: start-first, monitor: 1s}"
+// fastUpdate is an update config that does not keep a test waiting.
+const fastUpdate = "update_config: {parallelism: 0, order: start-first, monitor: 1s}"
 
 // canaryStack is one task of one service. WEB adds a line to the service, and DEPLOY to its deploy section.
 const canaryStack = `
@@ -30,7 +30,7 @@ const canaryStack = `
 	    environment: {MODE: ${MODE:-serve}, AFTER: 4s}
 	    ${WEB:-}
 	    deploy:
-	      ` + brisk + `
+	      ` + fastUpdate + `
 	      ${DEPLOY:-}`
 
 const (
@@ -38,8 +38,8 @@ const (
 	httpCheck = "{http: {port: 8080}}"
 )
 
-// always checks a rule at every look, until a revision has reached a phase.
-func always(t *testing.T, revision lab.Object, until v1alpha1.Phase, rule func() error) {
+// checkUntil checks a rule at every poll, until a revision has reached a phase.
+func checkUntil(t *testing.T, revision lab.Object, until v1alpha1.Phase, rule func() error) {
 	t.Helper()
 	lab.Eventually(t, fmt.Sprint(revision.Name, " is ", until), func() error {
 		phase := revision.Phase()
@@ -215,7 +215,7 @@ func TestOnlyTheLastOfThreeRevisionsIsPromoted(t *testing.T) {
 			return nil
 		})
 	}
-	always(t, s.Store(canaryStack, "TAG=4"), v1alpha1.PhaseReady, oneCanary)
+	checkUntil(t, s.Store(canaryStack, "TAG=4"), v1alpha1.PhaseReady, oneCanary)
 
 	if tasks := s.Tasks("web"); len(tasks) != 2 || lab.Tag(tasks[1].Spec) != "4" {
 		t.Errorf("the stable service has had %d tasks, want one of version 1 and one of version 4", len(tasks))
@@ -244,7 +244,7 @@ func TestHoldLeavesAHotfixUntilRelease(t *testing.T) {
 	hotfix := s.Mark()
 
 	revision := s.Store(canaryStack, "TAG=2")
-	awaitSaid(t, s, "release")
+	awaitStatusText(t, s, "release")
 	reconcile(s)
 	hotfix.SameTasks()
 	if s.Has("web-canary") {

@@ -75,7 +75,7 @@ func TestPrometheusCheck(t *testing.T) {
 	s.Deploy(canaryStack)
 	stable := s.Mark()
 
-	// It is asked for as long as the canary runs, even while that waits for a person.
+	// The query is repeated for as long as the canary runs, even while it awaits promotion.
 	revision := s.Store(canaryStack, "TAG=2", manual, "SOAK=10s", check("errors"))
 	revision.Await(v1alpha1.PhaseAwaitingPromotion)
 	errors.Store(9)

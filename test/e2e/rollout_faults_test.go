@@ -47,7 +47,7 @@ func TestFaultsDuringACanary(t *testing.T) {
 		return spec.Parked(services["job"].Spec) && spec.Parked(services["jobs"].Spec) && spec.Parked(services["global-job"].Spec)
 	})
 
-	// survives takes a fault, which may cost the stable tasks that it hits and no other.
+	// survives injects a fault, and fails the test if a stable task is lost that the fault did not hit.
 	survives := func(fault string, hits func(swarm.Task) bool, inject func()) {
 		t.Helper()
 		before := bad.AwaitRunning("web", 4)
@@ -81,13 +81,14 @@ func TestFaultsDuringACanary(t *testing.T) {
 	oneShots := []string{"job", "jobs", "global-job", "service"}
 	stillFinished, stillFailed := noRerun(t, finished, oneShots...), noRerun(t, failed, oneShots...)
 	survives("a restart of the controllers", none, func() { l.RestartControllers(t) })
-	// Swarm may take the old leader for down while it changes roles, and move its tasks.
+	// Swarm may mark the old leader as down while it changes roles, and move its tasks.
 	leader := l.Leader(t)
 	survives("a leader change", func(task swarm.Task) bool { return l.Node(t, task.NodeID) == leader }, func() {
 		l.ChangeLeader(t)
 		l.AwaitControllers(t, replicas)
 		// A new leader's allocator moves the version by itself. Only a client's write leaves a PreviousSpec.
-		if stable = bad.Mark(); bad.Service("web").PreviousSpec != nil {
+		stable = bad.Mark()
+		if bad.Service("web").PreviousSpec != nil {
 			t.Fatal("the stable service was written to")
 		}
 	})

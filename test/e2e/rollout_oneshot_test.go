@@ -21,7 +21,7 @@ const migrationStack = `
 	  web:
 	    image: ${PROBE}:${TAG:-1}
 	    depends_on: [migrate]
-	    deploy: {` + brisk + `}`
+	    deploy: {` + fastUpdate + `}`
 
 // noRerun returns a check that the one-shots have had no task since.
 func noRerun(t *testing.T, s *lab.Stack, services ...string) (check func(after string)) {
@@ -78,13 +78,13 @@ func TestFailedMigrationKeepsTheAppFromStarting(t *testing.T) {
 	}
 
 	revision := s.Store(migrationStack, "TAG=2", "MODE=crash")
-	always(t, revision, v1alpha1.PhaseFailed, noCanary)
+	checkUntil(t, revision, v1alpha1.PhaseFailed, noCanary)
 	revision.Await(v1alpha1.PhaseFailed, "migrate", "non-zero exit (1)")
 
-	// A revision that leaves it as it is does not get past it either.
+	// A later revision with the same failed one-shot fails too.
 	unchanged := noRerun(t, s, "migrate")
 	revision = s.Store(migrationStack, "TAG=2", "MODE=crash")
-	always(t, revision, v1alpha1.PhaseFailed, noCanary)
+	checkUntil(t, revision, v1alpha1.PhaseFailed, noCanary)
 	revision.Await(v1alpha1.PhaseFailed, "migrate", "retry")
 	unchanged("the same manifest")
 	web.Untouched()
@@ -132,7 +132,7 @@ func TestDriftOfAOneShotIsOnlyReported(t *testing.T) {
 	s.Docker("service", "update", "-q", "--env-add", "BY_HAND=1", s.Full("migrate")).OK(t)
 	unchanged := noRerun(t, s, "migrate")
 
-	awaitSaid(t, s, "migrate", "environment.BY_HAND")
+	awaitStatusText(t, s, "migrate", "environment.BY_HAND")
 	reconcile(s)
 	unchanged("drift")
 }

@@ -35,7 +35,7 @@ const proxiedStack = `
 	    deploy:
 	      replicas: 2
 	      endpoint_mode: dnsrr
-	      ` + brisk + `
+	      ` + fastUpdate + `
 	      labels:
 	        traefik.http.routers.web.rule: PathPrefix("/")
 	        traefik.http.routers.web.priority: 1
@@ -235,7 +235,7 @@ func TestBadVersionGetsItsFirstStepAtMost(t *testing.T) {
 		t.Errorf("answers by version: %v", counts)
 	}
 
-	// This one takes a person.
+	// No check catches this one, so a person aborts it.
 	revision := s.store("TAG=2", "MODE=errors", twoSteps)
 	s.measureStep(10)
 	s.Do(v1alpha1.VerbAbort)
@@ -259,7 +259,7 @@ func TestIsolatedCanaryGetsNoRequest(t *testing.T) {
 	s.next(200)
 	s.servedBy("1")
 
-	// The same questions do find a Shared one. With a new load-balancer label, this is traefik/traefik#7817.
+	// The same requests do reach a Shared canary. With a new load-balancer label, this is traefik/traefik#7817.
 	revision := s.store("TAG=3", "ROLLOUT=promote: Manual, traffic: Shared", "LABEL=traefik.http.services.web.loadbalancer.passHostHeader: 'false'")
 	revision.Await(v1alpha1.PhaseAwaitingPromotion)
 	for _, name := range names[:3] {

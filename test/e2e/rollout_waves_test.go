@@ -18,13 +18,13 @@ const pairStack = `
 	services:
 	  api:
 	    image: ${PROBE}:${API:-1}
-	    deploy: {` + brisk + `}
+	    deploy: {` + fastUpdate + `}
 	  web:
 	    image: ${PROBE}:${WEB:-1}
 	    environment: {MODE: ${MODE:-serve}, AFTER: 8s}
 	    depends_on: [${AFTER:-}]
 	    x-stackop: {rollout: {soak: ${SOAK:-2s}}}
-	    deploy: {` + brisk + `}`
+	    deploy: {` + fastUpdate + `}`
 
 // docker/cli#595, and sudo-bmitch/docker-stack-wait#1 after it.
 func TestOneBadCanaryHoldsItsWholeWave(t *testing.T) {
@@ -79,7 +79,7 @@ func TestSwarmsOwnRollbackIsAFailure(t *testing.T) {
 		    image: ${PROBE}:1
 		    environment: {MODE: ${MODE:-serve}}
 		    deploy: {update_config: {failure_action: rollback}, rollback_config: {monitor: 1s}}
-		  b: {image: "${PROBE}:${TAG:-1}", deploy: {` + brisk + `}}`
+		  b: {image: "${PROBE}:${TAG:-1}", deploy: {` + fastUpdate + `}}`
 	s.Deploy(compose)
 
 	s.Apply(compose, "MODE=crash").Exits(t, 3, "non-zero exit (1)")
@@ -103,11 +103,11 @@ func TestDatabaseGoesFirstAndNeverRunsTwice(t *testing.T) {
 		    image: ${PROBE}:${TAG}
 		    environment: {MODE: ${MODE:-serve}}
 		    depends_on: {db: {condition: service_healthy}}
-		    deploy: {` + brisk + `}
+		    deploy: {` + fastUpdate + `}
 		volumes: {data: {}}`
 	s.Deploy(compose, "TAG=1")
 
-	always(t, s.Store(compose, "TAG=2", "MODE=crash"), v1alpha1.PhaseFailed, func() error {
+	checkUntil(t, s.Store(compose, "TAG=2", "MODE=crash"), v1alpha1.PhaseFailed, func() error {
 		appStarted := s.Has("app-canary")
 		running := slices.DeleteFunc(s.Tasks("db"), func(task swarm.Task) bool { return task.Status.State != swarm.TaskStateRunning })
 		switch {
@@ -192,7 +192,7 @@ func TestDegradedHoldsNothingUpAndRecovers(t *testing.T) {
 	compose := fmt.Sprintf(`
 		services:
 		  web: {image: "${PROBE}:${TAG}", deploy: {%s}}
-		  pinned: {image: "${PROBE}:1", deploy: {placement: {constraints: ["node.labels.${STACK}==yes"]}}}`, brisk)
+		  pinned: {image: "${PROBE}:1", deploy: {placement: {constraints: ["node.labels.${STACK}==yes"]}}}`, fastUpdate)
 	allow := func(flag, label string) { s.Docker("node", "update", flag, label, worker(s).Name).OK(t) }
 	allow("--label-add", s.Name+"=yes")
 	s.Deploy(compose, "TAG=1")

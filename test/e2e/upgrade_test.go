@@ -28,7 +28,7 @@ const upgradeStack = `
 	    depends_on: [migrate]
 	    configs: [site]
 	    secrets: [token]
-	    deploy: {` + brisk + `}
+	    deploy: {` + fastUpdate + `}
 	configs: {site: {file: ./site.conf}}
 	secrets: {token: {file: ./token.txt}}`
 

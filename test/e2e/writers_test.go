@@ -26,8 +26,8 @@ const idleStack = `
 	  b: *idle
 	  c: *idle`
 
-// wantWhole ends the test unless every service of idleStack is at version n.
-func wantWhole(t *testing.T, s *lab.Stack, n int) {
+// wantAllAtVersion ends the test unless every service of idleStack is at version n.
+func wantAllAtVersion(t *testing.T, s *lab.Stack, n int) {
 	t.Helper()
 	services := s.Services()
 	for _, name := range []string{"a", "b", "c"} {
@@ -37,9 +37,9 @@ func wantWhole(t *testing.T, s *lab.Stack, n int) {
 	}
 }
 
-// meddle writes a counter to a label of a service four times a second, as a
+// keepWritingLabel writes a counter to a label of a service four times a second, as a
 // cron tool might. stop returns the last count that was written.
-func meddle(t *testing.T, s *lab.Stack, service string) (stop func() int) {
+func keepWritingLabel(t *testing.T, s *lab.Stack, service string) (stop func() int) {
 	ctx, cancel := context.WithCancel(t.Context())
 	e, written := s.Lab.Nodes[1].Engine(t), 0
 	var running sync.WaitGroup
@@ -66,11 +66,11 @@ func meddle(t *testing.T, s *lab.Stack, service string) (stop func() int) {
 func TestHundredAppliesBesideAnotherWriter(t *testing.T) {
 	s := sideBySide(t)
 	s.Apply(idleStack, "N=0").OK(t)
-	stop := meddle(t, s, "b")
+	stop := keepWritingLabel(t, s, "b")
 
 	for n := 1; n <= 100; n++ {
 		s.Apply(idleStack, fmt.Sprint("N=", n)).OK(t)
-		wantWhole(t, s, n)
+		wantAllAtVersion(t, s, n)
 	}
 
 	written := stop()
@@ -107,7 +107,7 @@ func TestOneOfSeveralAppliesWinsWhole(t *testing.T) {
 			result.Exits(t, 4)
 		}
 	}
-	wantWhole(t, s, winner+1)
+	wantAllAtVersion(t, s, winner+1)
 }
 
 // docker/cli#2235

@@ -28,7 +28,7 @@ func (l *Lab) setAvailability(t testing.TB, n *Node, availability swarm.NodeAvai
 	})
 }
 
-// AwaitState waits until the swarm takes a node to be ready, or down.
+// AwaitState waits until the swarm shows a node as ready, or as down.
 func (n *Node) AwaitState(t testing.TB, state swarm.NodeState) {
 	t.Helper()
 	Eventually(t, fmt.Sprintf("%s is %s", n.Name, state), func() error {
@@ -66,7 +66,7 @@ func (l *Lab) ChangeLeader(t testing.TB) {
 func (l *Lab) AwaitNodes(t testing.TB) {
 	t.Helper()
 	for _, manager := range l.Managers() {
-		Eventually(t, manager.Name+" sees a whole swarm", func() error {
+		Eventually(t, manager.Name+" sees every node", func() error {
 			shown := manager.Docker("node", "ls", "--format", "{{.Status}} {{.ManagerStatus}}")
 			if strings.Count(shown.Stdout, "Ready") != len(l.Nodes) ||
 				strings.Count(shown.Stdout, "Reachable")+strings.Count(shown.Stdout, "Leader") != len(l.Managers()) {

@@ -17,24 +17,24 @@ func inNamespace(path string, open func() error) error {
 	done := make(chan error)
 	go func() {
 		runtime.LockOSThread()
-		done <- visit(namespace, open)
+		done <- enterNamespace(namespace, open)
 	}()
 	return <-done
 }
 
-// visit unlocks the thread only once it is home again; otherwise it ends with its goroutine.
-// It must come home: `swarmlab down` kills a process whose main thread is in the lab.
-func visit(namespace *os.File, open func() error) error {
-	home, err := os.Open("/proc/thread-self/ns/net")
+// enterNamespace unlocks the thread only once it is back in its original namespace; otherwise it ends with its
+// goroutine. It must go back, because `swarmlab down` kills a process whose main thread is in the lab.
+func enterNamespace(namespace *os.File, open func() error) error {
+	original, err := os.Open("/proc/thread-self/ns/net")
 	if err != nil {
 		return err
 	}
-	defer func() { _ = home.Close() }()
+	defer func() { _ = original.Close() }()
 	if err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err != nil {
 		return err
 	}
 	opened := open()
-	if err := unix.Setns(int(home.Fd()), unix.CLONE_NEWNET); err != nil {
+	if err := unix.Setns(int(original.Fd()), unix.CLONE_NEWNET); err != nil {
 		return err
 	}
 	runtime.UnlockOSThread()

@@ -21,7 +21,8 @@ func read[T any](s *Stack, call func(context.Context, engine.Engine) (T, error))
 	s.t.Helper()
 	Eventually(s.t, "the swarm answers", func() (err error) {
 		result, err = call(context.Background(), s.node.Engine(s.t))
-		if found = err == nil; errors.Is(err, engine.ErrNotFound) {
+		found = err == nil
+		if errors.Is(err, engine.ErrNotFound) {
 			return nil
 		}
 		return err
@@ -186,7 +187,7 @@ func IDs(tasks []swarm.Task) []string {
 	return ids
 }
 
-// Mark is how some services stood at one time.
+// Mark is the versions and running tasks of some services at one time, to compare with later.
 type Mark struct {
 	stack    *Stack
 	versions map[string]uint64

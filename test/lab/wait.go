@@ -16,7 +16,7 @@ import (
 )
 
 // Patience is how long Eventually waits. It is generous, because only a
-// failing test spends it. STACKOP_PATIENCE shortens that while debugging.
+// failing test waits so long. STACKOP_PATIENCE shortens that while debugging.
 var Patience = func() time.Duration {
 	chosen, _ := time.ParseDuration(os.Getenv("STACKOP_PATIENCE"))
 	return cmp.Or(chosen, 3*time.Minute)

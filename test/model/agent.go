@@ -24,7 +24,7 @@ func (s *Swarm) run(t *task) {
 	if t.ended() {
 		return
 	}
-	if t.DesiredState == swarm.TaskStateReady && s.opens(t.gate) {
+	if t.DesiredState == swarm.TaskStateReady && s.isOpen(t.gate) {
 		if t.JobIteration != nil {
 			s.desire(t, swarm.TaskStateComplete)
 		} else {
@@ -50,11 +50,11 @@ func (s *Swarm) run(t *task) {
 	case t.stopping:
 		s.stopped(t)
 	default:
-		s.live(t)
+		s.supervise(t)
 	}
 }
 
-func (s *Swarm) opens(g gate) bool {
+func (s *Swarm) isOpen(g gate) bool {
 	if s.now.Before(g.notBefore) {
 		return false
 	}
@@ -67,7 +67,7 @@ func (s *Swarm) opens(g gate) bool {
 func (s *Swarm) pull(t *task) {
 	t.due = time.Time{}
 	c := t.Spec.ContainerSpec
-	env, found := s.registry.pull(c.Image, t.edition.auth)
+	env, found := s.registry.pull(c.Image, t.specVersion.auth)
 	if !found {
 		s.report(t, swarm.TaskStateRejected, "preparing", "No such image: "+c.Image)
 		return
@@ -83,25 +83,26 @@ func (s *Swarm) start(t *task) {
 	s.report(t, swarm.TaskStateStarting, "starting", "")
 }
 
-// live follows a started container: it comes up, passes or fails its health check, and may exit.
-func (s *Swarm) live(t *task) {
+// supervise follows a started container: it comes up, passes or fails its health check, and may exit.
+func (s *Swarm) supervise(t *task) {
 	p := &t.process
-	if p.absent != "" {
+	if p.missingProgram != "" {
 		t.due, t.Status.ContainerStatus = time.Time{}, &swarm.ContainerStatus{ContainerID: t.ID, ExitCode: 127}
-		s.report(t, swarm.TaskStateFailed, "starting", fmt.Sprintf("starting container failed: exec: %q: no such file or directory", p.absent))
+		failure := fmt.Sprintf("starting container failed: exec: %q: no such file or directory", p.missingProgram)
+		s.report(t, swarm.TaskStateFailed, "starting", failure)
 		return
 	}
 	if p.poll != nil {
 		p.poll(p)
 	}
 	interval, retries := healthcheck(t.Spec.ContainerSpec)
-	verdict := p.began.Add(interval)
+	healthKnown := p.began.Add(interval)
 	if p.unhealthy {
-		verdict = p.began.Add(interval * time.Duration(retries))
+		healthKnown = p.began.Add(interval * time.Duration(retries))
 	}
 	exit := p.began.Add(p.lifetime)
 
-	if t.Status.State == swarm.TaskStateStarting && s.reached(verdict) && !p.warming {
+	if t.Status.State == swarm.TaskStateStarting && s.reached(healthKnown) && !p.warming {
 		if p.unhealthy && interval > 0 {
 			s.stop(t)
 			return
@@ -110,8 +111,8 @@ func (s *Swarm) live(t *task) {
 		s.report(t, swarm.TaskStateRunning, "started", "")
 	}
 	if p.exits && s.reached(exit) {
-		if p.lastWords != "" {
-			t.log = []string{p.lastWords}
+		if p.lastLogLine != "" {
+			t.log = []string{p.lastLogLine}
 		}
 		s.end(t, p.exitCode)
 		return
@@ -122,7 +123,7 @@ func (s *Swarm) live(t *task) {
 			t.due = at
 		}
 	}
-	soonest(verdict)
+	soonest(healthKnown)
 	if p.exits {
 		soonest(exit)
 	}
@@ -174,7 +175,7 @@ func (s *Swarm) end(t *task, code int) {
 	case code == 0:
 		s.report(t, swarm.TaskStateComplete, "finished", "")
 		if svc := s.findService(t.ServiceID); svc.JobStatus != nil {
-			svc.stale = true // The job may have more completions to go.
+			svc.needsReconcile = true // The job may have more completions to go.
 		}
 	case t.stopping:
 		s.report(t, swarm.TaskStateFailed, "starting", fmt.Sprintf("task: non-zero exit (%d): dockerexec: unhealthy container", code))

@@ -12,7 +12,7 @@ import (
 	"github.com/stackop/stackop/internal/check/protocol"
 )
 
-// warmUp is how long an http check puts up with bad answers before the first good one.
+// warmUp is how long an http check tolerates bad answers before the first good one.
 const warmUp = 10 * time.Second
 
 // SetMetric sets the value that a prometheus check gets for query. Until then it has no data.
@@ -22,11 +22,11 @@ func (s *Swarm) SetMetric(query string, value float64) {
 	s.metrics[query] = value
 }
 
-// finding is why one round of a check did not pass.
-type finding struct {
+// checkFailure is why one round of a check did not pass.
+type checkFailure struct {
 	reason string
 	code   int
-	// patience is how long that is put up with before the first pass.
+	// patience is how long the check tolerates this failure before its first pass.
 	patience time.Duration
 }
 
@@ -43,50 +43,52 @@ func (s *Swarm) checker(args []string) process {
 		}
 	}
 	patience, _ := time.ParseDuration(flags["patience"])
-	ask := func() finding { return s.askTasks(urls, patience) }
+	ask := func() checkFailure { return s.askTasks(urls, patience) }
 	if args[0] == "prometheus" {
-		ask = func() finding { return s.askPrometheus(flags, patience) }
+		ask = func() checkFailure { return s.askPrometheus(flags, patience) }
 	}
 	return process{warming: true, poll: func(p *process) {
 		switch found, age := ask(), s.now.Sub(p.began); {
 		case found.reason == "":
 			p.warming = false
 		case !p.warming:
-			p.exits, p.lifetime, p.exitCode, p.lastWords = true, age, found.code, found.reason
+			p.exits, p.lifetime, p.exitCode, p.lastLogLine = true, age, found.code, found.reason
 		case age >= found.patience:
-			p.exits, p.lifetime, p.exitCode, p.lastWords = true, age, protocol.ExitFailed, found.reason
+			p.exits, p.lifetime, p.exitCode, p.lastLogLine = true, age, protocol.ExitFailed, found.reason
 		}
 	}}
 }
 
-func (s *Swarm) askTasks(urls []string, patience time.Duration) finding {
+func (s *Swarm) askTasks(urls []string, patience time.Duration) checkFailure {
 	for _, text := range urls {
 		target, err := url.Parse(text)
 		if err != nil {
-			return finding{reason: err.Error(), code: protocol.ExitUsage}
+			return checkFailure{reason: err.Error(), code: protocol.ExitUsage}
 		}
 		switch t := s.taskAt(target.Hostname()); {
 		case t == nil || t.ended() || s.nodeOf(t).dead:
-			return finding{"no longer reachable: GET " + text + ": no route to host", protocol.ExitUnreachable, patience}
+			return checkFailure{"no longer reachable: GET " + text + ": no route to host", protocol.ExitUnreachable, patience}
 		case t.process.fails(target.Path):
-			return finding{"GET " + text + ": status 500 Internal Server Error", protocol.ExitFailed, warmUp}
+			return checkFailure{"GET " + text + ": status 500 Internal Server Error", protocol.ExitFailed, warmUp}
 		}
 	}
-	return finding{}
+	return checkFailure{}
 }
 
-func (s *Swarm) askPrometheus(flags map[string]string, patience time.Duration) finding {
+func (s *Swarm) askPrometheus(flags map[string]string, patience time.Duration) checkFailure {
 	value, found := s.metrics[flags["query"]]
 	if !found {
-		return finding{"no data: the query matches no series", protocol.ExitFailed, patience}
+		return checkFailure{"no data: the query matches no series", protocol.ExitFailed, patience}
 	}
 	if least, err := strconv.ParseFloat(flags["min"], 64); err == nil && value < least {
-		return finding{reason: fmt.Sprintf("the value is %g, below the min of %g", value, least), code: protocol.ExitFailed}
+		reason := fmt.Sprintf("the value is %g, below the min of %g", value, least)
+		return checkFailure{reason: reason, code: protocol.ExitFailed}
 	}
 	if most, err := strconv.ParseFloat(flags["max"], 64); err == nil && value > most {
-		return finding{reason: fmt.Sprintf("the value is %g, above the max of %g", value, most), code: protocol.ExitFailed}
+		reason := fmt.Sprintf("the value is %g, above the max of %g", value, most)
+		return checkFailure{reason: reason, code: protocol.ExitFailed}
 	}
-	return finding{}
+	return checkFailure{}
 }
 
 func (s *Swarm) taskAt(address string) *task {

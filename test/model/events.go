@@ -9,14 +9,14 @@ import (
 	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
-type listener struct{ hear func(engine.Event) }
+type listener struct{ handle func(engine.Event) }
 
-// Listen calls hear for each event until stop is called. hear runs inside the
+// Listen calls handle for each event until stop is called. handle runs inside the
 // change that it reports, so it must not call the Swarm.
-func (s *Swarm) Listen(hear func(engine.Event)) (stop func()) {
+func (s *Swarm) Listen(handle func(engine.Event)) (stop func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	l := &listener{hear}
+	l := &listener{handle}
 	s.listeners = append(s.listeners, l)
 	return func() {
 		s.mu.Lock()
@@ -25,11 +25,12 @@ func (s *Swarm) Listen(hear func(engine.Event)) (stop func()) {
 	}
 }
 
-// OnTask shows see every change to a task, which no real engine does. see must not call the Swarm.
-func (s *Swarm) OnTask(see func(swarm.Task)) {
+// OnTask calls handle at every change to a task. No real engine has such events.
+// handle must not call the Swarm.
+func (s *Swarm) OnTask(handle func(swarm.Task)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.onTask = see
+	s.onTask = handle
 }
 
 // Events implements engine.Engine.
@@ -64,6 +65,6 @@ func (s *Swarm) Events(ctx context.Context, opened func(), handle func(engine.Ev
 
 func (s *Swarm) emit(kind engine.ObjectType, action engine.EventAction, id, name string) {
 	for _, l := range s.listeners {
-		l.hear(engine.Event{Type: kind, Action: action, ID: id, Name: name})
+		l.handle(engine.Event{Type: kind, Action: action, ID: id, Name: name})
 	}
 }

@@ -15,7 +15,7 @@ const DownAfter = 15 * time.Second
 
 type node struct {
 	swarm.Node
-	// dead is the truth, which Status shows from missedAt on.
+	// dead is set when the node is killed. Status shows it as down only from missedAt on.
 	dead     bool
 	missedAt time.Time
 }
@@ -77,7 +77,7 @@ func (s *Swarm) KillNode(name string) {
 	defer s.mu.Unlock()
 	if n := s.nodeNamed(name); !n.dead {
 		n.dead, n.missedAt = true, s.now.Add(DownAfter)
-		s.settle()
+		s.runDue()
 	}
 }
 
@@ -96,7 +96,7 @@ func (s *Swarm) StartNode(name string) {
 		}
 	}
 	s.nodeChanged(n)
-	s.settle()
+	s.runDue()
 }
 
 // SetAvailability drains, pauses or activates a node.
@@ -106,21 +106,21 @@ func (s *Swarm) SetAvailability(name string, availability swarm.NodeAvailability
 	n := s.nodeNamed(name)
 	n.Spec.Availability = availability
 	s.nodeChanged(n)
-	s.settle()
+	s.runDue()
 }
 
-// ChangeLeader has a new leader look at every service afresh. Updates lose
+// ChangeLeader elects a new leader, which reconciles every service. Updates lose
 // their delay and their count of failures, and failed jobs run again.
 func (s *Swarm) ChangeLeader() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, svc := range s.services {
-		svc.update, svc.restarts, svc.stale = nil, nil, true
+		svc.update, svc.restarts, svc.needsReconcile = nil, nil, true
 	}
 	for _, n := range s.nodes {
 		s.nodeChanged(n)
 	}
-	s.settle()
+	s.runDue()
 }
 
 func (s *Swarm) expire(n *node) {
@@ -134,7 +134,7 @@ func (s *Swarm) nodeChanged(n *node) {
 	s.commit(&n.Meta)
 	s.emit(engine.TypeNode, engine.Updated, n.ID, n.Description.Hostname)
 	for _, svc := range s.services {
-		svc.stale = svc.stale || svc.Spec.Mode.Global != nil || svc.Spec.Mode.GlobalJob != nil
+		svc.needsReconcile = svc.needsReconcile || svc.Spec.Mode.Global != nil || svc.Spec.Mode.GlobalJob != nil
 	}
-	s.moved = true
+	s.changed = true
 }

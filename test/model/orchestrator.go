@@ -13,33 +13,33 @@ import (
 
 const (
 	defaultRestartDelay = 5 * time.Second
-	// stopPatience is how long a new task waits for the one that it replaces.
-	stopPatience = time.Minute
+	// stopTimeout is how long a new task waits for the one that it replaces.
+	stopTimeout = time.Minute
 )
 
 type restartKey struct {
-	slot    slot
-	edition *edition
+	slot        slot
+	specVersion *specVersion
 }
 
 func (s *Swarm) orchestrate(svc *service) {
 	if s.reached(svc.due) {
-		svc.due, svc.stale = time.Time{}, true
+		svc.due, svc.needsReconcile = time.Time{}, true
 		s.allocate(svc)
 	}
 	// The updater sees a failure before the restart that hides it.
-	s.carryOn(svc)
+	s.advanceUpdate(svc)
 	for {
-		i := slices.IndexFunc(s.tasks, func(t *task) bool { return t.ServiceID == svc.ID && s.lost(svc, t) })
+		i := slices.IndexFunc(s.tasks, func(t *task) bool { return t.ServiceID == svc.ID && s.needsReplacement(svc, t) })
 		if i < 0 {
 			break
 		}
 		s.replace(svc, s.tasks[i])
 	}
-	if !svc.stale {
+	if !svc.needsReconcile {
 		return
 	}
-	svc.stale = false
+	svc.needsReconcile = false
 	switch mode := svc.Spec.Mode; {
 	case mode.Replicated != nil:
 		s.fillReplicas(svc)
@@ -62,11 +62,11 @@ func (s *Swarm) allocate(svc *service) {
 func (s *Swarm) serviceChanged(svc *service) {
 	s.commit(&svc.Meta)
 	s.emit(engine.TypeService, engine.Updated, svc.ID, svc.Spec.Name)
-	s.moved = true
+	s.changed = true
 }
 
-// lost reports whether a task that is still wanted has ended or must leave its node.
-func (s *Swarm) lost(svc *service, t *task) bool {
+// needsReplacement reports whether a task that is still wanted has ended or must leave its node.
+func (s *Swarm) needsReplacement(svc *service, t *task) bool {
 	if !t.wanted() {
 		return false
 	}
@@ -95,8 +95,8 @@ func (s *Swarm) replace(svc *service, t *task) {
 	if svc.restarts == nil {
 		svc.restarts = map[restartKey]uint64{}
 	}
-	svc.restarts[restartKey{at, svc.edition}]++
-	s.addTask(svc, at, gate{notBefore: s.now.Add(delay), after: t, giveUp: s.now.Add(stopPatience)})
+	svc.restarts[restartKey{at, svc.specVersion}]++
+	s.addTask(svc, at, gate{notBefore: s.now.Add(delay), after: t, giveUp: s.now.Add(stopTimeout)})
 }
 
 func (svc *service) mayRestart(t *task) bool {
@@ -109,26 +109,26 @@ func (svc *service) mayRestart(t *task) bool {
 	case policy.Condition == swarm.RestartPolicyConditionOnFailure && t.Status.State == swarm.TaskStateComplete:
 		return false
 	default:
-		return *policy.MaxAttempts == 0 || svc.restarts[restartKey{svc.slotOf(t), t.edition}] < *policy.MaxAttempts
+		return *policy.MaxAttempts == 0 || svc.restarts[restartKey{svc.slotOf(t), t.specVersion}] < *policy.MaxAttempts
 	}
 }
 
-// occupied is a slot and the tasks that an update would have to deal with there.
-type occupied struct {
+// occupiedSlot is a slot and the tasks that an update would have to deal with there.
+type occupiedSlot struct {
 	slot  slot
 	tasks []*task
 }
 
 // occupiedSlots lists the slots that have a wanted task, or a dead one that is not to be restarted.
-func (s *Swarm) occupiedSlots(svc *service) []occupied {
-	var slots []occupied
+func (s *Swarm) occupiedSlots(svc *service) []occupiedSlot {
+	var slots []occupiedSlot
 	for _, t := range s.tasksOf(svc) {
 		if t.DesiredState == swarm.TaskStateRemove {
 			continue
 		}
-		i := slices.IndexFunc(slots, func(o occupied) bool { return o.slot == svc.slotOf(t) })
+		i := slices.IndexFunc(slots, func(o occupiedSlot) bool { return o.slot == svc.slotOf(t) })
 		if i < 0 {
-			i, slots = len(slots), append(slots, occupied{slot: svc.slotOf(t)})
+			i, slots = len(slots), append(slots, occupiedSlot{slot: svc.slotOf(t)})
 		}
 		slots[i].tasks = append(slots[i].tasks, t)
 	}
@@ -139,19 +139,19 @@ func (s *Swarm) occupiedSlots(svc *service) []occupied {
 			slots[i].tasks = []*task{newest}
 		}
 	}
-	return slices.DeleteFunc(slots, func(o occupied) bool { return len(o.tasks) == 0 })
+	return slices.DeleteFunc(slots, func(o occupiedSlot) bool { return len(o.tasks) == 0 })
 }
 
 func (s *Swarm) fillReplicas(svc *service) {
 	want := int(*svc.Spec.Mode.Replicated.Replicas)
 	slots := s.occupiedSlots(svc)
-	idle := func(o occupied) int {
+	idle := func(o occupiedSlot) int {
 		if slices.ContainsFunc(o.tasks, func(t *task) bool { return t.Status.State == swarm.TaskStateRunning }) {
 			return 0
 		}
 		return 1
 	}
-	slices.SortFunc(slots, func(a, b occupied) int {
+	slices.SortFunc(slots, func(a, b occupiedSlot) int {
 		return cmp.Or(idle(a)-idle(b), a.slot.number-b.slot.number)
 	})
 	for _, extra := range slots[min(want, len(slots)):] {
@@ -164,7 +164,7 @@ func (s *Swarm) fillReplicas(svc *service) {
 	slots = slots[:min(want, len(slots))]
 	s.beginUpdate(svc, slots)
 	for number, missing := 1, want-len(slots); missing > 0; number++ {
-		if !slices.ContainsFunc(slots, func(o occupied) bool { return o.slot.number == number }) {
+		if !slices.ContainsFunc(slots, func(o occupiedSlot) bool { return o.slot.number == number }) {
 			s.addTask(svc, slot{number: number}, gate{})
 			missing--
 		}
@@ -173,9 +173,9 @@ func (s *Swarm) fillReplicas(svc *service) {
 
 func (s *Swarm) fillNodes(svc *service) {
 	slots := s.occupiedSlots(svc)
-	var kept []occupied
+	var kept []occupiedSlot
 	for _, n := range s.nodes {
-		i := slices.IndexFunc(slots, func(o occupied) bool { return o.slot.node == n.ID })
+		i := slices.IndexFunc(slots, func(o occupiedSlot) bool { return o.slot.node == n.ID })
 		eligible := !n.evicts() && allowed(&svc.Spec.TaskTemplate, n)
 		switch {
 		case !eligible && i >= 0:
@@ -193,7 +193,7 @@ func (s *Swarm) fillNodes(svc *service) {
 }
 
 // runJob fills each slot that has no wanted task of this run. That includes
-// one whose task failed for good, so any look at a failed job runs it again.
+// one whose task failed for good, so reconciling a failed job runs it again.
 func (s *Swarm) runJob(svc *service) {
 	taken := map[slot]bool{}
 	var active uint64

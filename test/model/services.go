@@ -13,17 +13,17 @@ import (
 	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
-// reaction is how long after a write the allocator and the orchestrators act on it.
-const reaction = 20 * time.Millisecond
+// reactionDelay is how long after a write the allocator and the orchestrators act on it.
+const reactionDelay = 20 * time.Millisecond
 
 type service struct {
 	swarm.Service
-	edition, previous *edition
+	specVersion, previous *specVersion
 
-	// due is when the last write is acted on. stale asks for the slots to be looked at.
-	due       time.Time
-	stale     bool
-	allocated bool
+	// due is when the last write is acted on. needsReconcile makes the orchestrator compare the tasks with the spec.
+	due            time.Time
+	needsReconcile bool
+	allocated      bool
 
 	update   *update
 	restarts map[restartKey]uint64
@@ -119,7 +119,7 @@ func (s *Swarm) CreateService(_ context.Context, spec swarm.ServiceSpec, auth st
 	if slices.ContainsFunc(s.services, func(other *service) bool { return strings.EqualFold(other.Spec.Name, spec.Name) }) {
 		return "", conflict("name conflicts with an existing object: service %s already exists", spec.Name)
 	}
-	svc := &service{Service: swarm.Service{ID: s.newID(), Spec: spec}, edition: editionOf(&spec, auth)}
+	svc := &service{Service: swarm.Service{ID: s.newID(), Spec: spec}, specVersion: specVersionOf(&spec, auth)}
 	if isJob(&spec) {
 		svc.JobStatus = &swarm.JobStatus{LastExecution: s.now}
 	}
@@ -150,8 +150,8 @@ func (s *Swarm) UpdateService(_ context.Context, id string, version swarm.Versio
 	}
 	previous := svc.Spec
 	svc.Spec, svc.PreviousSpec, svc.UpdateStatus = spec, &previous, nil
-	svc.edition, svc.previous = editionOf(&spec, cmp.Or(auth, svc.edition.auth)), svc.edition
-	if *svc.edition != *svc.previous || encode(spec) != encode(previous) {
+	svc.specVersion, svc.previous = specVersionOf(&spec, cmp.Or(auth, svc.specVersion.auth)), svc.specVersion
+	if *svc.specVersion != *svc.previous || encode(spec) != encode(previous) {
 		svc.update = nil
 	}
 	if job := svc.JobStatus; job != nil {
@@ -164,7 +164,7 @@ func (s *Swarm) UpdateService(_ context.Context, id string, version swarm.Versio
 func (s *Swarm) written(svc *service, action engine.EventAction) {
 	s.commit(&svc.Meta)
 	s.wrote(engine.TypeService, action, svc.ID, svc.Spec.Name)
-	svc.due = s.now.Add(reaction)
+	svc.due = s.now.Add(reactionDelay)
 	s.wakeAt(svc.due)
 }
 
@@ -182,7 +182,7 @@ func (s *Swarm) RemoveService(_ context.Context, id string) error {
 	for _, t := range s.tasksOf(svc) {
 		s.desire(t, swarm.TaskStateRemove)
 	}
-	s.settle()
+	s.runDue()
 	return nil
 }
 

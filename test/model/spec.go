@@ -157,21 +157,21 @@ func (s *Swarm) checkObjects(c *swarm.ContainerSpec) error {
 	return nil
 }
 
-// edition is one stored spec, in the parts that decide whether a task is out of date.
-type edition struct {
+// specVersion is one stored spec, in the parts that decide whether a task is out of date.
+type specVersion struct {
 	template, placement, endpoint string
 	auth                          string
 }
 
-func editionOf(spec *swarm.ServiceSpec, auth string) *edition {
+func specVersionOf(spec *swarm.ServiceSpec, auth string) *specVersion {
 	template := spec.TaskTemplate
 	template.Placement = nil
-	return &edition{encode(template), encode(spec.TaskTemplate.Placement), encode(spec.EndpointSpec), auth}
+	return &specVersion{encode(template), encode(spec.TaskTemplate.Placement), encode(spec.EndpointSpec), auth}
 }
 
 // dirty reports whether the updater would replace t.
 func (s *Swarm) dirty(svc *service, t *task) bool {
-	want, have := svc.edition, t.edition
+	want, have := svc.specVersion, t.specVersion
 	if want == have {
 		return false
 	}

@@ -57,8 +57,8 @@ type Swarm struct {
 	writes    Writes
 	listeners []*listener
 	onTask    func(swarm.Task)
-	// moved is set by any change that the orchestrators must react to.
-	moved bool
+	// changed is set by any change that the orchestrators must react to.
+	changed bool
 }
 
 var _ engine.Engine = (*Swarm)(nil)
@@ -114,13 +114,13 @@ func (s *Swarm) Advance(d time.Duration) {
 	until := s.now.Add(d)
 	for !s.next.IsZero() && !s.next.After(until) {
 		s.now = s.next
-		s.settle()
+		s.runDue()
 	}
 	s.now = until
 }
 
 // AdvanceUntil lets time pass until done returns true, but no more than limit. It
-// returns done's last answer, which it asks for whenever the swarm has moved.
+// returns done's last answer, which it asks for after each change.
 func (s *Swarm) AdvanceUntil(limit time.Duration, done func() bool) bool {
 	for end := s.Now().Add(limit); !done(); {
 		next := s.Next()
@@ -144,10 +144,10 @@ func (s *Swarm) Snapshot() *Swarm {
 	}
 }
 
-// settle does all that is due now, and all that follows from it.
-func (s *Swarm) settle() {
-	for s.moved = true; s.moved; {
-		s.moved = false
+// runDue does all that is due now, and all that follows from it.
+func (s *Swarm) runDue() {
+	for s.changed = true; s.changed; {
+		s.changed = false
 		for _, n := range s.nodes {
 			s.expire(n)
 		}

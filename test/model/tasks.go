@@ -18,12 +18,12 @@ const historyLimit = 5
 type task struct {
 	swarm.Task
 	// name and labels are the service's, as they were when the task was made.
-	name      string
-	labels    map[string]string
-	hostPorts []swarm.PortConfig
-	edition   *edition
-	serial    uint64
-	address   string
+	name        string
+	labels      map[string]string
+	hostPorts   []swarm.PortConfig
+	specVersion *specVersion
+	serial      uint64
+	address     string
 
 	gate gate
 	// due is when the agent next has something to do.
@@ -114,7 +114,7 @@ func (s *Swarm) KillTask(id string) {
 			s.end(t, 137)
 		}
 	}
-	s.settle()
+	s.runDue()
 }
 
 // tasksOf returns a service's tasks, oldest first.
@@ -136,7 +136,7 @@ func (s *Swarm) addTask(svc *service, at slot, wait gate) *task {
 			ID: s.newID(), ServiceID: svc.ID, Spec: svc.Spec.TaskTemplate, Slot: at.number, NodeID: at.node,
 			DesiredState: swarm.TaskStateReady,
 		},
-		labels: svc.Spec.Labels, edition: svc.edition, serial: s.serial, gate: wait,
+		labels: svc.Spec.Labels, specVersion: svc.specVersion, serial: s.serial, gate: wait,
 	}
 	t.name = svc.Spec.Name + "." + cmp.Or(at.node, strconv.Itoa(at.number)) + "." + t.ID
 	for _, port := range ports(&svc.Spec) {
@@ -190,7 +190,7 @@ func (s *Swarm) report(t *task, state swarm.TaskState, message, failure string) 
 
 func (s *Swarm) taskChanged(t *task) {
 	s.commit(&t.Meta)
-	s.moved = true
+	s.changed = true
 	if s.onTask != nil {
 		s.onTask(t.Task)
 	}

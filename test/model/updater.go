@@ -17,7 +17,7 @@ var defaultUpdate = swarm.UpdateConfig{
 type update struct {
 	config swarm.UpdateConfig
 	// queue holds the slots still to do, out of total.
-	queue   []occupied
+	queue   []occupiedSlot
 	total   int
 	workers []worker
 
@@ -30,9 +30,9 @@ type update struct {
 
 // worker replaces one slot's tasks at a time.
 type worker struct {
-	old     []*task
-	fresh   *watched
-	resting time.Time
+	old         []*task
+	replacement *watched
+	delayEnds   time.Time
 }
 
 type watched struct {
@@ -46,7 +46,7 @@ func (u *update) wake(s *Swarm) {
 	}
 	s.wakeAt(u.done)
 	for _, w := range u.workers {
-		s.wakeAt(w.resting)
+		s.wakeAt(w.delayEnds)
 	}
 }
 
@@ -54,11 +54,13 @@ func (svc *service) inState(states ...swarm.UpdateState) bool {
 	return svc.UpdateStatus != nil && slices.Contains(states, svc.UpdateStatus.State)
 }
 
-func (s *Swarm) beginUpdate(svc *service, slots []occupied) {
+func (s *Swarm) beginUpdate(svc *service, slots []occupiedSlot) {
 	if svc.update != nil || svc.inState(swarm.UpdateStatePaused, swarm.UpdateStateRollbackPaused) {
 		return
 	}
-	dirty := slices.DeleteFunc(slices.Clone(slots), func(o occupied) bool { return len(o.tasks) == 1 && !s.dirty(svc, o.tasks[0]) })
+	dirty := slices.DeleteFunc(slices.Clone(slots), func(o occupiedSlot) bool {
+		return len(o.tasks) == 1 && !s.dirty(svc, o.tasks[0])
+	})
 	if len(dirty) == 0 {
 		s.completeUpdate(svc)
 		return
@@ -75,11 +77,11 @@ func (s *Swarm) beginUpdate(svc *service, slots []occupied) {
 	u := &update{config: *cmp.Or(config, &defaultUpdate), queue: dirty, total: len(dirty)}
 	u.config.Monitor = cmp.Or(u.config.Monitor, defaultUpdate.Monitor)
 	u.workers = make([]worker, min(cmp.Or(int(u.config.Parallelism), len(dirty)), len(dirty)))
-	svc.update, s.moved = u, true
+	svc.update, s.changed = u, true
 }
 
-// carryOn takes a service's update as far as it can go now.
-func (s *Swarm) carryOn(svc *service) {
+// advanceUpdate takes a service's update as far as it can go now.
+func (s *Swarm) advanceUpdate(svc *service) {
 	u := svc.update
 	if u == nil {
 		return
@@ -122,35 +124,35 @@ func (s *Swarm) tooManyFailed(u *update) *task {
 
 func (s *Swarm) work(svc *service, w *worker) (busy bool) {
 	u := svc.update
-	if fresh := w.fresh; fresh != nil {
-		if fresh.Status.State != swarm.TaskStateRunning && !fresh.ended() {
+	if replacement := w.replacement; replacement != nil {
+		if replacement.Status.State != swarm.TaskStateRunning && !replacement.ended() {
 			return true
 		}
-		if !fresh.ended() {
+		if !replacement.ended() {
 			s.shutDown(w.old)
 		}
-		fresh.up = s.now
-		*w = worker{resting: s.now.Add(u.config.Delay)}
+		replacement.up = s.now
+		*w = worker{delayEnds: s.now.Add(u.config.Delay)}
 	}
-	if s.now.Before(w.resting) {
+	if s.now.Before(w.delayEnds) {
 		return true
 	}
 	if len(u.queue) == 0 {
 		return false
 	}
 	next := u.queue[0]
-	u.queue, s.moved = u.queue[1:], true
+	u.queue, s.changed = u.queue[1:], true
 	if i := slices.IndexFunc(next.tasks, func(t *task) bool { return t.wanted() && !s.dirty(svc, t) }); i >= 0 {
 		s.shutDown(slices.Delete(slices.Clone(next.tasks), i, i+1))
-		w.resting = s.now.Add(u.config.Delay)
+		w.delayEnds = s.now.Add(u.config.Delay)
 		return true
 	}
 	var wait gate
 	if u.config.Order != swarm.UpdateOrderStartFirst {
-		wait = gate{after: s.shutDown(next.tasks), giveUp: s.now.Add(stopPatience)}
+		wait = gate{after: s.shutDown(next.tasks), giveUp: s.now.Add(stopTimeout)}
 	}
-	w.old, w.fresh = next.tasks, &watched{task: s.addTask(svc, next.slot, wait)}
-	u.watched = append(u.watched, w.fresh)
+	w.old, w.replacement = next.tasks, &watched{task: s.addTask(svc, next.slot, wait)}
+	u.watched = append(u.watched, w.replacement)
 	return true
 }
 
@@ -175,7 +177,7 @@ func (s *Swarm) failUpdate(svc *service, failed *task) {
 		s.setUpdateState(svc, swarm.UpdateStateRollbackPaused, "update paused"+because)
 	case action == swarm.UpdateFailureActionRollback && svc.PreviousSpec != nil:
 		svc.Spec, svc.PreviousSpec = *svc.PreviousSpec, nil
-		svc.edition, svc.previous = svc.previous, nil
+		svc.specVersion, svc.previous = svc.previous, nil
 		s.setUpdateState(svc, swarm.UpdateStateRollbackStarted, "update rolled back"+because)
 	default:
 		s.setUpdateState(svc, swarm.UpdateStatePaused, "update paused"+because)
@@ -195,7 +197,7 @@ func (s *Swarm) completeUpdate(svc *service) {
 // setUpdateState is a write like any other, so the orchestrator looks at the service again.
 func (s *Swarm) setUpdateState(svc *service, state swarm.UpdateState, message string) *swarm.UpdateStatus {
 	svc.UpdateStatus = &swarm.UpdateStatus{State: state, Message: message, StartedAt: svc.UpdateStatus.StartedAt}
-	svc.stale = true
+	svc.needsReconcile = true
 	s.serviceChanged(svc)
 	return svc.UpdateStatus
 }

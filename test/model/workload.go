@@ -18,22 +18,22 @@ const (
 type process struct {
 	began time.Time
 
-	// If exits is set, it prints lastWords and exits with exitCode after lifetime.
-	exits     bool
-	lifetime  time.Duration
-	exitCode  int
-	lastWords string
+	// If exits is set, it prints lastLogLine and exits with exitCode after lifetime.
+	exits       bool
+	lifetime    time.Duration
+	exitCode    int
+	lastLogLine string
 
-	// absent is the program's path, if the image does not have it.
-	absent string
+	// missingProgram is the program's path, if the image does not have it.
+	missingProgram string
 
-	// An unhealthy one fails its health check, and a warming one has yet to pass it.
+	// unhealthy is set if it always fails its health check, and warming until it first passes it.
 	unhealthy, warming bool
 	// errors is set if it answers 500 on every path but /healthz.
 	errors bool
 	// drain is how long it goes on after its stop signal.
 	drain time.Duration
-	// poll lets a program look at the world every pollInterval, and change its fate.
+	// poll, if set, runs every pollInterval. It may change the other fields, to make the program exit.
 	poll func(*process)
 }
 
@@ -42,7 +42,7 @@ func (s *Swarm) processOf(c *swarm.ContainerSpec, imageEnv []string) process {
 	case slices.Equal(c.Command, []string{"/stackop", "check"}) && len(c.Args) > 0:
 		return s.checker(c.Args)
 	case len(c.Command) > 0 && strings.HasPrefix(c.Command[0], "/proc/"):
-		return process{absent: c.Command[0]}
+		return process{missingProgram: c.Command[0]}
 	default:
 		return probe(slices.Concat(c.Env, imageEnv))
 	}
@@ -55,7 +55,7 @@ func probe(env []string) process {
 	p := process{lifetime: max(after, shortestLife), drain: drain}
 	switch Env(env, "MODE") {
 	case "crash":
-		p.exits, p.exitCode, p.lifetime, p.lastWords = true, 1, shortestLife, "crashing on purpose"
+		p.exits, p.exitCode, p.lifetime, p.lastLogLine = true, 1, shortestLife, "crashing on purpose"
 	case "crash-later":
 		p.exits, p.exitCode = true, 1
 	case "job":

@@ -35,7 +35,7 @@ func (w Writes) Strings() []string {
 	return lines
 }
 
-// wrote is emit for what a client did.
+// wrote records a client's write, and emits its event.
 func (s *Swarm) wrote(kind engine.ObjectType, action engine.EventAction, id, name string) {
 	s.writes = append(s.writes, engine.Event{Type: kind, Action: action, ID: id, Name: name})
 	s.emit(kind, action, id, name)
