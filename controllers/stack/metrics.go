@@ -6,7 +6,8 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/apply"
-	"github.com/stackop/stackop/controllers/stack/plan"
+	"github.com/stackop/stackop/controllers/stack/op"
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 // metrics count what this replica has done to stacks.
@@ -57,11 +58,11 @@ func (m *metrics) countNotification(err error) {
 func (m *metrics) countWrites(report apply.Report) {
 	m.conflicts.Add(float64(report.Conflicts))
 	for ref, outcome := range report.Outcomes {
-		if ref.Kind != plan.Service || outcome.Error != "" {
+		if ref.Type != engine.TypeService || outcome.Error != "" {
 			continue
 		}
 		m.writes.WithLabelValues(string(outcome.Purpose)).Inc()
-		if outcome.Purpose == plan.ForDrift {
+		if outcome.Purpose == op.ForDrift {
 			m.corrections.Inc()
 		}
 	}

@@ -2,6 +2,7 @@ package stack
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -9,6 +10,7 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/apply"
 	"github.com/stackop/stackop/controllers/stack/load"
+	"github.com/stackop/stackop/controllers/stack/op"
 	"github.com/stackop/stackop/controllers/stack/plan"
 	"github.com/stackop/stackop/controllers/stack/record"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
@@ -18,7 +20,7 @@ import (
 
 // memory is what one pass leaves for the next, to save it work. Losing it changes no result.
 type memory struct {
-	outcomes plan.Outcomes
+	outcomes op.Outcomes
 	drafts   load.Drafts
 	logins   logins
 }
@@ -59,13 +61,28 @@ func (c *Controller) Reconcile(ctx context.Context, request manager.Request) (ma
 	if err != nil {
 		return manager.Result{}, err
 	}
-	if len(snap.Unreadable) > 0 {
-		logr.FromContextOrDiscard(ctx).Info("leaving the stack alone", "reason", snap.Unreadable[0])
-	}
+	logPlan(logr.FromContextOrDiscard(ctx), snap, p)
 
 	report, err := c.applier.Apply(ctx, snap, p, auth)
 	c.remember(ctx, snap, p, report)
-	return manager.Result{Requeue: report.Moved, RequeueAfter: p.Again, Conflict: report.Conflicts > 0}, err
+	return manager.Result{Requeue: report.Moved, RequeueAfter: p.RequeueAfter, Conflict: report.Conflicts > 0}, err
+}
+
+var errIllegalMove = errors.New("illegal move: the state machine has no such transition")
+
+// logPlan reports an illegal move as an error, which fails the scenario tests and the simulation.
+func logPlan(log logr.Logger, snap *snapshot.Stack, p plan.Plan) {
+	if len(snap.Unreadable) > 0 {
+		log.Info("leaving the stack alone", "reason", snap.Unreadable[0])
+	}
+	for _, move := range p.Moves {
+		log := log.WithValues("service", move.Service, "event", move.Event, "from", move.From, "to", move.To)
+		if move.Legal() {
+			log.V(1).Info("a service changes state")
+		} else {
+			log.Error(errIllegalMove, "this is a bug in stackop; please report it")
+		}
+	}
 }
 
 // remember keeps what the next pass, the metrics and the notifier need to know of this one.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+
+	"github.com/stackop/stackop/api/v1alpha1"
 )
 
 const maxMessage = 1000
@@ -32,4 +34,9 @@ func List(names []string) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most-1], ", "), len(names)-most+1)
 	}
 	return strings.Join(names, ", ")
+}
+
+// Command spells out a command that a person can run next.
+func Command(verb v1alpha1.Verb, stack string, flags ...string) string {
+	return "`" + strings.Join(append([]string{"stackop", string(verb), stack}, flags...), " ") + "`"
 }

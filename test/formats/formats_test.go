@@ -178,7 +178,7 @@ func TestUpgradeWritesToNoService(t *testing.T) {
 			Snapshot: snap, Controller: "upgraded", Image: "stackop", Began: now, Now: now,
 			Credential: func(image string) string { _, fingerprint := logins.For(image); return fingerprint },
 		})
-		if len(p.Steps)+len(p.Needs)+len(p.Records)+len(p.Garbage) > 0 || p.Status.Phase != v1alpha1.PhaseAwaitingPromotion {
+		if len(p.Operations)+len(p.Needs)+len(p.Records)+len(p.Garbage) > 0 || p.Status.Phase != v1alpha1.PhaseAwaitingPromotion {
 			t.Errorf("the stack is %s, and the plan is %+v", p.Status.Phase, p)
 		}
 	})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-logr/logr"
 
+	"github.com/stackop/stackop/controllers/stack/op"
 	"github.com/stackop/stackop/controllers/stack/plan"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/swarm/cache"
@@ -44,7 +45,7 @@ func New(e engine.Engine, c *cache.Cache, members *lease.Members, parallelism in
 
 // Report is what came of a plan.
 type Report struct {
-	Outcomes plan.Outcomes
+	Outcomes op.Outcomes
 	// Stored is set if the plan's status is now the stored one.
 	Stored bool
 	// Moved is set if the swarm is no longer as the plan saw it, by our writes or by another's.
@@ -76,9 +77,9 @@ var errConflict = fmt.Errorf("another writer came first: %w", errReplan)
 // Apply carries out p, which was made from snap. auth returns the registry
 // credential for an image. A conflict is not an error: it is reported as Moved.
 func (a *Applier) Apply(ctx context.Context, snap *snapshot.Stack, p plan.Plan, auth func(image string) string) (Report, error) {
-	r := &run{Applier: a, term: a.members.Term(), snap: snap, plan: p, auth: auth, log: logr.FromContextOrDiscard(ctx), report: Report{Outcomes: plan.Outcomes{}}}
+	r := &run{Applier: a, term: a.members.Term(), snap: snap, plan: p, auth: auth, log: logr.FromContextOrDiscard(ctx), report: Report{Outcomes: op.Outcomes{}}}
 	for _, stage := range []func(context.Context) error{
-		r.holdLeases, r.storeRecords, r.createPrerequisites, r.storeStatus, r.takeSteps, r.createRollback, r.label, r.collect,
+		r.holdLeases, r.storeRecords, r.createPrerequisites, r.storeStatus, r.writeServices, r.createRollback, r.label, r.collect,
 	} {
 		if r.lapsed() {
 			return r.report, ErrNoHeartbeat
@@ -96,14 +97,14 @@ func (a *Applier) Apply(ctx context.Context, snap *snapshot.Stack, p plan.Plan, 
 }
 
 // lapsed reports whether the others may have taken over since the run began.
-// No version fences a create, so it is asked again before each stage and each step.
+// No version fences a create, so it is asked again before each stage and each operation.
 func (r *run) lapsed() bool {
 	return r.term == "" || r.members.Term() != r.term
 }
 
-// settle records how a write went. It returns nil if the write was made,
+// recordOutcome records how a write went. It returns nil if the write was made,
 // errReplan if the next plan has to deal with it, and otherwise what went wrong.
-func (r *run) settle(ref plan.Ref, outcome plan.Outcome, err error) error {
+func (r *run) recordOutcome(ref op.Ref, outcome op.Outcome, err error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if errors.Is(err, engine.ErrConflict) {
@@ -118,21 +119,21 @@ func (r *run) settle(ref plan.Ref, outcome plan.Outcome, err error) error {
 	case err == nil:
 		return nil
 	case outcome.Refused:
-		r.log.Info("the engine refused a write", "kind", ref.Kind, "name", ref.Name, "reason", outcome.Error)
+		r.log.Info("the engine refused a write", "kind", ref.Type, "name", ref.Name, "reason", outcome.Error)
 		return errReplan
 	default:
-		return fmt.Errorf("writing %s %s: %w", ref.Kind, ref.Name, err)
+		return fmt.Errorf("writing %s %s: %w", ref.Type, ref.Name, err)
 	}
 }
 
-// each does every job, several at a time, and returns the gravest error.
+// each does every job, several at a time, and returns the worst error.
 func each[T any](ctx context.Context, r *run, jobs []T, do func(context.Context, T) error) error {
 	errs := make([]error, len(jobs))
 	if r.parallelism == 1 {
 		for i, job := range jobs {
 			errs[i] = do(ctx, job)
 		}
-		return gravest(errs)
+		return worstError(errs)
 	}
 	var group sync.WaitGroup
 	own := make(chan struct{}, r.parallelism)
@@ -145,10 +146,10 @@ func each[T any](ctx context.Context, r *run, jobs []T, do func(context.Context,
 		})
 	}
 	group.Wait()
-	return gravest(errs)
+	return worstError(errs)
 }
 
-func gravest(errs []error) error {
+func worstError(errs []error) error {
 	var replan error
 	for _, err := range errs {
 		if errors.Is(err, errReplan) {

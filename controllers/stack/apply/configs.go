@@ -9,6 +9,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/load"
+	"github.com/stackop/stackop/controllers/stack/op"
 	"github.com/stackop/stackop/controllers/stack/plan"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/store"
@@ -19,7 +20,7 @@ func (r *run) storeRecords(ctx context.Context) error {
 		config, err := record.Config()
 		if err != nil {
 			err = engine.NewError(engine.ErrRefused, err.Error())
-			return r.settle(plan.Ref{Kind: plan.Config, Name: store.RecordName(r.snap.Name, record.Key)}, plan.Outcome{}, err)
+			return r.recordOutcome(op.Config(store.RecordName(r.snap.Name, record.Key)), op.Outcome{}, err)
 		}
 		if err := r.createConfig(ctx, config); err != nil {
 			return err
@@ -45,7 +46,7 @@ func (r *run) storeStatus(ctx context.Context) error {
 	err = r.put(ctx, stored, name, labels)
 	r.report.Stored, r.state = err == nil, labels[v1alpha1.LabelState]
 	// No plan can do without its status, so planning again at once would only spin.
-	if outcome := r.report.Outcomes[plan.Ref{Kind: plan.Config, Name: name}]; outcome.Refused {
+	if outcome := r.report.Outcomes[op.Config(name)]; outcome.Refused {
 		return fmt.Errorf("storing %s: %s", name, outcome.Error)
 	}
 	return err
@@ -88,7 +89,7 @@ func (r *run) createConfig(ctx context.Context, config swarm.ConfigSpec) error {
 			return err
 		}
 	}
-	return r.settle(plan.Ref{Kind: plan.Config, Name: config.Name}, plan.Outcome{}, err)
+	return r.recordOutcome(op.Config(config.Name), op.Outcome{}, err)
 }
 
 func (r *run) labelConfig(ctx context.Context, config swarm.Config, labels map[string]string) error {
@@ -98,5 +99,5 @@ func (r *run) labelConfig(ctx context.Context, config swarm.Config, labels map[s
 		return errReplan
 	}
 	r.cache.ConfigChanged(config.ID, config.Spec.Name, load.Group(r.snap.Name))
-	return r.settle(plan.Ref{Kind: plan.Config, Name: config.Spec.Name}, plan.Outcome{}, err)
+	return r.recordOutcome(op.Config(config.Spec.Name), op.Outcome{}, err)
 }

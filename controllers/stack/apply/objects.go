@@ -7,17 +7,18 @@ import (
 
 	"github.com/docker/docker/api/types/swarm"
 
-	"github.com/stackop/stackop/controllers/stack/plan"
+	"github.com/stackop/stackop/controllers/stack/garbage"
+	"github.com/stackop/stackop/controllers/stack/op"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
 // createPrerequisites ends the run if it creates anything: the next plan can go further than this one.
 func (r *run) createPrerequisites(ctx context.Context) error {
-	if len(r.plan.Networks)+len(r.plan.Objects) == 0 {
+	if r.plan.Create.Empty() {
 		return nil
 	}
-	err := gravest([]error{each(ctx, r, r.plan.Networks, r.createNetwork), each(ctx, r, r.plan.Objects, r.createObject)})
+	err := worstError([]error{each(ctx, r, r.plan.Create.Networks, r.createNetwork), each(ctx, r, r.plan.Create.Objects, r.createObject)})
 	if err == nil || r.refusedAny() {
 		return errReplan
 	}
@@ -56,7 +57,7 @@ func (r *run) createNetwork(ctx context.Context, network spec.Network) error {
 			err = engine.NewError(engine.ErrUnknownOutcome, err.Error())
 		}
 	}
-	return r.settle(plan.Ref{Kind: plan.Network, Name: network.Name}, plan.Outcome{}, err)
+	return r.recordOutcome(op.Network(network.Name), op.Outcome{}, err)
 }
 
 func (r *run) createObject(ctx context.Context, object spec.Object) error {
@@ -69,15 +70,15 @@ func (r *run) createObject(ctx context.Context, object spec.Object) error {
 		return r.createConfig(ctx, swarm.ConfigSpec{Annotations: named, Data: inline.Data, Templating: inline.Templating})
 	}
 	_, err := r.engine.CreateSecret(ctx, swarm.SecretSpec{Annotations: named, Driver: inline.Driver, Templating: inline.Templating})
-	return r.settle(plan.Ref{Kind: plan.Secret, Name: object.Name}, plan.Outcome{}, err)
+	return r.recordOutcome(op.Object(object.Kind, object.Name), op.Outcome{}, err)
 }
 
 // collect removes the garbage, by ID, and then writes the labels that had to wait for that.
 func (r *run) collect(ctx context.Context) error {
 	var refused error
-	for _, garbage := range r.plan.Garbage {
+	for _, object := range r.plan.Garbage {
 		r.report.Moved = true
-		err := r.settle(garbage.Ref, plan.Outcome{}, r.removeObject(ctx, garbage))
+		err := r.recordOutcome(object.Ref, op.Outcome{}, r.removeObject(ctx, object))
 		if err != nil && !errors.Is(err, errReplan) {
 			return err
 		}
@@ -89,19 +90,19 @@ func (r *run) collect(ctx context.Context) error {
 	return r.labelAll(ctx, r.plan.Finally)
 }
 
-func (r *run) removeObject(ctx context.Context, garbage plan.Garbage) error {
+func (r *run) removeObject(ctx context.Context, object garbage.Object) error {
 	remove, forget := r.engine.RemoveConfig, func(id string) { r.cache.ConfigRemoved(id) }
-	switch garbage.Kind {
-	case plan.Network:
+	switch object.Type {
+	case engine.TypeNetwork:
 		remove, forget = r.engine.RemoveNetwork, r.cache.NetworkRemoved
-	case plan.Secret:
+	case engine.TypeSecret:
 		remove, forget = r.engine.RemoveSecret, func(string) {}
 	default:
 	}
-	if err := remove(ctx, garbage.ID); err != nil && !errors.Is(err, engine.ErrNotFound) {
+	if err := remove(ctx, object.ID); err != nil && !errors.Is(err, engine.ErrNotFound) {
 		return err
 	}
-	forget(garbage.ID)
-	r.log.V(1).Info("removed", "kind", garbage.Kind, "name", garbage.Name)
+	forget(object.ID)
+	r.log.V(1).Info("removed", "kind", object.Type, "name", object.Name)
 	return nil
 }

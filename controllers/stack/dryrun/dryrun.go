@@ -60,7 +60,7 @@ func Preview(ctx context.Context, e engine.Engine, proposal Proposal) (plan.Prev
 		for _, name := range proposed {
 			delete(snap.Objects, name)
 		}
-		preview, needs = plan.Foresee(in, revision, retry)
+		preview, needs = plan.MakePreview(in, revision, retry)
 		proposed = propose(snap, proposal.Configs)
 		return needs
 	})

@@ -41,7 +41,7 @@ func (l *Loader) PlanWith(ctx context.Context, in *plan.Input, known *Drafts, au
 	snap := in.Snapshot
 	in.Drafts, in.Unbuildable = Drafts{}, map[v1alpha1.RecordKey]string{}
 	var named []*spec.Stack
-	for _, revision := range plan.Unanswered(snap) {
+	for _, revision := range snap.Unnumbered() {
 		draft, err := l.draft(ctx, revision, *known)
 		if err != nil {
 			return err

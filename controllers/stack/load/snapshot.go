@@ -10,6 +10,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/secrets"
 	"github.com/stackop/stackop/internal/swarm/cache"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/observed"
@@ -82,6 +83,7 @@ func (l *Loader) readConfigs(ctx context.Context, s *snapshot.Stack, mounted map
 	slices.SortFunc(s.Revisions, func(a, b store.Revision) int { return cmp.Compare(a.Index, b.Index) })
 	slices.SortFunc(s.Actions, func(a, b store.Action) int { return cmp.Compare(a.Index, b.Index) })
 	slices.SortFunc(s.Credentials, func(a, b swarm.Config) int { return cmp.Compare(a.Version.Index, b.Version.Index) })
+	s.ObsoleteCredentials = secrets.Obsolete(s.Credentials)
 	return nil
 }
 
@@ -169,7 +171,7 @@ func missingConfigs(s *snapshot.Stack) []string {
 		}
 	}
 	for _, verdict := range state.Verdicts {
-		if !slices.ContainsFunc(s.Actions, func(a store.Action) bool { return a.ID == verdict.ID }) {
+		if _, found := s.Action(verdict.ID); !found {
 			missing = append(missing, verdict.ID)
 		}
 	}

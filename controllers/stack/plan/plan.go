@@ -3,27 +3,31 @@
 // Nothing is carried from one plan to the next but the stored status, so any
 // controller can take over at any point.
 //
-// One plan takes each matter one step further:
+// The planner owns the stack's own part of the status, and the order in which
+// services move. Each service's part belongs to package change. Make goes through:
 //
-//	requests.go  number new revisions, answer actions
-//	begin.go     work out what the target revision changes
-//	waves.go     try, commit and watch those changes
-//	failure.go   put services back
-//	tend.go      drift, health and credentials, outside any rollout
+//	recover.go   load the status, and rebuild what someone has removed
+//	requests.go  number new revisions, and answer actions (actions.go, rollback.go)
+//	begin.go     work out what the target changes, and in which order (waves.go)
+//	rollout.go   try, commit and watch those changes
+//	revert.go    put services back after a failure
 //	removal.go   prune and delete
+//	finish.go    collect garbage, and store the results (labels.go, summary.go)
 //
-// A stable service is changed in two steps. The write is first committed in the
-// status, by compare-and-swap, and then completed by whoever holds the lease
-// before any request is read. See commit.go.
+// state.go has what they all read, and planner.go how they reach a service.
+// nostack.go is for requests that have no stack, and preview.go is `stackop plan`.
 package plan
 
 import (
-	"maps"
 	"time"
 
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/change"
+	"github.com/stackop/stackop/controllers/stack/garbage"
+	"github.com/stackop/stackop/controllers/stack/op"
+	"github.com/stackop/stackop/controllers/stack/prerequisite"
 	"github.com/stackop/stackop/controllers/stack/record"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/swarm/spec"
@@ -33,12 +37,12 @@ import (
 // Input is all that a plan rests on. Make changes none of it.
 type Input struct {
 	Snapshot *snapshot.Stack
-	// Drafts has an entry for each manifest that Unanswered lists, by its config's ID.
+	// Drafts has an entry for each of the snapshot's unnumbered manifests, by its config's ID.
 	Drafts map[string]Draft
 	// Unbuildable says why a record that was needed could not be made.
 	Unbuildable map[v1alpha1.RecordKey]string
 	// Outcomes are those of the last plan's writes. Losing them costs only a repeated call.
-	Outcomes Outcomes
+	Outcomes op.Outcomes
 	// Held is what the stack's Leases say that persons hold. It counts only if the status is lost.
 	Held []string
 
@@ -72,74 +76,32 @@ type Plan struct {
 	// the plan holds nothing else, and must be made again.
 	Needs []record.Request
 
-	Records  []store.Record
-	Networks []spec.Network
-	Objects  []spec.Object
+	Records []store.Record
+	Create  prerequisite.Set
 
 	// Status is how the stack stands, or nil if there is no such stack.
 	Status *v1alpha1.StackStatus
 	// WriteStatus is set when Status has changed. It is also set ahead of any
-	// step or removal: the compare-and-swap proves that the plan is not stale.
+	// operation or removal: the compare-and-swap proves that the plan is not stale.
 	WriteStatus bool
 
-	Steps []Step
+	Operations []op.Operation
 	// Rollback is the revision that a rollback action makes.
 	Rollback *swarm.ConfigSpec
 	// Labels are written in order, and not past a failure.
 	Labels []Relabel
 	// Garbage is removed in order. A refusal does not stop the rest.
-	Garbage []Garbage
+	Garbage []garbage.Object
 	// Finally is written once all the garbage has gone.
 	Finally []Relabel
 
-	// Again is when to plan again if nothing happens meanwhile, or 0 for never.
-	Again time.Duration
-}
+	// RequeueAfter is when to plan again if nothing happens meanwhile, or 0 for never.
+	RequeueAfter time.Duration
+	// Moves are the services' changes of state, for the log.
+	Moves []ServiceMove
 
-// Active reports whether a rollout or a removal is under way.
-func (p Plan) Active() bool {
-	return p.Status != nil && (p.Status.Rollout != nil || p.Status.Deletion != nil)
-}
-
-// Verb is what a Step does to a service.
-type Verb string
-
-// The verbs.
-const (
-	Create Verb = "create"
-	Update Verb = "update"
-	Remove Verb = "remove"
-)
-
-// Purpose is why a Step is taken.
-type Purpose string
-
-// The purposes.
-const (
-	ForRollout     Purpose = "rollout"
-	ForTrial       Purpose = "trial"
-	ForAdoption    Purpose = "adoption"
-	ForDrift       Purpose = "drift"
-	ForCredentials Purpose = "credentials"
-	ForParking     Purpose = "parking"
-	ForResuming    Purpose = "resuming"
-	ForRemoval     Purpose = "removal"
-)
-
-// Step is one write to a service.
-type Step struct {
-	Verb    Verb
-	Purpose Purpose
-	// Name is the swarm service's. ID and Version are those that the step was planned from.
-	Name    string
-	ID      string
-	Version swarm.Version
-	// Spec is ready for the engine.
-	Spec swarm.ServiceSpec
-	// Credential is the fingerprint of the registry login to send with it, if one is to be sent.
-	Credential string
-
-	redo func(newer swarm.Service) (swarm.ServiceSpec, bool)
+	// final is the stack as the plan leaves it.
+	final state
 }
 
 // Relabel replaces a config's labels, by compare-and-swap.
@@ -148,55 +110,57 @@ type Relabel struct {
 	Labels map[string]string
 }
 
-// Kind is a sort of object.
-type Kind string
-
-// The kinds of object that a plan writes.
-const (
-	Service Kind = "service"
-	Network Kind = "network"
-	Config       = Kind(spec.Config)
-	Secret       = Kind(spec.Secret)
-)
-
-// Ref names an object.
-type Ref struct {
-	Kind Kind
-	Name string
+// ServiceMove is one service's change of state.
+type ServiceMove struct {
+	Service string
+	change.Move
 }
 
-// Garbage is an object to remove.
-type Garbage struct {
-	Ref
-	ID string
+// Active reports whether a rollout or a removal is under way.
+func (p Plan) Active() bool {
+	return p.Status != nil && (p.Status.Rollout != nil || p.Status.Deletion != nil)
 }
 
-// Outcomes say how writes went, by the object written. A conflict leaves none.
-type Outcomes map[Ref]Outcome
-
-// Outcome is how one write went.
-type Outcome struct {
-	// Purpose and Credential are those of the step, if it was one.
-	Purpose    Purpose
-	Credential string
-	// Error is empty if the write was made. Refused means that it would fail again.
-	Error   string
-	Refused bool
+// Rebase plans one of the operations again for a newer version of its service, and reports
+// whether it is still to be made. It holds only while the plan's status is the stored one.
+//
+// A whole pass can take longer than another tool leaves between its own writes,
+// and would then lose every race.
+func (p Plan) Rebase(o op.Operation, newer swarm.Service) (op.Operation, bool) {
+	return change.Rebase(p.final.service(o.Service), o, newer)
 }
 
-// With returns o and the newer outcomes, less the successes that no plan looks at.
-func (o Outcomes) With(newer Outcomes) Outcomes {
-	merged := Outcomes{}
-	maps.Copy(merged, o)
-	maps.Copy(merged, newer)
-	maps.DeleteFunc(merged, func(ref Ref, outcome Outcome) bool { return outcome.Error == "" && ref.Kind != Service })
-	return merged
-}
-
-// refusal is the engine's reason for refusing the last write to an object, if it did.
-func (o Outcomes) refusal(kind Kind, name string) string {
-	if outcome := o[Ref{kind, name}]; outcome.Refused {
-		return outcome.Error
+// Make plans the next move for a stack.
+func Make(in Input) Plan {
+	snap := in.Snapshot
+	if len(snap.Unreadable) > 0 {
+		return leaveAlone(snap)
 	}
-	return ""
+	if snap.Name == "" || snap.NameTakenBy != "" || !exists(snap) {
+		return withoutStack(in)
+	}
+	p := newPlanner(in)
+	if needs := p.lostRecords(); len(needs) > 0 {
+		return Plan{Needs: needs}
+	}
+	p.recoverServices()
+
+	p.tell(p.names(), change.Observe)
+	// A request could undo what a commit has decided, so none is read until every commit has been carried out.
+	if len(p.where(change.Input.HasOpenCommit)) == 0 {
+		p.takeRequests()
+	}
+	if needs := p.missingTargetRecord(); len(needs) > 0 {
+		return Plan{Needs: needs}
+	}
+	if p.status.Deletion != nil {
+		p.deleteServices()
+	} else {
+		p.advanceRollout()
+		p.prune()
+		p.tell(p.names(), change.Maintain)
+	}
+	p.retireSiblings()
+	p.tell(p.names(), change.Perform)
+	return p.finish()
 }

@@ -4,36 +4,26 @@ import (
 	"slices"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/controllers/stack/rollout"
+	"github.com/stackop/stackop/controllers/stack/assess"
+	"github.com/stackop/stackop/controllers/stack/change"
+	"github.com/stackop/stackop/controllers/stack/sibling"
 	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/text"
 )
 
-// byID finds the service that a removal is for. Another of the same name is not it.
-func (p *planner) byID(s service) *observed.Service {
-	if live := p.snap.Service(s.name); live != nil && live.ID == s.Removal.ID {
-		return live
-	}
-	return nil
+func isRemoving(s change.Input) bool { return s.Status.Removal != nil }
+
+// isOursToRemove is true of a service that we deployed or adopted, until its tasks have exited.
+func isOursToRemove(s change.Input) bool {
+	return isRemoving(s) || (s.Live != nil && s.Status.From != "")
 }
 
-// settleRemoval ends a removal when the service's tasks have exited. A node
-// that is down cannot say so, and is not waited for.
-func (p *planner) settleRemoval(s service) {
-	if p.byID(s) != nil || slices.ContainsFunc(p.snap.Leftovers, func(t observed.Task) bool { return t.ServiceID == s.Removal.ID && rollout.Alive(t) }) {
-		return
-	}
-	s.Removal = nil
-}
-
-// removeInOrder removes services after all of those among them that depend on them.
-func (p *planner) removeInOrder(doomed []service) {
-	doomed = where(doomed, func(s service) bool { return s.Removal != nil || (s.live != nil && s.From != "") })
-	waves := rollout.Waves(namesOf(doomed), func(name string) []string {
-		if status := p.status.Services[name]; status != nil {
-			if base := p.record(status.From).Service(name); base != nil {
-				return base.DependsOn
-			}
+// nextToRemove returns those of the services that none of the others depends on, by the last wave.
+func (s state) nextToRemove(names []string) []string {
+	stack := s.stack()
+	waves := numberWaves(names, func(name string) []string {
+		if base := s.serviceIn(stack, name).Baseline(); base != nil {
+			return base.DependsOn
 		}
 		return nil
 	})
@@ -41,78 +31,66 @@ func (p *planner) removeInOrder(doomed []service) {
 	for _, wave := range waves {
 		last = max(last, wave)
 	}
-	for _, s := range doomed {
-		if s.Removal == nil && waves[s.name] == last {
-			s.Removal = &v1alpha1.Removal{ID: s.live.ID}
-		}
-	}
-}
-
-// left returns our services that neither the revision in force nor a newer one has.
-func (p *planner) left() []service {
-	return where(p.services(), func(s service) bool { return s.From != "" && p.governing(s) == nil && s.Change == nil })
+	return s.among(names, func(service change.Input) bool { return waves[service.Name] == last })
 }
 
 // prunes reports whether the revision in force asks for pruning and is the
 // newest there has been. Losing a manifest must not cost a service.
-func (p *planner) prunes() bool {
-	target, stable := p.target(), p.record(p.status.Stable)
-	return target != nil && target.Phase == v1alpha1.PhaseReady && target.Index == p.status.Marks.TargetIndex && stable != nil && stable.Prune
+func (s state) prunes() bool {
+	target, stable := s.target(), s.record(s.status.Stable)
+	return target != nil && target.Phase == v1alpha1.PhaseReady && target.Index == s.status.Marks.TargetIndex &&
+		stable != nil && stable.Prune
 }
 
+// prune deals with our services that neither the revision in force nor a newer one has.
 func (p *planner) prune() {
-	left := where(p.left(), func(s service) bool { return s.live != nil || s.Removal != nil })
-	switch {
-	case len(left) == 0 || p.status.Rollout != nil || p.orphaned():
-	case p.prunes():
-		p.removeInOrder(where(left, func(s service) bool { return !p.status.Holds(s.name) }))
-	default:
-		p.warn(text.List(namesOf(left)) + ": no longer in the manifest, and left running; set spec.prune: true or run `stackop apply --prune` to remove")
+	if p.status.Rollout != nil || p.orphaned() {
+		return
+	}
+	unlisted := p.where(func(s change.Input) bool {
+		return s.Status.From != "" && s.Governing() == nil && s.Is(change.Idle) && isOursToRemove(s)
+	})
+	if p.prunes() {
+		p.tell(p.nextToRemove(p.among(unlisted, func(s change.Input) bool { return !s.Held })), change.Remove)
+	} else if len(unlisted) > 0 {
+		p.warn(text.List(unlisted) + ": no longer in the manifest, and left running; " +
+			"set spec.prune: true or run `stackop apply --prune` to remove")
 	}
 }
 
-// tearDown removes the stack's services. Its other objects go when their tasks have exited; see sweep.
-func (p *planner) tearDown() {
-	for _, s := range p.services() {
-		s.Back, s.Watch = "", nil // Nothing is put back or waited for any more.
-	}
-	// A task whose removal the status does not know of may depend on any service that is left.
-	if !slices.ContainsFunc(p.snap.Leftovers, func(t observed.Task) bool {
-		return rollout.Alive(t) && rollout.SiblingOf(t) == "" && !p.removes(t.ServiceID)
-	}) {
-		p.removeInOrder(p.services())
+// deleteServices removes the stack's services. Its other objects are garbage once their tasks have exited.
+func (p *planner) deleteServices() {
+	p.tell(p.names(), change.Delete)
+	if !p.hasUnknownLeftovers() {
+		p.tell(p.nextToRemove(p.where(isOursToRemove)), change.Remove)
 	}
 	for _, t := range p.snap.Leftovers {
 		if t.Node.State == observed.NodeDown {
-			p.note("node " + t.Node.Name + " is down, so its tasks could not be seen to exit; they stop when it rejoins")
+			p.noteLeftBehind("node " + t.Node.Name + " is down, so its tasks could not be seen to exit; they stop when it rejoins")
 		}
 	}
-	p.again(rollout.Soon)
+	p.requeue(assess.FastPoll)
 }
 
-func (p *planner) removes(id string) bool {
-	for _, s := range p.status.Services {
-		if s.Removal != nil && s.Removal.ID == id {
-			return true
+// hasUnknownLeftovers reports whether a task is draining whose removal the status does not know of.
+// It may depend on any service that is left.
+func (s state) hasUnknownLeftovers() bool {
+	known := map[string]bool{}
+	for _, service := range s.status.Services {
+		if service.Removal != nil {
+			known[service.Removal.ID] = true
 		}
 	}
-	return false
+	return s.snap.Leftovers.Any(func(t observed.Task) bool {
+		return t.Alive() && sibling.OfTask(t.Task) == "" && !known[t.ServiceID]
+	})
 }
 
-// note records something that a delete has to leave behind.
-func (p *planner) note(text string) {
-	if d := p.status.Deletion; !slices.Contains(d.Notes, text) {
-		d.Notes = append(d.Notes, text)
-	}
-}
-
-// forgetServices drops the status of services of which nothing is left.
-func (p *planner) forgetServices() {
-	for _, s := range p.services() {
-		unwanted := p.status.Deletion != nil || p.governing(s) == nil
-		if (s.From == "" || (s.live == nil && unwanted)) && s.Change == nil && s.Write == nil && s.Removal == nil && s.Back == "" &&
-			(s.Skipped == "" || unwanted) && len(p.siblings[s.name]) == 0 {
-			delete(p.status.Services, s.name)
+// noteLeftBehind records what a delete has to leave behind.
+func (p *planner) noteLeftBehind(notes ...string) {
+	for _, note := range notes {
+		if d := p.status.Deletion; !slices.Contains(d.Notes, note) {
+			d.Notes = append(d.Notes, note)
 		}
 	}
 }

@@ -6,31 +6,24 @@ import (
 	"slices"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/controllers/stack/change"
 	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/internal/text"
 )
-
-// Unanswered lists the manifests that are still to be numbered, oldest first. Each needs a Draft.
-func Unanswered(snap *snapshot.Stack) []store.Revision {
-	return slices.DeleteFunc(slices.Clone(snap.Revisions), func(manifest store.Revision) bool {
-		if state := snap.State(); state != nil {
-			return slices.ContainsFunc(state.Revisions, func(r v1alpha1.RevisionStatus) bool { return r.ID == manifest.ID })
-		}
-		return manifest.Status().Number > 0
-	})
-}
 
 // takeRequests answers new revisions and actions in Raft order. It stops behind
 // a delete, and behind a rollback whose revision does not exist yet.
 func (p *planner) takeRequests() {
 	p.forgetRemovedRevisions()
-	manifests := Unanswered(p.snap)
-	actions := slices.DeleteFunc(slices.Clone(p.snap.Actions), func(a store.Action) bool { return a.Finished() || p.verdict(a.ID) != nil })
-	for p.status.Deletion == nil && !p.awaitsRollback(manifests) {
+	manifests := p.snap.Unnumbered()
+	actions := slices.DeleteFunc(slices.Clone(p.snap.Actions), p.isAnswered)
+	for p.status.Deletion == nil {
+		if waiting := p.advanceRollback(manifests); waiting {
+			return
+		}
 		switch {
 		case len(manifests) > 0 && p.deletedSince(manifests[0].Index):
-			p.discardConfig(manifests[0].Config)
+			p.rejected = append(p.rejected, manifests[0].Config)
 			manifests = manifests[1:]
 		case len(manifests) > 0 && (len(actions) == 0 || manifests[0].Index <= actions[0].Index):
 			p.accept(manifests[0])
@@ -46,8 +39,8 @@ func (p *planner) takeRequests() {
 
 // deletedSince reports whether a delete newer than index is done. A manifest
 // that it missed, or a rollback's that landed late, must not bring the stack back.
-func (p *planner) deletedSince(index uint64) bool {
-	return slices.ContainsFunc(p.snap.Actions, func(a store.Action) bool {
+func (s state) deletedSince(index uint64) bool {
+	return slices.ContainsFunc(s.snap.Actions, func(a store.Action) bool {
 		return a.Request.Verb == v1alpha1.VerbDelete && a.Phase() == v1alpha1.PhaseDone && a.Index > index
 	})
 }
@@ -86,35 +79,29 @@ func (p *planner) supersede(message string) {
 		}
 	}
 	p.status.Rollout = nil
-	p.dropChanges()
-}
-
-func (p *planner) dropChanges() {
-	for _, s := range p.services() {
-		if s.at(v1alpha1.StagePuttingBack) {
-			s.Watch = nil
-		}
-		s.Change = nil
-	}
+	p.tell(p.names(), change.Cancel)
 }
 
 // forgetRemovedRevisions aborts a rollout whose manifest is gone, and otherwise only tidies the history.
 func (p *planner) forgetRemovedRevisions() {
 	exists := func(r v1alpha1.RevisionStatus) bool {
-		return slices.ContainsFunc(p.snap.Revisions, func(manifest store.Revision) bool { return manifest.ID == r.ID })
+		_, found := p.snap.RevisionWithID(r.ID)
+		return found
 	}
 	inFlight := func(r v1alpha1.RevisionStatus) bool {
 		return p.status.Rollout != nil && p.status.Rollout.Revision == r.Number
 	}
 
-	if target := p.target(); target != nil && inFlight(*target) && !exists(*target) && len(Unanswered(p.snap)) == 0 {
+	if target := p.target(); target != nil && inFlight(*target) && !exists(*target) && len(p.snap.Unnumbered()) == 0 {
 		p.abort("its manifest was removed")
 	}
-	p.status.Revisions = slices.DeleteFunc(p.status.Revisions, func(r v1alpha1.RevisionStatus) bool { return !exists(r) && !inFlight(r) })
+	p.status.Revisions = slices.DeleteFunc(p.status.Revisions, func(r v1alpha1.RevisionStatus) bool {
+		return !exists(r) && !inFlight(r)
+	})
 	if p.target() != nil || p.status.Revision == p.status.StableRevision {
 		return
 	}
 	// An older revision never becomes the target again, but the one in force may be all that is left.
 	p.status.Revision = p.status.StableRevision
-	p.dropChanges()
+	p.tell(p.names(), change.Cancel)
 }

@@ -92,7 +92,8 @@ func runningAnywhere(request Request, service *spec.Service, snap *snapshot.Stac
 	for _, name := range slices.Sorted(maps.Keys(snap.Services)) {
 		other := snap.Services[name]
 		id, ok := sibling.Of(other.Spec)
-		if ok && id.Role == v1alpha1.RoleCanary && id.Service == service.Name && TrialOf(id.Trial) == request.Key {
+		key, _ := ParseTrialID(id.Trial)
+		if ok && id.Role == v1alpha1.RoleCanary && id.Service == service.Name && key == request.Key {
 			candidates = append(candidates, &other.Spec)
 		}
 	}

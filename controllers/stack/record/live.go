@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/stackop/stackop/api/v1alpha1"
@@ -62,8 +63,9 @@ func TrialID(key v1alpha1.RecordKey, service *spec.Service, serial int) string {
 	return fmt.Sprintf("%s/%s/%d", key, service.TaskHash[max(len(service.TaskHash)-8, 0):], serial)
 }
 
-// TrialOf is the record that a trial belongs to.
-func TrialOf(id string) v1alpha1.RecordKey {
-	key, _, _ := strings.Cut(id, "/")
-	return v1alpha1.RecordKey(key)
+// ParseTrialID returns the record that a trial belongs to, and its serial number. That of a check reads as 0.
+func ParseTrialID(id string) (key v1alpha1.RecordKey, serial int) {
+	first, _, _ := strings.Cut(id, "/")
+	serial, _ = strconv.Atoi(id[strings.LastIndex(id, "/")+1:])
+	return v1alpha1.RecordKey(first), serial
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/traffic"
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
@@ -13,7 +14,7 @@ import (
 type Exposure struct {
 	// Shared gives the canary the service's aliases and hostname. It is fixed at creation.
 	Shared bool
-	// Weight is the canary's share of Traefik's requests in percent, or 0 for an equal share per task.
+	// Weight is the canary's share of the proxy's requests in percent, or 0 for an equal share per task.
 	Weight int
 	// InProxy gives a Shared canary the stable service's proxy labels.
 	InProxy bool
@@ -41,16 +42,23 @@ func Canary(id Identity, name string, next, stable swarm.ServiceSpec, canaries i
 // Expose returns the canary with the proxy labels that e calls for, and whether
 // those differ from the ones it has. It changes no task. A stopped canary stays out.
 func Expose(canary, stable swarm.ServiceSpec, e Exposure) (swarm.ServiceSpec, bool) {
-	labels := map[string]string{traefikEnable: "false"}
+	labels := traffic.Leave()
 	if e.Shared && e.InProxy && !Stopped(canary) {
-		labels = joining(canary, stable, e)
+		share := traffic.Share{Percent: e.Weight, CanaryTasks: spec.Replicas(canary), StableTasks: e.StableTasks}
+		labels = traffic.Join(stable, canary, share)
 	}
 	for key, value := range canary.Labels {
-		if !isProxyLabel(key) {
+		if !traffic.IsProxyLabel(key) {
 			labels[key] = value
 		}
 	}
 	exposed := spec.Clone(canary)
 	exposed.Labels = labels
 	return exposed, !maps.Equal(labels, canary.Labels)
+}
+
+// Unexpose returns the canary with the labels that keep it out of every proxy.
+func Unexpose(canary swarm.ServiceSpec) swarm.ServiceSpec {
+	out, _ := Expose(canary, swarm.ServiceSpec{}, Exposure{})
+	return out
 }

@@ -17,10 +17,6 @@ import (
 	"github.com/stackop/stackop/internal/check/protocol"
 )
 
-// ExitUnreachable is the exit code of an http check whose canary had answered,
-// and then timed out or had no route, as when its node has died.
-const ExitUnreachable = protocol.ExitUnreachable
-
 const binary = "/stackop"
 
 // Subject is the canary that a check is to judge.
@@ -123,9 +119,9 @@ func noHealthcheck() *container.HealthConfig {
 	return &container.HealthConfig{Test: []string{"NONE"}}
 }
 
-// Beside is where a check runs. Only the controller's own node is sure to have
+// CheckConstraints say where a check runs. Only the controller's own node is sure to have
 // its image, which may be in no registry, or in one that needs a login.
-func Beside(node string) []string {
+func CheckConstraints(node string) []string {
 	if node == "" {
 		return []string{"node.role==manager"}
 	}
@@ -156,7 +152,7 @@ func watcherTemplate(s Subject, args []string) (swarm.TaskSpec, error) {
 				Retries:  1 << 20,
 			},
 		},
-		Placement: &swarm.Placement{Constraints: Beside(s.Node)},
+		Placement: &swarm.Placement{Constraints: CheckConstraints(s.Node)},
 	}, nil
 }
 

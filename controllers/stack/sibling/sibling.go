@@ -16,6 +16,7 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/traffic"
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
@@ -47,10 +48,18 @@ func Of(s swarm.ServiceSpec) (Identity, bool) {
 	return id, true
 }
 
+// OfTask names the stable service whose canary or check a task is, if it is one.
+func OfTask(t swarm.Task) string {
+	if t.Spec.ContainerSpec == nil {
+		return ""
+	}
+	return t.Spec.ContainerSpec.Labels[v1alpha1.LabelSiblingOf]
+}
+
 // Name returns STACK_SERVICE-suffix. Where that is too long, or taken, a hash
 // goes before the suffix and the service's name is cut to fit.
 func Name(stack, service, suffix string, taken func(name string) bool) string {
-	prefix := stack + "_"
+	prefix := spec.FullName(stack, "")
 	name := prefix + service + "-" + suffix
 	for attempt := 0; (attempt == 0 && len(name) > maxName) || (taken != nil && taken(name)); attempt++ {
 		sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%d", service, suffix, attempt))
@@ -72,9 +81,9 @@ func Name(stack, service, suffix string, taken func(name string) bool) string {
 // tasks, and false if that has been done. Scaling to 0 would delete the tasks
 // and their logs; a constraint that no node meets keeps both.
 func Stop(canary swarm.ServiceSpec) (swarm.ServiceSpec, bool) {
-	stopped, changed := Expose(canary, swarm.ServiceSpec{}, Exposure{})
+	stopped := Unexpose(canary)
 	if Stopped(stopped) {
-		return stopped, changed
+		return stopped, traffic.Joined(canary)
 	}
 	if stopped.TaskTemplate.Placement == nil {
 		stopped.TaskTemplate.Placement = &swarm.Placement{}
@@ -91,9 +100,11 @@ func Stopped(s swarm.ServiceSpec) bool {
 // service is what all siblings have in common, around a template that it takes over.
 func service(id Identity, name string, tasks int, template swarm.TaskSpec) swarm.ServiceSpec {
 	template.RestartPolicy = &swarm.RestartPolicy{Condition: swarm.RestartPolicyConditionNone}
-	template.ContainerSpec.Labels = harmless(template.ContainerSpec.Labels, id)
+	template.ContainerSpec.Labels = inertLabels(template.ContainerSpec.Labels, id)
+	// This tells a sibling's tasks from stable ones after their service is gone.
+	template.ContainerSpec.Labels[v1alpha1.LabelSiblingOf] = id.Service
 
-	labels := harmless(nil, id)
+	labels := inertLabels(nil, id)
 	labels[v1alpha1.LabelRole] = string(id.Role)
 	labels[v1alpha1.LabelStack] = id.Stack
 	labels[v1alpha1.LabelSiblingOf] = id.Service
@@ -110,10 +121,10 @@ func service(id Identity, name string, tasks int, template swarm.TaskSpec) swarm
 	}
 }
 
-// harmless keeps only the labels that are known to attract no proxy, monitor
-// or cron tool. Traefik has to be told, as it exposes everything by default.
-func harmless(labels map[string]string, id Identity) map[string]string {
-	kept := map[string]string{v1alpha1.LabelNamespace: id.Stack, traefikEnable: "false"}
+// inertLabels keeps only the labels that are known to attract no proxy, monitor or cron tool.
+func inertLabels(labels map[string]string, id Identity) map[string]string {
+	kept := traffic.Leave()
+	kept[v1alpha1.LabelNamespace] = id.Stack
 	for key, value := range labels {
 		if strings.HasPrefix(key, "org.opencontainers.") || strings.HasPrefix(key, "org.label-schema.") {
 			kept[key] = value

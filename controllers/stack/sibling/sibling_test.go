@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/traffic"
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
@@ -66,7 +67,8 @@ func TestNothingCanFindAnIsolatedCanary(t *testing.T) {
 		},
 		"TaskTemplate": {
 			"ContainerSpec": {"Image": "web:2", "Env": ["A=1"],
-				"Labels": {"com.docker.stack.namespace": "shop", "traefik.enable": "false", "org.opencontainers.image.version": "2"}},
+				"Labels": {"com.docker.stack.namespace": "shop", "traefik.enable": "false", "stackop.sibling-of": "web",
+					"org.opencontainers.image.version": "2"}},
 			"Networks": [{"Target": "front"}],
 			"Placement": {"Constraints": ["node.role==worker"]},
 			"RestartPolicy": {"Condition": "none"}
@@ -92,7 +94,7 @@ func TestStopLeavesTheProxyForGood(t *testing.T) {
 	if _, again := Stop(stopped); !changed || again || !Stopped(stopped) || Stopped(running) {
 		t.Errorf("Stop changed it: %v, and then again: %v", changed, again)
 	}
-	checkEqual(t, map[string]string{traefikEnable: "false"}, matching(stopped.Labels, isProxyLabel))
+	checkEqual(t, map[string]string{"traefik.enable": "false"}, traffic.Labels(stopped))
 	checkEqual(t, []string{"node.role==worker", spec.Nowhere}, stopped.TaskTemplate.Placement.Constraints)
 	if _, changed := Expose(stopped, stable, shared); changed {
 		t.Error("a stopped canary joined the proxy again")

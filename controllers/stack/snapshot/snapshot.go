@@ -3,6 +3,7 @@
 package snapshot
 
 import (
+	"slices"
 	"time"
 
 	"github.com/docker/docker/api/types/swarm"
@@ -22,9 +23,11 @@ type Stack struct {
 	Revisions   []store.Revision
 	Actions     []store.Action
 	Credentials []swarm.Config
-	Records     map[v1alpha1.RecordKey]store.Record
-	Status      *store.Status
-	Leases      *swarm.Config
+	// ObsoleteCredentials are those whose every registry is also in a newer one.
+	ObsoleteCredentials []swarm.Config
+	Records             map[v1alpha1.RecordKey]store.Record
+	Status              *store.Status
+	Leases              *swarm.Config
 	// Unreadable names the objects that are damaged, or in a newer format.
 	Unreadable []string
 	// NameTakenBy is an older stack whose name differs only in case, so that Swarm cannot tell the two apart.
@@ -35,7 +38,7 @@ type Stack struct {
 	// Services holds every service named like one of the stack's, whoever owns it.
 	Services map[string]*observed.Service
 	// Leftovers are the tasks of the stack's removed services that have not exited.
-	Leftovers []observed.Task
+	Leftovers observed.Tasks
 
 	// Networks and Objects hold those that the stack owns or that its records name.
 	Networks map[string]engine.Network
@@ -57,12 +60,24 @@ func (s *Stack) Service(name string) *observed.Service {
 
 // Revision finds a manifest by its Raft index.
 func (s *Stack) Revision(index uint64) (store.Revision, bool) {
-	for _, revision := range s.Revisions {
-		if revision.Index == index {
-			return revision, true
-		}
+	return find(s.Revisions, func(r store.Revision) bool { return r.Index == index })
+}
+
+// RevisionWithID finds a manifest by its config's ID.
+func (s *Stack) RevisionWithID(id string) (store.Revision, bool) {
+	return find(s.Revisions, func(r store.Revision) bool { return r.ID == id })
+}
+
+// Action finds an action by its config's ID.
+func (s *Stack) Action(id string) (store.Action, bool) {
+	return find(s.Actions, func(a store.Action) bool { return a.ID == id })
+}
+
+func find[T store.Revision | store.Action](all []T, matches func(T) bool) (found T, ok bool) {
+	if i := slices.IndexFunc(all, matches); i >= 0 {
+		return all[i], true
 	}
-	return store.Revision{}, false
+	return found, false
 }
 
 // Baseline is the spec that we last wrote to a service or adopted for it, or nil.
@@ -73,14 +88,24 @@ func (s *Stack) Baseline(name string) *spec.Service {
 	}
 	from := state.Services[name].From
 	// A write that has been made may not have been noted yet.
-	if write, live := state.Services[name].Write, s.Service(name); write != nil && live != nil && live.Spec.Labels[v1alpha1.LabelSpecHash] == write.SpecHash {
+	write, live := state.Services[name].Write, s.Service(name)
+	if write != nil && live != nil && live.Spec.Labels[v1alpha1.LabelSpecHash] == write.SpecHash {
 		from = write.Record
 	}
 	return s.Records[from].Stack.Service(name)
 }
 
-// IDs maps the names in a spec back to what the engine wants.
-func (s *Stack) IDs() spec.IDs {
+// Unnumbered lists the manifests that no controller has given a revision number, oldest first.
+func (s *Stack) Unnumbered() []store.Revision {
+	return slices.DeleteFunc(slices.Clone(s.Revisions), func(manifest store.Revision) bool {
+		if state := s.State(); state != nil {
+			return store.RevisionByID(state, manifest.ID) != nil
+		}
+		return manifest.Status().Number > 0
+	})
+}
+
+func (s *Stack) ids() spec.IDs {
 	ids := spec.IDs{Networks: map[string]string{}, Configs: map[string]string{}, Secrets: map[string]string{}}
 	for name, network := range s.Networks {
 		ids.Networks[name] = network.ID

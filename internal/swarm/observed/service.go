@@ -1,56 +1,82 @@
-// Package observed is a live service and its tasks as plain data, and what can
-// be read from them: which tasks are up, and what Swarm's updater is doing. It is pure.
+// Package observed is a live service and its tasks as plain data, and what can be
+// read from them: which tasks are up, how a one-shot's run went, and what Swarm's
+// updater is doing. It is pure.
 package observed
 
-import "github.com/docker/docker/api/types/swarm"
+import (
+	"slices"
+	"strings"
+	"time"
 
-// Service is a live service, with networks named, and its tasks.
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/internal/swarm/spec"
+)
+
+// Service is a live service, with its networks named, and its tasks.
 type Service struct {
 	swarm.Service
-	Tasks []Task
-	// LastLogLine is the last log line of a check that failed, if it could be read.
+	Tasks Tasks
+	// LastLogLine is that of a check that failed, if it could be read.
 	LastLogLine string
 }
 
-// Task is a task and what is known of its node.
-type Task struct {
-	swarm.Task
-	Node Node
-}
+// RunsCurrentSpec reports whether a task was made from the service's template as it is now.
+func (s *Service) RunsCurrentSpec(t Task) bool { return spec.SameTask(t.Spec, s.Spec.TaskTemplate) }
 
-// Node is the little of a node that decides whether its tasks count.
-type Node struct {
-	Name  string
-	State NodeState
-}
+// Serves reports whether a task is up on the service's current spec.
+func (s *Service) Serves(t Task) bool { return t.Up() && s.RunsCurrentSpec(t) }
 
-// NodeState says how far a node's reports can be believed.
-type NodeState int
-
-// The states of a node. A task that has no node yet is on a NodeReady.
-const (
-	NodeReady NodeState = iota
-	// NodeUnsure has not called in since a leader change.
-	NodeUnsure
-	NodeDrained
-	// NodeDown is down or has left. Its tasks keep whatever state they last reported.
-	NodeDown
-)
-
-// Ended reports whether the task has exited, or will never start.
-func (t Task) Ended() bool {
-	switch t.Status.State {
-	case swarm.TaskStateComplete, swarm.TaskStateFailed, swarm.TaskStateRejected,
-		swarm.TaskStateShutdown, swarm.TaskStateOrphaned, swarm.TaskStateRemove:
-		return true
-	default:
-		return false
+// UpdateState is empty if Swarm has no update on record. Every write to the service clears it.
+func (s *Service) UpdateState() swarm.UpdateState {
+	if s.UpdateStatus == nil {
+		return ""
 	}
+	return s.UpdateStatus.State
 }
 
 // Updating reports whether Swarm has an update under way or paused. Any write would hurry or resume it.
 func (s *Service) Updating() bool {
+	state := s.UpdateState()
+	return state != "" && state != swarm.UpdateStateCompleted && state != swarm.UpdateStateRollbackCompleted
+}
+
+// LastRollback identifies Swarm's own rollback of the service, or is empty if its last update was not one.
+func (s *Service) LastRollback() string {
+	switch s.UpdateState() {
+	case swarm.UpdateStateRollbackStarted, swarm.UpdateStateRollbackPaused, swarm.UpdateStateRollbackCompleted:
+		if started := s.UpdateStatus.StartedAt; started != nil {
+			return started.UTC().Format(time.RFC3339Nano)
+		}
+		return "rollback"
+	default:
+		return ""
+	}
+}
+
+// UpdateLeftOldTasks reports whether a paused update has left old tasks beside a full set of
+// new ones, as start-first does when it loses a new task. Resuming it only stops the old ones.
+func (s *Service) UpdateLeftOldTasks() bool {
+	return s.UpdateState() == swarm.UpdateStatePaused && s.Count(s.Serves).Full() &&
+		slices.ContainsFunc(s.Tasks, func(t Task) bool { return t.Up() && !s.RunsCurrentSpec(t) })
+}
+
+// UpdateLostNode reports whether Swarm's update has stopped because a node went away, with
+// no fault in the new version. Its updater waits for ever on a task whose node
+// died before it started, and pauses if Swarm itself has stopped a new task.
+func (s *Service) UpdateLostNode() bool {
 	update := s.UpdateStatus
-	return update != nil && update.State != "" &&
-		update.State != swarm.UpdateStateCompleted && update.State != swarm.UpdateStateRollbackCompleted
+	if update == nil || update.StartedAt == nil {
+		return false
+	}
+	return slices.ContainsFunc(s.Tasks, func(t Task) bool {
+		if t.Wanted() || t.Exited() || t.CreatedAt.Before(*update.StartedAt) {
+			return false
+		}
+		if update.State == swarm.UpdateStatePaused {
+			return strings.Contains(update.Message, t.ID) // Swarm names the task nowhere else.
+		}
+		return update.State == swarm.UpdateStateUpdating && t.Node.State == NodeDown &&
+			!t.Ended() && t.Status.State != swarm.TaskStateRunning
+	})
 }

@@ -1,0 +1,140 @@
+package assess
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/observed"
+	"github.com/stackop/stackop/internal/swarm/spec"
+)
+
+// updaterLag is how long Swarm's updater may take to report an update that is over.
+const updaterLag = 5 * time.Second
+
+// NewWatch starts to follow the write of next over live, which is nil for a create.
+func NewWatch(live *observed.Service, next swarm.ServiceSpec, now v1alpha1.Instant) v1alpha1.Watch {
+	if live == nil {
+		return v1alpha1.Watch{NewTasks: true, Progress: now}
+	}
+	replaces := spec.Restarts(live.Spec, next) || live.Updating()
+	watch := v1alpha1.Watch{
+		NewTasks: replaces || spec.Replicas(next) > spec.Replicas(live.Spec),
+		Replaces: replaces,
+		Progress: now,
+	}
+	if watch.NewTasks {
+		watch.Ended = live.Tasks.Where(observed.Task.Exited).IDs()
+	}
+	return watch
+}
+
+// Update assesses a long-running service after a write. It has converged when
+// every task runs the new spec and has stayed up for the monitor window.
+//
+// An update fails with its first new task, unless max_failure_ratio allows
+// more. A new service has until the deadline: it may be waiting for another.
+func Update(w v1alpha1.Watch, live *observed.Service, want *spec.Service, now v1alpha1.Instant) (v1alpha1.Watch, Assessment) {
+	if !w.NewTasks || (mayFinish(want) && live.Run().Finished()) {
+		return w, Pass()
+	}
+	health := live.Count(live.Serves)
+	failures := live.Tasks.Where(func(t observed.Task) bool {
+		return (t.Failed() || (t.Complete() && !mayFinish(want))) &&
+			!t.LostNode() && live.RunsCurrentSpec(t) && !slices.Contains(w.Ended, t.ID)
+	})
+	if cause := permanentFailure(w, live, want, failures, health); cause != "" {
+		return w, Fail(cause)
+	}
+
+	if health.Up > w.Most {
+		w.Most, w.Progress = health.Up, now
+	}
+	lagging := live.Tasks.Where(func(t observed.Task) bool {
+		return t.Wanted() && t.Alive() && !live.Serves(t) && !t.WrongPlatform()
+	})
+	window, patience := monitor(live.Spec), delay(live.Spec)+updaterLag
+	pending := Wait(FastPoll, health.String()+" tasks up")
+	switch {
+	case !health.Full() || len(lagging) > 0:
+		w.Steady = v1alpha1.Steady{}
+	case health.Desired == 0 && !spec.IsGlobal(live.Spec):
+		return w, Pass()
+	default:
+		w.Steady = steadySince(w.Steady, live.Tasks.Where(live.Serves), now)
+		left := window - now.Sub(w.Steady.Since)
+		if left > 0 {
+			pending.RequeueAfter = min(left, SlowPoll)
+		} else if live.UpdateState() != swarm.UpdateStateUpdating || -left > patience {
+			// Swarm's updater waits for ever on a task whose node has died, so we wait only briefly for it to finish.
+			return w, Pass()
+		}
+	}
+
+	why := cmp.Or(health.Problem, describeNewest(failures))
+	if deadline := want.Rollout.Deadline.Duration; now.Sub(w.Progress) > deadline+window+patience {
+		why = cmp.Or(why, describeNewest(lagging.Where(live.RunsCurrentSpec)), "its tasks do not stay up")
+		return w, Fail(fmt.Sprintf("%s after the deadline of %s: %s", pending.Detail, deadline, why))
+	}
+	if why != "" && !health.Full() {
+		return w, Wait(2*FastPoll, pending.Detail+": "+why)
+	}
+	return w, pending
+}
+
+// permanentFailure says why there is no point in waiting for the deadline.
+func permanentFailure(w v1alpha1.Watch, live *observed.Service, want *spec.Service, failures observed.Tasks, health observed.Health) string {
+	if !w.Replaces {
+		rejected := failures.Where(func(t observed.Task) bool { return t.Status.State == swarm.TaskStateRejected })
+		if want.Unresolved != "" && health.Up == 0 && len(rejected) >= observed.MaxTries {
+			return describeNewest(rejected)
+		}
+		return ""
+	}
+	if live.LastRollback() != "" {
+		cause := "Swarm rolled the update back"
+		// The template is the old one again, so it cannot tell which tasks were the new ones.
+		bad := live.Tasks.Where(func(t observed.Task) bool { return t.Exited() && !slices.Contains(w.Ended, t.ID) })
+		if len(bad) > 0 {
+			cause += ": " + describeNewest(bad)
+		}
+		return cause
+	}
+	allowed := 0.0
+	if config := live.Spec.UpdateConfig; config != nil {
+		allowed = float64(config.MaxFailureRatio) * float64(health.Desired)
+	}
+	switch paused := live.UpdateState() == swarm.UpdateStatePaused; {
+	case len(failures) > 0 && (paused || float64(len(failures)) > allowed):
+		return describeNewest(failures)
+	case paused && !mayFinish(want) && !live.UpdateLostNode():
+		return live.UpdateStatus.Message
+	default:
+		return ""
+	}
+}
+
+func describeNewest(tasks observed.Tasks) string {
+	if len(tasks) == 0 {
+		return ""
+	}
+	return tasks.Newest().Describe()
+}
+
+func monitor(s swarm.ServiceSpec) time.Duration {
+	if s.UpdateConfig == nil {
+		return spec.DefaultMonitor
+	}
+	return cmp.Or(s.UpdateConfig.Monitor, spec.DefaultMonitor)
+}
+
+func delay(s swarm.ServiceSpec) time.Duration {
+	if s.UpdateConfig == nil {
+		return 0
+	}
+	return s.UpdateConfig.Delay
+}

@@ -1,0 +1,55 @@
+package assess
+
+import (
+	"testing"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/observed"
+	"github.com/stackop/stackop/test/fixture"
+)
+
+const running = swarm.TaskStateRunning
+
+func TestUpdate(t *testing.T) {
+	const passed, failed, pending = v1alpha1.ResultPassed, v1alpha1.ResultFailed, v1alpha1.ResultPending
+	crashed := func(live *observed.Service) { live.Tasks[1].Status.State = swarm.TaskStateFailed }
+	updating := func(live *observed.Service) {
+		live.UpdateStatus = &swarm.UpdateStatus{State: swarm.UpdateStateUpdating}
+	}
+	for name, c := range map[string]struct {
+		replaces bool
+		edit     func(*observed.Service)
+		after    time.Duration
+		want     v1alpha1.Result
+	}{
+		"within the monitor window":     {true, func(*observed.Service) {}, 4 * time.Second, pending},
+		"after it":                      {true, func(*observed.Service) {}, 5 * time.Second, passed},
+		"an update's first failure":     {true, crashed, 0, failed},
+		"a new service's first failure": {false, crashed, 5 * time.Minute, pending},
+		"a new service's deadline":      {false, crashed, 6 * time.Minute, failed},
+		"Swarm is still updating":       {true, updating, 6 * time.Second, pending},
+		"Swarm's updater is stuck":      {true, updating, time.Minute, passed},
+		"a failure on a node that died": {true, func(live *observed.Service) {
+			crashed(live)
+			live.Tasks[1].Node.State = observed.NodeDown
+		}, time.Minute, pending},
+		"an old task is left": {true, func(live *observed.Service) {
+			live.Tasks[1].Spec.ContainerSpec = &swarm.ContainerSpec{Image: "app:1"}
+		}, time.Minute, pending},
+		"a failure within max_failure_ratio": {true, func(live *observed.Service) {
+			crashed(live)
+			live.Spec.UpdateConfig = &swarm.UpdateConfig{MaxFailureRatio: 0.5}
+		}, time.Minute, pending},
+	} {
+		want, start := fixture.Service("web", "app:2"), v1alpha1.Instant(1)
+		live, watch := fixture.Live(want.Spec, running, running), v1alpha1.Watch{NewTasks: true, Replaces: c.replaces, Progress: start}
+		c.edit(live)
+		watch, _ = Update(watch, live, want, start)
+		if _, got := Update(watch, live, want, start.Add(c.after)); got.Result != c.want {
+			t.Errorf("%s: %+v, want %s", name, got, c.want)
+		}
+	}
+}

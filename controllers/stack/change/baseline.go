@@ -1,0 +1,22 @@
+package change
+
+import (
+	"cmp"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+)
+
+// SetBaseline makes a record the one that drift is measured against, with no write to the service.
+func SetBaseline(key v1alpha1.RecordKey) Event {
+	return Event{"SetBaseline", func(m *machine) { m.setBaseline(key) }}
+}
+
+func (m *machine) setBaseline(key v1alpha1.RecordKey) { m.Status.From = key }
+
+// keepWayBack is called before a write. If a superseded rollout has left a way back, that one stays.
+func (m *machine) keepWayBack(key v1alpha1.RecordKey) { m.Status.Back = cmp.Or(m.Status.Back, key) }
+
+func (m *machine) forgetWayBack() { m.Status.Back = "" }
+
+// setSkipped notes the spec hash of a one-shot that a rollback leaves unwritten, or clears it.
+func (m *machine) setSkipped(specHash string) { m.Status.Skipped = specHash }

@@ -1,0 +1,153 @@
+package change
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/assess"
+	"github.com/stackop/stackop/controllers/stack/op"
+	"github.com/stackop/stackop/controllers/stack/strategy"
+	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/text"
+)
+
+const (
+	// After freeCorrections that each come within driftMemory of the last,
+	// some other tool is taken to be undoing them, and each waits twice as long.
+	freeCorrections = 3
+	firstBackoff    = 30 * time.Second
+	driftMemory     = 10 * time.Minute
+
+	// fieldRemoved stands for every field of a service that someone removed.
+	fieldRemoved = "(the service was removed)"
+)
+
+// Drifted reports whether the service differed from what we wrote when it was last checked.
+func (in Input) Drifted() bool { return in.Status.Drift != nil && len(in.Status.Drift.Fields) > 0 }
+
+// driftReference is what drift is measured against: the baseline, or during a rollout that
+// does not change the service, the target's spec, which may leave other fields to other tools.
+func (in Input) driftReference() *spec.Service {
+	want := in.Governing().Service(in.Name)
+	if want != nil && in.Rollout == RolloutUnderWay && in.Is(Idle) && in.Status.Skipped == "" {
+		return want
+	}
+	return in.Baseline()
+}
+
+// checkDrift reports whether the service has drifted, and corrects it where that is safe.
+func (m *machine) checkDrift(oneShot bool) bool {
+	reference := m.driftReference()
+	fields := []string{fieldRemoved}
+	if m.Live != nil {
+		fields = spec.Fields(spec.Drifted(m.Live.Spec, reference))
+	}
+	if len(fields) == 0 {
+		m.rememberCorrections()
+		return false
+	}
+	m.Status.Drift = cmp.Or(m.Status.Drift, &v1alpha1.Drift{})
+	if !slices.Equal(m.Status.Drift.Fields, fields) && !m.Held {
+		m.out.DriftNotice = m.Name + " has drifted: " + text.List(fields)
+	}
+	m.Status.Drift.Fields = fields
+
+	why := m.whyNotCorrect(reference, oneShot)
+	if why == "" {
+		why = m.correct(reference)
+	}
+	if why != "" {
+		m.warn(fmt.Sprintf("%s has drifted in %s, and is left so: %s", m.Name, text.List(fields), why))
+	}
+	return true
+}
+
+func (in Input) whyNotCorrect(reference *spec.Service, oneShot bool) string {
+	switch {
+	case in.Held:
+		return "a person holds it"
+	case !in.mayWrite():
+		return "the stack has no manifest in force"
+	case in.Governing().Drift == v1alpha1.DriftReport:
+		return "spec.drift is Report"
+	case oneShot, in.Live != nil && spec.IsJob(in.Live.Spec):
+		return "a write could run it"
+	case in.Live == nil && in.specIn(in.Stable) == nil:
+		return "it is not in the revision in force"
+	case in.Live == nil:
+		return ""
+	case spec.ModeChanges(in.Live.Spec, reference.Spec):
+		return "Swarm cannot change its mode; remove the service to have it created again"
+	case reference.Unresolved != "" && in.liveHash() != reference.SpecHash && slices.Contains(in.Status.Drift.Fields, "image"):
+		return "its digest is not known"
+	default:
+		return ""
+	}
+}
+
+// correct returns what keeps it from writing, if anything does.
+func (m *machine) correct(reference *spec.Service) string {
+	if wait := m.correctionWait(); wait > 0 {
+		m.requeue(wait)
+		return fmt.Sprintf("it has been corrected %d times in a row, so the next correction waits; "+
+			"if another tool owns these fields, list them in x-stackop.ignore", m.Status.Drift.Corrections)
+	}
+	m.requeue(assess.SlowPoll)
+	if m.Live == nil {
+		obstacle := m.commit(m.Status.From)
+		if obstacle.Reason == "" {
+			m.countCorrection()
+		}
+		return obstacle.Reason
+	}
+	if obstacle := m.provide(m.Status.From); obstacle.Reason != "" {
+		return obstacle.Reason
+	}
+	next := strategy.EarlierSpec(m.Live, reference, reference)
+	if strategy.WouldOverlap(m.Live, next) {
+		return "its old task has yet to exit"
+	}
+	return m.write(m.Live, next, op.ForDrift)
+}
+
+func (m *machine) countCorrection() {
+	m.Status.Drift = cmp.Or(m.Status.Drift, &v1alpha1.Drift{})
+	if m.Drifted() {
+		m.Status.Drift.Corrected = m.Status.Drift.Fields
+	}
+	m.Status.Drift.Corrections++
+	m.Status.Drift.Last = m.Now
+}
+
+// correctionWait is how long the next correction must still wait.
+func (in Input) correctionWait() time.Duration {
+	d := in.Status.Drift
+	if d == nil || d.Corrections < freeCorrections {
+		return 0
+	}
+	const mostDoublings = 5
+	return min(firstBackoff<<min(d.Corrections-freeCorrections, mostDoublings), driftMemory) - in.Now.Sub(d.Last)
+}
+
+// rememberCorrections keeps a correction in the status for a while, so that people see it.
+func (m *machine) rememberCorrections() {
+	d := m.Status.Drift
+	if d == nil {
+		return
+	}
+	left := driftMemory - m.Now.Sub(d.Last)
+	if d.Corrections == 0 || left <= 0 {
+		m.forgetDrift()
+		return
+	}
+	m.Status.Drift.Fields = nil
+	m.requeue(left)
+	if len(d.Corrected) > 0 {
+		m.warn(m.Name + " had drifted in " + text.List(d.Corrected) + ", and was corrected")
+	}
+}
+
+func (m *machine) forgetDrift() { m.Status.Drift = nil }

@@ -1,0 +1,125 @@
+package change
+
+import (
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/assess"
+	"github.com/stackop/stackop/controllers/stack/op"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/swarm/observed"
+	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/swarm/store"
+)
+
+// Input is one service, and all that it may know of its stack. Its methods only read.
+type Input struct {
+	*Stack
+	// Name is the one in the Compose file.
+	Name   string
+	Status v1alpha1.ServiceStatus
+	// Live is nil if the service does not exist, even if someone else's has its name.
+	Live *observed.Service
+	// Held is set while a person holds the service.
+	Held bool
+}
+
+// Stack is what all of a stack's services know alike.
+type Stack struct {
+	Swarm   *snapshot.Index
+	Records map[v1alpha1.RecordKey]store.Record
+	Now     v1alpha1.Instant
+
+	// Target is the record of the newest valid revision, and Stable that of the revision in force. Either may be empty.
+	Target, Stable v1alpha1.RecordKey
+	// TargetIndex is the target's Raft index.
+	TargetIndex uint64
+	Rollout     RolloutState
+	// Retry is set if the rollout is a second try of a Failed revision.
+	Retry    bool
+	Deleting bool
+	// Orphaned is set if the manifest in force has been removed.
+	Orphaned bool
+	// LastTrial is the highest number that a trial has been given.
+	LastTrial int
+
+	// Outcomes are those of the last plan's writes.
+	Outcomes op.Outcomes
+	// Credential returns the fingerprint of the registry login for an image, or nothing. It may be nil.
+	Credential func(image string) string
+	// Image and Node are the controller's own.
+	Image, Node string
+}
+
+// RolloutState is how the stack's rollout stands.
+type RolloutState int
+
+// The states of a rollout.
+const (
+	NoRollout RolloutState = iota
+	// RolloutPending has yet to work out its changes.
+	RolloutPending
+	RolloutUnderWay
+	// RolloutFailing has failed, and is putting services back.
+	RolloutFailing
+)
+
+// specIn returns the service's spec in a record, or nil if the key is empty, the record is lost or it has no such service.
+func (in Input) specIn(key v1alpha1.RecordKey) *spec.Service {
+	return in.Records[key].Stack.Service(in.Name)
+}
+
+// Baseline is the spec that we last wrote to the service or adopted for it, or nil.
+func (in Input) Baseline() *spec.Service { return in.specIn(in.Status.From) }
+
+// Want is the service's spec in the target, or nil.
+func (in Input) Want() *spec.Service { return in.specIn(in.Target) }
+
+// Governing is the record whose policies hold for the service, or nil if it has left the manifest.
+func (in Input) Governing() *spec.Stack {
+	inTarget, inStable := in.Want() != nil, in.specIn(in.Stable) != nil
+	switch {
+	case inTarget && (in.Rollout != NoRollout || !inStable):
+		return in.Records[in.Target].Stack
+	case inStable:
+		return in.Records[in.Stable].Stack
+	default:
+		return nil
+	}
+}
+
+// Siblings are the service's canaries and checks.
+func (in Input) Siblings() []*observed.Service { return in.Swarm.Siblings[in.Name] }
+
+// Forgettable reports whether nothing is left of the service, so that its status can be dropped.
+func (in Input) Forgettable() bool {
+	s, unwanted := in.Status, in.Deleting || in.Governing() == nil
+	gone := s.From == "" || (in.Live == nil && unwanted)
+	return gone && s.Change == nil && s.Write == nil && s.Removal == nil && s.Back == "" &&
+		(s.Skipped == "" || unwanted) && len(in.Siblings()) == 0
+}
+
+// inRollout reports whether the rollout in flight has a say in the service.
+func (in Input) inRollout() bool { return in.Rollout != NoRollout && in.Status.Change != nil }
+
+// mayWrite is false while a person holds the service, or no manifest says what it should be.
+func (in Input) mayWrite() bool { return !in.Held && (in.Rollout != NoRollout || !in.Orphaned) }
+
+func (in Input) isOneShot(s *spec.Service) bool {
+	return assess.IsOneShot(s, in.Live, in.Status.Run != nil)
+}
+
+// liveHash is the spec hash in the live service's labels. It is empty until we have written to it.
+func (in Input) liveHash() string { return in.Live.Spec.Labels[v1alpha1.LabelSpecHash] }
+
+// refused reports whether the engine refused the last write to a service.
+func (in Input) refused(live *observed.Service) bool {
+	return in.Outcomes.Refusal(op.Service(live.Spec.Name)) != ""
+}
+
+func (in Input) credentialFor(s swarm.ServiceSpec) string {
+	if container := s.TaskTemplate.ContainerSpec; container != nil && in.Credential != nil {
+		return in.Credential(container.Image)
+	}
+	return ""
+}

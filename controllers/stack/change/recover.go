@@ -1,0 +1,60 @@
+package change
+
+import (
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/assess"
+	"github.com/stackop/stackop/internal/swarm/store"
+)
+
+// These events rebuild a status after someone has removed the Status config or a Record.
+
+// DropLostRecords forgets whatever refers to a record that is lost.
+var DropLostRecords = Event{"DropLostRecords", func(m *machine) {
+	if m.specIn(m.Status.Back) == nil {
+		m.forgetWayBack()
+	}
+	if write := m.Status.Write; write != nil && m.specIn(write.Record) == nil {
+		m.dropWrite()
+		m.stopWatching()
+	}
+	if m.Baseline() == nil {
+		m.setBaseline("")
+	}
+}}
+
+// Recover restores what a lost Status must have said of a live service that runs the spec of
+// the record from, which is empty if none matches. rollingOut says that a rollout was in flight.
+func Recover(from v1alpha1.RecordKey, rollingOut bool) Event {
+	return Event{"Recover", func(m *machine) {
+		m.setBaseline(from)
+		m.setCredential(m.credentialFor(m.Live.Spec))
+		base, stable := m.Baseline(), m.specIn(m.Stable)
+		ahead := store.RevisionIndex(from) > store.RevisionIndex(m.Stable)
+		switch {
+		case from == "" || base.Cron():
+		case assess.IsOneShot(base, m.Live, false):
+			// Only a one-shot that we have run has our labels.
+			if ahead || (m.liveHash() != "" && m.Live.Run().Failed()) {
+				m.setRun(v1alpha1.ResultPending, "")
+			}
+			if !ahead && stable != nil && from != m.Stable {
+				m.setSkipped(stable.SpecHash)
+			}
+		case ahead && rollingOut:
+			m.watchForgottenWrite(stable != nil)
+			if stable != nil {
+				m.keepWayBack(m.Stable)
+			}
+		}
+	}}
+}
+
+// RecoverFailedCanary keeps the canary of a revision that had failed when the Status was lost.
+func RecoverFailedCanary(trialID string) Event {
+	return Event{"RecoverFailedCanary", func(m *machine) {
+		m.setChange(&v1alpha1.Change{
+			Kind: v1alpha1.ChangeUpdate, Strategy: v1alpha1.StrategyCanary, Stage: v1alpha1.StageFailed,
+			Trial: &v1alpha1.Trial{ID: trialID},
+		})
+	}}
+}

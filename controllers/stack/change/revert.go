@@ -1,0 +1,180 @@
+package change
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/assess"
+	"github.com/stackop/stackop/internal/swarm/observed"
+	"github.com/stackop/stackop/internal/swarm/spec"
+)
+
+// The reasons for leaving a service on the new version.
+const (
+	keptNew        = "it is new"
+	keptStateful   = "it is stateful, and updated well"
+	keptOneShot    = "going back would run it"
+	keptHeld       = "a person holds it"
+	keptSuperseded = "a superseded revision updated it well"
+)
+
+// Revert takes a service of a failed rollout one step towards where it should be left.
+// failedInTrial says that the rollout failed because some change did not pass its trial.
+func Revert(failedInTrial bool) Event {
+	return Event{"Revert", func(m *machine) {
+		if m.Status.Write == nil {
+			m.revert(failedInTrial)
+		}
+		if len(m.Siblings()) > 0 {
+			m.requeue(min(m.proxyWait(m.Want()), assess.SlowPoll))
+		}
+	}}
+}
+
+// FailedInTrial reports whether the service, which has failed the rollout, did so before it was written.
+func (in Input) FailedInTrial() bool { return in.trial() != nil && in.Status.From != in.Target }
+
+// StillReverting reports whether a failed rollout must wait for the service before it is Failed.
+func (in Input) StillReverting() bool {
+	// Swarm can report a stopped canary's task as ended while it still drains, and answers the proxy.
+	inProxy := len(in.Siblings()) > 0 && in.proxyWait(in.Want()) > 0
+	siblingsRun := slices.ContainsFunc(in.Siblings(), func(live *observed.Service) bool { return !in.isStoppedCanary(live) })
+	return inProxy || in.Status.Write != nil || in.Is(PuttingBack) || in.Started() || (siblingsRun && !in.Held)
+}
+
+func (m *machine) revert(failedInTrial bool) {
+	if m.Is(Idle) && m.Status.Back != "" {
+		m.setChange(written(v1alpha1.ChangeUpdate)) // A superseded revision changed it.
+	}
+	switch m.State() {
+	case Idle:
+		m.stopWatching()
+	case PuttingBack:
+		m.putBack()
+	case PutBack, Kept:
+	case Failed:
+		m.leaveOrPutBack(failedInTrial)
+	default:
+		m.setTrial(nil) // Its canary is not the one that failed, so it is not kept.
+		m.leaveOrPutBack(failedInTrial)
+	}
+}
+
+func (m *machine) leaveOrPutBack(failedInTrial bool) {
+	if m.Status.Back == "" {
+		m.leave()
+		return
+	}
+	switch why := m.whyKeep(failedInTrial); {
+	case why != "":
+		m.keep(why)
+	case m.Live != nil && spec.Stateful(m.Live.Spec) && m.Status.From != m.Status.Back && !m.Is(Failed):
+		m.revertStateful()
+	default:
+		m.startPuttingBack()
+	}
+}
+
+// leave is for a service with no way back.
+func (m *machine) leave() {
+	switch {
+	case m.Is(Failed):
+		m.stopWatching()
+	case m.Is(Waiting, InTrial) || m.Status.From == "":
+		m.setChange(nil) // The rollout never wrote to it.
+		m.stopWatching()
+	default:
+		m.keep(m.whyNoWayBack())
+	}
+}
+
+func (in Input) whyNoWayBack() string {
+	switch in.Kind() {
+	case v1alpha1.ChangeCreate:
+		return keptNew
+	case v1alpha1.ChangeUpdate, v1alpha1.ChangeRecreate:
+		return keptStateful
+	default:
+		return keptOneShot
+	}
+}
+
+// whyKeep says why a service that has a way back should not take it.
+func (in Input) whyKeep(failedInTrial bool) string {
+	status, kind := in.Status, in.Kind()
+	unwritten := (in.Is(Waiting, InTrial) || in.trial() != nil) && status.From != in.Target
+	switch {
+	case in.Held:
+		return keptHeld
+	case kind == v1alpha1.ChangeRun, kind == v1alpha1.ChangeSchedule,
+		in.Live != nil && status.From != status.Back && spec.IsJob(in.Live.Spec):
+		return keptOneShot
+	case failedInTrial && unwritten && in.Live != nil && in.Live.Health().Full() && !in.Live.Updating():
+		return keptSuperseded // A failed canary costs no stable task of its own wave or a later one.
+	default:
+		return ""
+	}
+}
+
+// revertStateful lets an update run its course, because going back half way is what corrupts data.
+func (m *machine) revertStateful() {
+	well := m.Live.Health().Full()
+	if m.Is(Converging) {
+		assessment := m.watchTasks()
+		if assessment.Pending() {
+			m.explain(assessment.Detail)
+			return
+		}
+		well = assessment.Passed()
+	}
+	if well {
+		m.keep(m.whyNoWayBack())
+	} else {
+		m.startPuttingBack()
+	}
+}
+
+func (m *machine) keep(why string) {
+	m.moveTo(v1alpha1.StageKept)
+	m.explain(why)
+	m.forgetWayBack()
+	m.stopWatching()
+}
+
+func (m *machine) startPuttingBack() {
+	m.moveTo(v1alpha1.StagePuttingBack)
+	m.stopWatching()
+	m.putBack()
+}
+
+func (m *machine) putBack() {
+	switch {
+	case m.Held:
+		m.keep(keptHeld)
+	case m.Status.Watch != nil:
+		assessment := m.watchTasks()
+		m.explain(assessment.Detail)
+		if !assessment.Pending() {
+			m.moveTo(v1alpha1.StagePutBack)
+			m.forgetWayBack()
+			m.stopWatching()
+		}
+	case m.Status.Back == "":
+		m.keep("the Record to go back to is lost")
+	default:
+		m.commitPuttingBack()
+	}
+}
+
+func (m *machine) commitPuttingBack() {
+	obstacle := m.commit(m.Status.Back)
+	m.explain(cmp.Or(obstacle.Reason, "putting back"))
+	// It waits for old tasks to exit and for what we can create, but not for a person to create a secret.
+	willClear := m.Status.Removal != nil || m.Live == nil || !m.out.Create.Empty()
+	if obstacle.Reason == "" {
+		m.watchPuttingBack()
+	} else if obstacle.Permanent || !willClear {
+		m.keep("it could not be put back: " + obstacle.Reason)
+	}
+}

@@ -1,0 +1,94 @@
+package change
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/assess"
+	"github.com/stackop/stackop/controllers/stack/op"
+	"github.com/stackop/stackop/controllers/stack/sibling"
+	"github.com/stackop/stackop/controllers/stack/strategy"
+	"github.com/stackop/stackop/controllers/stack/traffic"
+	"github.com/stackop/stackop/internal/swarm/observed"
+	"github.com/stackop/stackop/internal/swarm/spec"
+)
+
+// RetireSiblings stops or removes every canary and check that no trial needs any more.
+var RetireSiblings = Event{"RetireSiblings", func(m *machine) {
+	if len(m.Siblings()) == 0 {
+		m.Status.LeftProxy = 0
+	}
+	for _, live := range m.Siblings() {
+		m.retire(live)
+	}
+}}
+
+func (m *machine) retire(live *observed.Service) {
+	current := strategy.BelongsTo(live, m.trial())
+	isCanary := live.Spec.Labels[v1alpha1.LabelRole] == string(v1alpha1.RoleCanary)
+	failed := m.Rollout == NoRollout || m.Rollout == RolloutFailing
+	// A canary that serves leaves the proxy before its tasks stop, so that no request is lost.
+	serving := isCanary && !m.Deleting && live.Health().Up > 0
+	wait := m.proxyWait(cmp.Or(m.Want(), m.Baseline()))
+
+	switch {
+	case current && isCanary && failed:
+		if stopped, changed := sibling.Stop(live.Spec); changed {
+			m.updateCanary(live, stopped)
+		}
+	case current && !failed && (m.Is(InTrial) || (isCanary && m.Started())):
+		// It is still needed.
+	case serving && traffic.Joined(live.Spec):
+		m.updateCanary(live, sibling.Unexpose(live.Spec))
+	case serving && wait > 0:
+		m.requeue(min(wait, assess.SlowPoll))
+	default:
+		m.remove(live, op.ForTrial)
+		m.requeue(assess.FastPoll)
+	}
+}
+
+// updateCanary is every write to a canary that exists. It notes the time if the write takes it out of the proxy.
+func (m *machine) updateCanary(live *observed.Service, next swarm.ServiceSpec) {
+	if traffic.Joined(next) {
+		m.Status.LeftProxy = 0
+	} else if traffic.Joined(live.Spec) {
+		m.Status.LeftProxy = m.Now
+	}
+	if m.refused(live) {
+		m.requeue(assess.SlowPoll)
+		return
+	}
+	// It sends no credential, because a new one could make Swarm replace a task.
+	m.writeWithCredential(live, next, op.ForTrial, "")
+	m.requeue(assess.FastPoll)
+}
+
+// proxyWait is how long a proxy may still send requests to a canary that has left it. settings may be nil.
+func (in Input) proxyWait(settings *spec.Service) time.Duration {
+	if in.Status.LeftProxy == 0 {
+		return 0
+	}
+	delay := v1alpha1.DefaultProxyDelay
+	if settings != nil {
+		delay = settings.Rollout.ProxyDelay.Duration
+	}
+	return max(delay-in.Now.Sub(in.Status.LeftProxy), 0)
+}
+
+// StoppedCanary returns the failed canary that is kept with no task left running, or nil.
+func (in Input) StoppedCanary() *observed.Service {
+	if i := slices.IndexFunc(in.Siblings(), in.isStoppedCanary); i >= 0 {
+		return in.Siblings()[i]
+	}
+	return nil
+}
+
+func (in Input) isStoppedCanary(live *observed.Service) bool {
+	return strategy.BelongsTo(live, in.trial()) && sibling.Stopped(live.Spec) &&
+		!live.Tasks.Any(func(t observed.Task) bool { return t.Alive() && t.NodeID != "" })
+}

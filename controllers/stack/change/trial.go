@@ -1,0 +1,154 @@
+package change
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/op"
+	"github.com/stackop/stackop/controllers/stack/record"
+	"github.com/stackop/stackop/controllers/stack/sibling"
+	"github.com/stackop/stackop/controllers/stack/strategy"
+	"github.com/stackop/stackop/internal/swarm/observed"
+	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/text"
+)
+
+// Try takes a change's trial one step further. Output.Passed says that it has passed, or needs none.
+var Try = Event{"Try", func(m *machine) {
+	switch {
+	case m.Held:
+		m.explainHold()
+	case m.Live == nil:
+		// Someone removed the service, so there is nothing left to protect.
+		m.setTrial(nil)
+		m.moveTo(v1alpha1.StageWaiting)
+		m.out.Passed = true
+	default:
+		m.try()
+	}
+}}
+
+// PreparePromotion follows Try once the whole wave has passed. Output.Passed says that the service may be written.
+var PreparePromotion = Event{"PreparePromotion", func(m *machine) {
+	if !m.Is(InTrial) {
+		m.out.Passed = true
+		return
+	}
+	finding := m.strategy().PreparePromotion(*m.trial(), m.candidate(m.Baseline()))
+	m.follow(finding)
+	if !finding.Passed() {
+		m.explain(finding.Detail)
+	}
+}}
+
+// Approve is a person's promotion of the canary's current step.
+var Approve = Event{"Approve", func(m *machine) {
+	trial := *m.trial()
+	trial.Approved = true
+	m.setTrial(&trial)
+}}
+
+// Release is the end of a hold. No deadline has run while a person had the service.
+var Release = Event{"Release", func(m *machine) {
+	m.restartDeadline()
+	if m.Is(InTrial) {
+		trial := *m.trial()
+		trial.Waiting = 0
+		m.setTrial(&trial)
+	}
+}}
+
+func (m *machine) try() {
+	candidate := m.candidate(m.Baseline())
+	if !m.strategy().NeedsTrial(candidate) {
+		m.explain("waiting for the rest of its wave")
+		m.out.Passed = true
+		return
+	}
+	if m.trial() == nil {
+		m.moveTo(v1alpha1.StageTrial)
+		m.setTrial(&v1alpha1.Trial{ID: m.newTrialID()})
+	}
+	finding := m.strategy().Try(*m.trial(), candidate)
+	m.explain(finding.Detail)
+	if finding.Passed() {
+		m.explain("passed, and waits for the rest of its wave")
+	}
+	m.follow(finding)
+}
+
+// follow does what a strategy has found necessary.
+func (m *machine) follow(finding strategy.Finding) {
+	if finding.Restart {
+		finding.Trial.ID = m.newTrialID()
+	}
+	m.setTrial(&finding.Trial)
+	m.requeue(finding.RequeueAfter)
+	m.out.Passed = finding.Passed()
+	if finding.Failed() {
+		m.fail(m.withRegistryError(finding.Detail))
+	}
+	for _, created := range finding.Create {
+		if problem := m.write(nil, created, op.ForTrial); problem != "" {
+			m.fail(problem)
+		}
+	}
+	if finding.Relabel != nil {
+		m.updateCanary(m.Swarm.Services[finding.Relabel.Name], *finding.Relabel)
+	}
+}
+
+func (m *machine) newTrialID() string {
+	m.out.TrialsNumbered++
+	return record.TrialID(m.Target, m.Want(), m.LastTrial+m.out.TrialsNumbered)
+}
+
+func (m *machine) explainHold() {
+	m.explain("held by a person; run " + text.Command(v1alpha1.VerbRelease, m.Swarm.Name) + " to go on")
+}
+
+func (in Input) strategy() strategy.Strategy { return strategy.Named(in.Status.Change.Strategy) }
+
+// UsesCanary reports whether the service's change is proved by a canary.
+func (in Input) UsesCanary() bool { return in.Status.Change != nil && in.strategy().UsesCanary() }
+
+// HasCanary reports whether the service's canary is on trial.
+func (in Input) HasCanary() bool { return in.Is(InTrial) && in.UsesCanary() }
+
+// AwaitsPromotion reports whether the canary has passed a step, and waits for a person.
+func (in Input) AwaitsPromotion() bool { return in.HasCanary() && in.trial().Awaiting }
+
+// CanaryIsHealthy reports whether the canary is up, and nothing has failed it.
+func (in Input) CanaryIsHealthy() bool { return strategy.CanaryIsHealthy(in.trial(), in.Siblings()) }
+
+func (in Input) candidate(base *spec.Service) strategy.Candidate {
+	want := in.Want()
+	return strategy.Candidate{
+		Stack: in.Swarm.Name, Want: want, Stable: in.Live, Now: in.Now, Image: in.Image, Node: in.Node,
+		Next:     strategy.NextSpec(in.Live, base, want, false),
+		Siblings: in.Siblings(),
+		OldTasksRemain: in.Swarm.Leftovers.Any(func(t observed.Task) bool {
+			return t.Alive() && sibling.OfTask(t.Task) == in.Name
+		}),
+		ProxyWait: in.proxyWait(want),
+		Refusal:   func(name string) string { return in.Outcomes.Refusal(op.Service(name)) },
+		NameTaken: in.nameTaken,
+	}
+}
+
+func (in Input) nameTaken(fullName string) bool {
+	if other := in.Swarm.HolderOfName(fullName); other != nil {
+		return !slices.Contains(in.Siblings(), other)
+	}
+	return in.Records[in.Target].Stack.Service(strings.TrimPrefix(fullName, spec.FullName(in.Swarm.Name, ""))) != nil
+}
+
+// withRegistryError adds the registry's words to a failure, where it had no digest to give.
+func (in Input) withRegistryError(cause string) string {
+	if want := in.Want(); want != nil && want.Unresolved != "" {
+		return fmt.Sprintf("%s (asked for %s, the registry said: %s)", cause, want.Reference(), want.Unresolved)
+	}
+	return cause
+}

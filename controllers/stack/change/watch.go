@@ -1,0 +1,108 @@
+package change
+
+import (
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/assess"
+	"github.com/stackop/stackop/controllers/stack/op"
+	"github.com/stackop/stackop/internal/swarm/spec"
+)
+
+// Watch follows a change from its write until it is done or has failed.
+var Watch = Event{"Watch", func(m *machine) {
+	if !m.Is(Converging) {
+		return
+	}
+	if m.Held {
+		m.explainHold()
+		return
+	}
+	assessment := m.watchTasks()
+	m.explain(assessment.Detail)
+	m.requeue(assessment.RequeueAfter)
+	switch {
+	case assessment.Failed():
+		m.stopWatching()
+		m.fail(m.withRegistryError(assessment.Detail))
+	case assessment.Passed():
+		m.stopWatching()
+		m.moveTo(v1alpha1.StageDone)
+		// The new version may have migrated its data, so from here there is no way back.
+		if spec.Stateful(m.Baseline().Spec) {
+			m.forgetWayBack()
+		}
+	}
+}}
+
+// Delete tells a service that its stack is being deleted, so that nothing is put back or waited for any more.
+var Delete = Event{"Delete", func(m *machine) {
+	m.forgetWayBack()
+	m.stopWatching()
+}}
+
+// watchTasks assesses the last write, notes its progress, and resumes an update that a lost node has stopped.
+func (m *machine) watchTasks() (assessment assess.Assessment) {
+	base := m.Baseline()
+	if m.Live == nil || base == nil {
+		if m.Status.Run != nil {
+			m.setRun(v1alpha1.ResultFailed, "the service was removed")
+		}
+		return assess.Fail("someone removed the service")
+	}
+	// The spec is the one that was written, but the deadline is that of the revision which waits for it.
+	want := *base
+	if current := m.Want(); current != nil {
+		want.ServiceSettings = current.ServiceSettings
+	}
+	if m.Kind() == v1alpha1.ChangeRun {
+		*m.Status.Watch, assessment = assess.Run(*m.Status.Watch, m.Live, &want, m.Now)
+		if assessment.Passed() {
+			m.setRun(v1alpha1.ResultPassed, "")
+		}
+		return assessment
+	}
+	*m.Status.Watch, assessment = assess.Update(*m.Status.Watch, m.Live, &want, m.Now)
+	if assessment.Pending() && m.Live.UpdateLostNode() {
+		m.resumeUpdate()
+	}
+	return assessment
+}
+
+// resumeUpdate makes Swarm start its update afresh. The write leaves the spec's
+// meaning as it is, so an abort has nothing to fence, and it is not committed first.
+func (m *machine) resumeUpdate() { m.write(m.Live, spec.Nudged(m.Live.Spec), op.ForResuming) }
+
+// startWatching follows the committed write.
+func (m *machine) startWatching() {
+	m.Status.Watch = new(assess.NewWatch(m.Live, m.committedSpec(), m.Now))
+}
+
+// watchPuttingBack waits for the old version's tasks, and not for the update to succeed:
+// Swarm may have paused it or rolled it back, and there is nowhere further to go.
+func (m *machine) watchPuttingBack() {
+	m.startWatching()
+	m.Status.Watch.Replaces = false
+	if m.Live != nil && !m.Live.Health().Full() {
+		m.Status.Watch.NewTasks = true
+	}
+}
+
+// watchEarlierWrite follows a write of an earlier rollout, with a new deadline.
+func (m *machine) watchEarlierWrite() {
+	if m.Status.Watch == nil {
+		m.Status.Watch = &v1alpha1.Watch{NewTasks: m.Kind() != v1alpha1.ChangeRun}
+	}
+	m.restartDeadline()
+}
+
+// watchForgottenWrite follows a write whose Watch was lost with the Status.
+func (m *machine) watchForgottenWrite(replaces bool) {
+	m.Status.Watch = &v1alpha1.Watch{NewTasks: true, Replaces: replaces, Progress: m.Now}
+}
+
+func (m *machine) restartDeadline() {
+	if m.Status.Watch != nil {
+		m.Status.Watch.Progress = m.Now
+	}
+}
+
+func (m *machine) stopWatching() { m.Status.Watch = nil }

@@ -1,0 +1,71 @@
+package garbage
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/op"
+	"github.com/stackop/stackop/controllers/stack/prerequisite"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/spec"
+)
+
+func isContent(object snapshot.Object) bool {
+	return object.Labels[v1alpha1.LabelKind] == string(v1alpha1.KindContent)
+}
+
+// ownedBy has an entry for every network, config and secret that the records name. It is false for an external one.
+func ownedBy(records []*spec.Stack) map[op.Ref]bool {
+	owned := map[op.Ref]bool{}
+	for _, record := range records {
+		for _, network := range record.Networks {
+			ref := op.Network(network.Name)
+			owned[ref] = owned[ref] || !network.External
+		}
+		for _, object := range record.Objects {
+			ref := op.Object(object.Kind, object.Name)
+			owned[ref] = owned[ref] || object.Stock != ""
+		}
+	}
+	return owned
+}
+
+// inUse returns what the kept records, the pending manifests and the live services refer to.
+func (in Input) inUse(kept []*spec.Stack) map[op.Ref]bool {
+	used := map[op.Ref]bool{}
+	for ref := range ownedBy(slices.Concat(kept, in.Pending)) {
+		// A manifest that waits behind a delete may never start, and then no record would name its networks.
+		used[ref] = ref.Type != engine.TypeNetwork || in.Status.Deletion == nil
+	}
+	for _, live := range in.Snapshot.Services {
+		for _, ref := range prerequisite.Of(live.Spec) {
+			used[ref] = true
+		}
+	}
+	return used
+}
+
+// unused lists the stack's configs, secrets and networks that pass a test, and that nothing kept refers to.
+func (in Input) unused(kept []*spec.Stack, test func(ref op.Ref, object snapshot.Object) bool) []Object {
+	snap := in.Snapshot
+	var found []Object
+	for name, object := range snap.Objects {
+		if ref := op.Object(name.Kind, name.Name); object.Labels[v1alpha1.LabelNamespace] == snap.Name && test(ref, object) {
+			found = append(found, Object{ref, object.ID})
+		}
+	}
+	for name, network := range snap.Networks {
+		if ref := op.Network(name); network.Labels[v1alpha1.LabelNamespace] == snap.Name && test(ref, snapshot.Object{}) {
+			found = append(found, Object{ref, network.ID})
+		}
+	}
+	if len(found) == 0 {
+		return nil
+	}
+	used := in.inUse(kept)
+	found = slices.DeleteFunc(found, func(object Object) bool { return used[object.Ref] })
+	slices.SortFunc(found, func(a, b Object) int { return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Name, b.Name)) })
+	return found
+}

@@ -1,0 +1,76 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/garbage"
+	"github.com/stackop/stackop/controllers/stack/op"
+	"github.com/stackop/stackop/internal/swarm/store"
+)
+
+// relabel returns the write that gives a config these labels, or none if it has them or has just refused them.
+func relabel(last op.Outcomes, config swarm.Config, labels map[string]string) []Relabel {
+	if maps.Equal(config.Spec.Labels, labels) || last.Refusal(op.Config(config.Spec.Name)) != "" {
+		return nil
+	}
+	return []Relabel{{config, labels}}
+}
+
+// revisionLabels brings the manifests' labels up to date, newest first. Each
+// write copies a whole manifest, so a rollout's message changes only with its phase.
+func (s state) revisionLabels(removed []garbage.Object, writing bool) []Relabel {
+	if s.status.Deletion != nil {
+		return nil
+	}
+	stored := s.snap.State()
+	firstWrites := writing && (stored == nil || stored.Revision != s.status.Revision) && len(s.status.Verdicts) == 0
+	var relabels []Relabel
+	for _, revision := range slices.Backward(s.status.Revisions) {
+		manifest, found := s.snap.RevisionWithID(revision.ID)
+		if !found || slices.ContainsFunc(removed, func(object garbage.Object) bool { return object.ID == revision.ID }) {
+			continue
+		}
+		shown := manifest.Status()
+		// A rollout's first writes are often all there is to do, so Progressing is left to the next plan.
+		if firstWrites && shown.Phase == "" && revision.Phase == v1alpha1.PhaseProgressing && revision.Cause == "" {
+			continue
+		}
+		if revision.Phase.InFlight() && revision.Phase != v1alpha1.PhaseAwaitingPromotion &&
+			shown.Phase == revision.Phase && shown.Cause == revision.Cause {
+			revision.Message = shown.Message
+		}
+		relabels = append(relabels, relabel(s.in.Outcomes, manifest.Config, manifest.Labels(s.snap.Name, revision))...)
+	}
+	return relabels
+}
+
+// actionLabels copies each verdict to its action. A delete is Done only after its garbage has gone.
+func (s state) actionLabels(stackGone bool) (now, afterGarbage []Relabel) {
+	for _, verdict := range s.status.Verdicts {
+		action, found := s.snap.Action(verdict.ID)
+		switch {
+		case !found || action.Finished() || isPendingRollback(verdict):
+		case verdict.Phase == v1alpha1.PhaseDeleting && stackGone:
+			parts := append([]string{"stack " + s.snap.Name + " is deleted; its volumes are kept"}, s.status.Deletion.Notes...)
+			labels := action.Labels(s.snap.Name, v1alpha1.PhaseDone, strings.Join(parts, "; "))
+			afterGarbage = append(afterGarbage, relabel(s.in.Outcomes, action.Config, labels)...)
+		default:
+			labels := action.Labels(s.snap.Name, verdict.Phase, verdict.Message)
+			now = append(now, relabel(s.in.Outcomes, action.Config, labels)...)
+		}
+	}
+	return now, afterGarbage
+}
+
+// isShown reports whether a verdict can leave the status, because its action shows a result or is gone.
+func (s state) isShown(verdict v1alpha1.Verdict) bool {
+	action, found := s.snap.Action(verdict.ID)
+	return (!found || action.Finished()) && !isPendingRollback(verdict)
+}
+
+func isDeleting(action store.Action) bool { return action.Phase() == v1alpha1.PhaseDeleting }

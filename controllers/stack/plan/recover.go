@@ -1,0 +1,181 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/change"
+	"github.com/stackop/stackop/controllers/stack/record"
+	"github.com/stackop/stackop/controllers/stack/sibling"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/swarm/store"
+)
+
+// statusFromLabels starts a status from what the manifests and actions say of themselves.
+func statusFromLabels(snap *snapshot.Stack, held []string, now v1alpha1.Instant) *v1alpha1.StackStatus {
+	status := &v1alpha1.StackStatus{Held: slices.Clone(held)}
+	for _, manifest := range snap.Revisions {
+		revision := manifest.Status()
+		if revision.Number == 0 {
+			continue
+		}
+		revision.Number = max(revision.Number, status.Marks.Revision+1)
+		status.Revisions = append(status.Revisions, revision)
+		status.Marks.Revision = revision.Number
+		status.Marks.FirstIndex = cmp.Or(status.Marks.FirstIndex, revision.Index)
+		if revision.Phase == v1alpha1.PhaseInvalid {
+			continue
+		}
+		status.Revision, status.Marks.TargetIndex = revision.Number, revision.Index
+		if revision.Phase == v1alpha1.PhaseReady {
+			status.StableRevision, status.Stable = revision.Number, revision.Record
+		}
+	}
+	for i := range status.Revisions {
+		switch r := &status.Revisions[i]; {
+		case r.Number == status.Revision && r.Phase.InFlight():
+			status.Rollout = &v1alpha1.RolloutStatus{Revision: r.Number, Since: now, Failure: r.Cause}
+		case r.Number == status.Revision && r.Phase == v1alpha1.PhaseSuperseded:
+			status.Revision = status.StableRevision
+		case r.Phase.InFlight(), r.Phase == v1alpha1.PhaseReady && r.Number != status.StableRevision:
+			r.Phase = v1alpha1.PhaseSuperseded
+		}
+	}
+	for _, action := range snap.Actions {
+		if action.Finished() {
+			status.Marks.ActionIndex = action.Index
+		}
+		if isDeleting(action) {
+			status.Deletion, status.Rollout = &v1alpha1.DeletionStatus{Index: action.Index}, nil
+			status.Verdicts = []v1alpha1.Verdict{{ID: action.ID, Phase: v1alpha1.PhaseDeleting, Message: action.Message()}}
+		}
+	}
+	return status
+}
+
+// lostRecords lists the records that the status relies on, and that can be rebuilt from their manifests.
+func (s state) lostRecords() []record.Request {
+	if s.status.Deletion != nil {
+		return nil
+	}
+	keys := map[v1alpha1.RecordKey]bool{s.status.Stable: true}
+	// A retry may have been given a new key, so that its images are resolved again. That record is not lost.
+	r := s.status.Rollout
+	awaitsNewRecord := r != nil && r.Retry && r.Digest == ""
+	if target := s.target(); target != nil && !awaitsNewRecord {
+		keys[target.Record] = true
+	}
+	for _, service := range s.status.Services {
+		keys[service.From], keys[service.Back] = true, true
+	}
+	var needs []record.Request
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		manifest, found := s.snap.Revision(store.RevisionIndex(key))
+		if found && s.record(key) == nil && s.in.Unbuildable[key] == "" {
+			needs = append(needs, record.Request{Key: key, Revision: manifest, Rebuild: true})
+		}
+	}
+	return needs
+}
+
+// recoverServices gives every service of ours a status and a baseline, whatever someone has removed.
+func (p *planner) recoverServices() {
+	like := cmp.Or(p.record(p.status.Stable), p.targetRecord())
+	if p.snap.State() == nil {
+		p.recognizeServices(like)
+		p.recognizeCanaries()
+	}
+	// No version fences a create, so a service with our labels can arrive after its status has been dropped.
+	p.adoptLiveSpecs(p.among(p.snap.LiveNames(), func(s change.Input) bool {
+		return s.Live.Spec.Labels[v1alpha1.LabelSpecHash] != "" && s.Status.From == "" && s.Status.Write == nil
+	}), like)
+
+	// If a baseline's Record is lost for good, assume that the live spec is the one we wrote last.
+	lost := p.where(func(s change.Input) bool { return s.Status.From != "" && s.NeedsBaseline() })
+	p.tell(p.names(), change.DropLostRecords)
+	p.adoptLiveSpecs(lost, like)
+}
+
+// adoptLiveSpecs makes the services' live specs their baselines. like says which fields are ours.
+func (p *planner) adoptLiveSpecs(names []string, like *spec.Stack) {
+	if len(names) == 0 {
+		return
+	}
+	live := record.Live(p.snap.Stack, names, like)
+	if _, stored := p.records[live.Key]; !stored {
+		p.records[live.Key] = live
+	}
+	p.tell(names, change.SetBaseline(live.Key))
+}
+
+// recognizeServices works out which live services are ours, and from which record, with no status to go by.
+func (p *planner) recognizeServices(like *spec.Stack) {
+	newestFirst := slices.SortedFunc(maps.Keys(p.records), func(a, b v1alpha1.RecordKey) int {
+		return cmp.Or(cmp.Compare(store.RevisionIndex(b), store.RevisionIndex(a)), cmp.Compare(b, a))
+	})
+	rollingOut := p.status.Rollout != nil || len(p.snap.Unnumbered()) > 0
+	var unknown []string
+	for _, name := range p.snap.LiveNames() {
+		from, ours := p.origin(name, newestFirst)
+		if !ours {
+			continue
+		}
+		p.tellOne(name, change.Recover(from, rollingOut))
+		if from == "" {
+			unknown = append(unknown, name)
+		}
+	}
+	p.adoptLiveSpecs(unknown, like)
+
+	stable := p.record(p.status.Stable)
+	if stable == nil || p.status.Deletion != nil {
+		return
+	}
+	for i := range stable.Services {
+		if want := &stable.Services[i]; p.snap.Service(want.Name) == nil && !want.DeclaredOneShot() {
+			p.tellOne(want.Name, change.SetBaseline(p.status.Stable)) // Someone removed it, which is drift.
+		}
+	}
+}
+
+// origin finds the first of the records whose spec a live service runs.
+func (s state) origin(name string, keys []v1alpha1.RecordKey) (from v1alpha1.RecordKey, ours bool) {
+	live := s.snap.Live(name).Spec
+	hash := live.Labels[v1alpha1.LabelSpecHash]
+	ours = hash != ""
+	for _, key := range keys {
+		candidate := s.record(key).Service(name)
+		if candidate == nil {
+			continue
+		}
+		// A one-shot is adopted without labels, so only a record shows that it was.
+		proof := key == s.status.Stable || store.RevisionIndex(key) == 0
+		ours = ours || proof
+		if from == "" && (candidate.SpecHash == hash || (hash == "" && proof && len(spec.Drifted(live, candidate)) == 0)) {
+			from = key
+		}
+	}
+	stable := s.record(s.status.Stable).Service(name)
+	if stable != nil && from != "" && len(spec.Changed(s.record(from).Service(name), stable)) == 0 {
+		from = s.status.Stable
+	}
+	return from, ours
+}
+
+// recognizeCanaries keeps the canaries of a failed revision, and lets no new trial take a live one's ID.
+func (p *planner) recognizeCanaries() {
+	target := p.target()
+	for _, name := range slices.Sorted(maps.Keys(p.snap.Siblings)) {
+		for _, live := range p.snap.Siblings[name] {
+			id, _ := sibling.Of(live.Spec)
+			key, number := record.ParseTrialID(id.Trial)
+			p.status.Marks.Trial = max(p.status.Marks.Trial, number)
+			if id.Role == v1alpha1.RoleCanary && target != nil && target.Cause != "" && key == target.Record {
+				p.tellOne(name, change.RecoverFailedCanary(id.Trial))
+			}
+		}
+	}
+}

@@ -1,0 +1,140 @@
+// Package prerequisite finds the networks, configs and secrets that services
+// need and the swarm does not have. It is pure.
+package prerequisite
+
+import (
+	"fmt"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/controllers/stack/op"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/swarm/spec"
+)
+
+// Set is some networks, configs and secrets.
+type Set struct {
+	Networks []spec.Network
+	Objects  []spec.Object
+}
+
+// Empty reports whether the set has nothing.
+func (s Set) Empty() bool { return len(s.Networks)+len(s.Objects) == 0 }
+
+// Of lists what a service's spec refers to.
+func Of(s swarm.ServiceSpec) []op.Ref {
+	var refs []op.Ref
+	for _, network := range spec.Networks(s) {
+		refs = append(refs, op.Network(network.Target))
+	}
+	for _, object := range spec.Mounts(s) {
+		refs = append(refs, op.Object(object.Kind, object.Name))
+	}
+	return refs
+}
+
+// Missing returns what the named services of a record need, and the swarm does not have.
+func Missing(snap *snapshot.Stack, record *spec.Stack, services ...string) Set {
+	absent := map[op.Ref]bool{}
+	for _, name := range services {
+		for _, ref := range Of(record.Service(name).Spec) {
+			if !exists(snap, ref) {
+				absent[ref] = true
+			}
+		}
+	}
+	var missing Set
+	if len(absent) == 0 {
+		return missing
+	}
+	for _, network := range record.Networks {
+		if absent[op.Network(network.Name)] {
+			missing.Networks = append(missing.Networks, network)
+		}
+	}
+	for _, object := range record.Objects {
+		if absent[op.Object(object.Kind, object.Name)] {
+			missing.Objects = append(missing.Objects, object)
+		}
+	}
+	return missing
+}
+
+func exists(snap *snapshot.Stack, ref op.Ref) (found bool) {
+	if ref == op.Network(ref.Name) {
+		_, found = snap.Networks[ref.Name]
+	} else {
+		_, found = snap.Objects[snapshot.ObjectName{Kind: spec.ObjectKind(ref.Type), Name: ref.Name}]
+	}
+	return found
+}
+
+// External describes the first member of a missing set that only the user can create, if there is one.
+func (s Set) External() string {
+	for _, network := range s.Networks {
+		if network.External {
+			return fmt.Sprintf("external network %s does not exist in the swarm; "+
+				"create it with `docker network create -d overlay %[1]s`", network.Name)
+		}
+	}
+	for _, object := range s.Objects {
+		if object.Content == "" && object.Inline == nil {
+			return fmt.Sprintf("external %s %s does not exist; create it with `docker %[1]s create %[2]s FILE`",
+				object.Kind, object.Name)
+		}
+	}
+	return ""
+}
+
+// Obstacle is why a service cannot be written yet. The zero value is none.
+type Obstacle struct {
+	Reason string
+	// Permanent is set if waiting cannot help.
+	Permanent bool
+}
+
+// Provide returns the part of a missing set that the controller should create now,
+// and the obstacle that the set is until then. last says how its earlier tries went.
+func (s Set) Provide(last op.Outcomes) (create Set, obstacle Obstacle) {
+	if external := s.External(); external != "" {
+		return create, Obstacle{external, true}
+	}
+	for _, network := range s.Networks {
+		outcome := last[op.Network(network.Name)]
+		if outcome.Refused {
+			return create, Obstacle{fmt.Sprintf("network %s could not be created: %s", network.Name, outcome.Error), true}
+		}
+		obstacle.Reason = "network " + network.Name + " does not exist yet"
+		if outcome.Error != "" {
+			obstacle.Reason += ": " + outcome.Error
+		}
+		create.Networks = append(create.Networks, network)
+	}
+	for _, object := range s.Objects {
+		if refusal := last.Refusal(op.Object(object.Kind, object.Name)); refusal != "" {
+			return create, Obstacle{fmt.Sprintf("%s %s could not be created: %s", object.Kind, object.Name, refusal), true}
+		}
+		obstacle.Reason = fmt.Sprintf("%s %s does not exist", object.Kind, object.Name)
+		if object.Inline == nil {
+			obstacle.Reason += "; `stackop apply` creates it, and `stackop render` prints the command"
+		} else {
+			create.Objects = append(create.Objects, object)
+		}
+	}
+	return create, obstacle
+}
+
+// NetworkWarnings name the networks that exist with other settings than a record's. Swarm cannot update a network.
+func NetworkWarnings(snap *snapshot.Stack, record *spec.Stack) []string {
+	var warnings []string
+	for _, want := range record.Networks {
+		live, options := snap.Networks[want.Name], want.Options
+		differs := live.Attachable != options.Attachable || live.Internal != options.Internal ||
+			(options.Driver != "" && live.Driver != options.Driver)
+		if !want.External && live.Driver != "" && differs {
+			warnings = append(warnings, "network "+want.Name+" exists with another driver, attachable or internal setting, "+
+				"and Swarm cannot change those; give it a new name")
+		}
+	}
+	return warnings
+}

@@ -1,0 +1,144 @@
+package strategy
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/assess"
+	"github.com/stackop/stackop/controllers/stack/sibling"
+	"github.com/stackop/stackop/internal/check/protocol"
+	"github.com/stackop/stackop/internal/swarm/observed"
+)
+
+// nodeGrace is how long Swarm may take to find a silent node down.
+const nodeGrace = 30 * time.Second
+
+// checkResults sum up a canary's checks while none has failed.
+type checkResults struct {
+	// create has the checks that are yet to be started.
+	create []swarm.ServiceSpec
+	// httpPassing is set while every http check passes.
+	httpPassing bool
+	// continuousPending describes a check that must pass throughout the soak and does
+	// not yet. jobPending describes one that must succeed once.
+	continuousPending, jobPending string
+}
+
+// runChecks brings the trial's checks up to date. ended is set if one of them has ended the attempt.
+func (a *attempt) runChecks(canary *observed.Service) (results checkResults, ended *assess.Assessment) {
+	results.httpPassing = true
+	before := a.trial.Checks
+	a.trial.Checks = nil
+	for i, check := range a.Want.Rollout.Checks {
+		status := v1alpha1.CheckStatus{Name: sibling.CheckName(check), State: v1alpha1.ResultPending}
+		checker := a.Sibling(a.checkID(i))
+		switch {
+		case check.Job != nil && i < len(before) && before[i].State == v1alpha1.ResultPassed:
+			status = before[i] // Swarm may forget the task, or run it again at a leader change.
+		case checker == nil:
+			created, refusal := a.newCheck(i, canary)
+			if refusal != "" {
+				// A check that cannot run has not passed, and no retry would change that.
+				status.State, status.Message = v1alpha1.ResultFailed, refusal
+				a.trial.Checks = append(a.trial.Checks, status)
+				return results, new(assess.Fail("check " + status.Name + " cannot run: " + refusal))
+			}
+			results.create = append(results.create, created)
+		default:
+			if why := a.whyCheckInterrupted(check, checker); why != "" {
+				return results, new(a.restart(why))
+			}
+			status = a.readCheck(check, checker)
+		}
+		a.trial.Checks = append(a.trial.Checks, status)
+		if status.State == v1alpha1.ResultFailed {
+			return results, new(a.fail("check " + status.Name + " failed: " + status.Message))
+		}
+		results = results.with(check, status)
+	}
+	return results, nil
+}
+
+func (r checkResults) with(check v1alpha1.Check, status v1alpha1.CheckStatus) checkResults {
+	if status.State == v1alpha1.ResultPassed {
+		return r
+	}
+	pending := "check " + status.Name + " has not passed: " + cmp.Or(status.Message, "it is starting")
+	r.httpPassing = r.httpPassing && check.HTTP == nil
+	if check.Job != nil {
+		r.jobPending = cmp.Or(r.jobPending, pending)
+	} else {
+		r.continuousPending = cmp.Or(r.continuousPending, pending)
+	}
+	return r
+}
+
+func (a *attempt) newCheck(i int, canary *observed.Service) (checker swarm.ServiceSpec, refusal string) {
+	r := a.Want.Rollout
+	subject := sibling.Subject{
+		Canary: canary.Service, Image: a.Image, Node: a.Node, Soak: r.Soak.Duration, Deadline: r.Deadline.Duration,
+	}
+	for _, task := range canary.Tasks.Where(observed.Task.Up) {
+		subject.Tasks = append(subject.Tasks, task.Task)
+	}
+	name := a.name("check-" + strconv.Itoa(i+1))
+	checker, err := sibling.Check(a.identity(v1alpha1.RoleCheck, a.checkID(i)), name, r.Checks[i], subject)
+	if err != nil {
+		return swarm.ServiceSpec{}, err.Error()
+	}
+	return checker, a.Refusal(name)
+}
+
+// whyCheckInterrupted says why a check stopped for a reason that says nothing of the canary, if it did.
+func (a *attempt) whyCheckInterrupted(check v1alpha1.Check, checker *observed.Service) string {
+	if check.Job != nil && checker.Tasks.Any(observed.Task.Complete) {
+		return ""
+	}
+	exited := checker.Tasks.Where(observed.Task.Exited)
+	switch why := whyInterrupted(checker); {
+	case why != "" || check.Job != nil:
+		return why
+	case a.waitsForAnotherControllersNode(checker):
+		return "check " + sibling.CheckName(check) + " lost its node"
+	case len(exited) > 0 && exited[0].ExitCode() == protocol.ExitStopped:
+		return "check " + sibling.CheckName(check) + " was stopped from outside"
+	default:
+		return ""
+	}
+}
+
+// waitsForAnotherControllersNode reports whether a check cannot be scheduled beside the controller that created it.
+func (a *attempt) waitsForAnotherControllersNode(checker *observed.Service) bool {
+	placement := checker.Spec.TaskTemplate.Placement
+	return placement != nil && !slices.Equal(placement.Constraints, sibling.CheckConstraints(a.Node)) &&
+		checker.Tasks.Any(func(t observed.Task) bool { return t.NodeID == "" && t.Status.Err != "" })
+}
+
+func (a *attempt) readCheck(check v1alpha1.Check, checker *observed.Service) v1alpha1.CheckStatus {
+	status := v1alpha1.CheckStatus{Name: sibling.CheckName(check), State: v1alpha1.ResultPending}
+	isJob, exited := check.Job != nil, checker.Tasks.Where(observed.Task.Exited)
+	switch {
+	case isJob && checker.Tasks.Any(observed.Task.Complete), !isJob && len(exited) == 0 && checker.Tasks.Any(observed.Task.Up):
+		status.State = v1alpha1.ResultPassed
+	case len(checker.Tasks) == 0:
+	case len(exited) == 0:
+		status.Message = checker.Tasks.Problem()
+	case isJob && checker.LastLogLine != "":
+		status.State, status.Message = v1alpha1.ResultFailed, exited[0].Describe()+": "+checker.LastLogLine
+	default:
+		status.State, status.Message = v1alpha1.ResultFailed, cmp.Or(checker.LastLogLine, exited[0].Describe())
+	}
+	if !isJob && len(exited) > 0 && exited[0].ExitCode() == protocol.ExitUnreachable {
+		// If the canary's node has died, Swarm is about to say so, and that is not a failure.
+		a.trial.Suspect = cmp.Or(a.trial.Suspect, a.Now)
+		if a.Now.Sub(a.trial.Suspect) < nodeGrace {
+			status.State, a.trial.Waiting = v1alpha1.ResultPending, a.Now
+		}
+	}
+	return status
+}
