@@ -20,7 +20,7 @@ import (
 	"github.com/stackop/stackop/controllers/stack"
 	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/secrets"
-	"github.com/stackop/stackop/internal/swarm/engine"
+	dockerengine "github.com/stackop/stackop/internal/swarm/docker"
 	"github.com/stackop/stackop/internal/swarm/lease"
 	"github.com/stackop/stackop/internal/webhook"
 )
@@ -43,7 +43,7 @@ func Serve(ctx context.Context, o ServeOptions) error {
 	log.Info("starting", "version", o.Version, "node", o.Node)
 
 	metrics := newMetrics(o.Version)
-	docker, err := engine.FromEnv(metrics.observeCall)
+	docker, err := dockerengine.FromEnv(metrics.observeCall)
 	if err != nil {
 		return err
 	}

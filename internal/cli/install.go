@@ -28,12 +28,12 @@ upgrades them and keeps every setting that it is not given.`,
 			if cmd.Flags().Changed("replicas") && options.Replicas < 1 {
 				return errors.New("--replicas must be at least 1; `stackop uninstall` removes the controllers")
 			}
-			api, err := s.docker.connect()
+			e, err := s.docker.connect()
 			if err != nil {
 				return err
 			}
 			options.Auth, options.Report = s.docker.authFor, s.out.Say
-			if err := install.Install(cmd.Context(), api, options); err != nil {
+			if err := install.Install(cmd.Context(), e, options); err != nil {
 				return installError(err)
 			}
 			s.out.Success("The controllers are running.")
@@ -62,12 +62,12 @@ func newUninstall(s *session) *cobra.Command {
 		Args:              noArguments,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			api, err := s.docker.connect()
+			e, err := s.docker.connect()
 			if err != nil {
 				return err
 			}
 			options.Report = s.out.Say
-			left, err := install.Uninstall(cmd.Context(), api, options)
+			left, err := install.Uninstall(cmd.Context(), e, options)
 			if err != nil {
 				return installError(err)
 			}

@@ -9,10 +9,10 @@ import (
 	"github.com/docker/cli/cli/config"
 	"github.com/docker/cli/cli/config/configfile"
 	"github.com/docker/cli/cli/flags"
-	"github.com/docker/docker/client"
 	"github.com/spf13/pflag"
 
 	"github.com/stackop/stackop/internal/cli/view"
+	"github.com/stackop/stackop/internal/swarm/docker"
 	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
@@ -36,11 +36,11 @@ func newSession(stdin io.Reader, stdout, stderr io.Writer) *session {
 		out: view.NewPrinter(stdout), err: view.NewPrinter(stderr), warned: map[string]bool{},
 	}
 	s.engine = sync.OnceValues(func() (engine.Engine, error) {
-		api, err := s.docker.connect()
+		e, err := s.docker.connect()
 		if err != nil {
 			return nil, err
 		}
-		return engine.New(api, nil), nil
+		return e, nil
 	})
 	return s
 }
@@ -63,7 +63,7 @@ func (s *session) warn(warnings ...string) {
 
 // dockerSettings are read on first use, so that a command which works offline never depends on them.
 type dockerSettings struct {
-	connect func() (client.APIClient, error)
+	connect func() (*docker.Engine, error)
 	config  func() *configfile.ConfigFile
 }
 
@@ -87,9 +87,9 @@ func dockerFromFlags(set *pflag.FlagSet, stderr io.Writer) dockerSettings {
 	})
 	return dockerSettings{
 		config: file,
-		connect: func() (client.APIClient, error) {
+		connect: func() (*docker.Engine, error) {
 			options.SetDefaultOptions(all)
-			return command.NewAPIClientFromFlags(options, file())
+			return docker.FromCLI(options, file())
 		},
 	}
 }

@@ -6,12 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"time"
 
 	"github.com/docker/docker/api/types/swarm"
 	"github.com/docker/docker/api/types/versions"
-	"github.com/docker/docker/client"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/secrets"
@@ -23,6 +23,19 @@ import (
 const DefaultTimeout = 5 * time.Minute
 
 const writeAttempts = 5
+
+// Engine is a manager that can also be given an image.
+type Engine interface {
+	engine.Engine
+	Images
+}
+
+// Images are the images of the node at the other end.
+type Images interface {
+	ImageID(ctx context.Context, reference string) (string, error)
+	LoadImage(ctx context.Context, archive io.Reader) error
+	PushImage(ctx context.Context, id, reference, auth string) error
+}
 
 // Options say how to install. What they leave unset, an upgrade keeps.
 type Options struct {
@@ -55,18 +68,18 @@ type Options struct {
 
 type installer struct {
 	Options
-	api    client.APIClient
 	engine engine.Engine
+	images Images
 	info   engine.Info
 }
 
 // Install creates or upgrades the controllers' service, and waits until its
 // replicas run and beat. If nothing has changed it writes nothing to the swarm.
-func Install(ctx context.Context, api client.APIClient, options Options) error {
+func Install(ctx context.Context, e Engine, options Options) error {
 	if err := options.validate(); err != nil {
 		return err
 	}
-	in, err := connect(ctx, api, options)
+	in, err := connect(ctx, e, options)
 	if err != nil {
 		return err
 	}
@@ -105,8 +118,8 @@ func (o Options) validate() error {
 	return nil
 }
 
-func connect(ctx context.Context, api client.APIClient, options Options) (*installer, error) {
-	in := &installer{Options: options, api: api, engine: engine.New(api, nil)}
+func connect(ctx context.Context, e Engine, options Options) (*installer, error) {
+	in := &installer{Options: options, engine: e, images: e}
 	in.Timeout = cmp.Or(in.Timeout, DefaultTimeout)
 	var err error
 	switch in.info, err = in.engine.Info(ctx); {

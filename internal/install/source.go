@@ -5,23 +5,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/distribution/reference"
-	"github.com/docker/docker/api/types/image"
 	"github.com/docker/docker/api/types/registry"
 	"github.com/docker/docker/api/types/swarm"
-	"github.com/docker/docker/client"
-	"github.com/docker/docker/pkg/jsonmessage"
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 )
-
-// anonymous is the encoding of an empty credential. Engine 20.10 refuses a push without any.
-const anonymous = "e30="
 
 // source is where the nodes get the controllers' image.
 type source struct {
@@ -147,8 +140,8 @@ func (in *installer) load(ctx context.Context, b binary, certificates []byte) (i
 	if err != nil {
 		return "", err
 	}
-	if known, err := in.api.ImageInspect(ctx, tag.String()); err == nil {
-		return known.ID, nil
+	if id, err := in.images.ImageID(ctx, tag.String()); err == nil {
+		return id, nil
 	}
 
 	in.report("Building the image %s", tag)
@@ -156,15 +149,10 @@ func (in *installer) load(ctx context.Context, b binary, certificates []byte) (i
 	if err := tarball.Write(tag, built, &archive); err != nil {
 		return "", err
 	}
-	loaded, err := in.api.ImageLoad(ctx, &archive, client.ImageLoadWithQuiet(true))
-	if err == nil {
-		err = outcome(loaded.Body)
+	if err := in.images.LoadImage(ctx, &archive); err != nil {
+		return "", fmt.Errorf("cannot load the image: %w", err)
 	}
-	if err != nil {
-		return "", fmt.Errorf("load the image: %w", err)
-	}
-	known, err := in.api.ImageInspect(ctx, tag.String())
-	return known.ID, err
+	return in.images.ImageID(ctx, tag.String())
 }
 
 // pushThroughEngine works wherever the nodes reach the registry, even if this machine does not.
@@ -173,14 +161,7 @@ func (in *installer) pushThroughEngine(ctx context.Context, to source, b binary,
 	if err != nil {
 		return err
 	}
-	if err := in.api.ImageTag(ctx, id, to.reference); err != nil {
-		return err
-	}
-	progress, err := in.api.ImagePush(ctx, to.reference, image.PushOptions{RegistryAuth: cmp.Or(to.auth, anonymous)})
-	if err != nil {
-		return err
-	}
-	return outcome(progress)
+	return in.images.PushImage(ctx, id, to.reference, to.auth)
 }
 
 // pushIndex goes straight to the registry, as `docker manifest push` must.
@@ -208,10 +189,4 @@ func (in *installer) pushIndex(ctx context.Context, to source, binaries []binary
 		return fmt.Errorf("an image for several architectures goes straight from this machine to the registry: %w", err)
 	}
 	return nil
-}
-
-// outcome reads an engine's progress stream to its end, which is where a failure shows.
-func outcome(progress io.ReadCloser) error {
-	defer func() { _ = progress.Close() }()
-	return jsonmessage.DisplayJSONMessagesStream(progress, io.Discard, 0, false, nil)
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/docker/docker/api/types/swarm"
-	"github.com/docker/docker/client"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
@@ -31,8 +30,8 @@ type Left struct {
 
 // Uninstall removes the controllers and waits until they have exited. It
 // touches no workload. Of the options it uses Timeout and Report.
-func Uninstall(ctx context.Context, api client.APIClient, options Options) (Left, error) {
-	in, err := connect(ctx, api, options)
+func Uninstall(ctx context.Context, e Engine, options Options) (Left, error) {
+	in, err := connect(ctx, e, options)
 	if err != nil {
 		return Left{}, err
 	}

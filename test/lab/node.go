@@ -11,6 +11,7 @@ import (
 
 	"github.com/docker/docker/client"
 
+	"github.com/stackop/stackop/internal/swarm/docker"
 	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
@@ -50,7 +51,7 @@ func (n *Node) API(t testing.TB) *client.Client {
 // Engine returns the swarm as this node shows it.
 func (n *Node) Engine(t testing.TB) engine.Engine {
 	t.Helper()
-	return engine.New(n.API(t), nil)
+	return docker.New(n.API(t), nil)
 }
 
 // API returns the Docker client of the first manager.

@@ -1,6 +1,6 @@
-// Package engine is the only caller of the Docker client. It offers the few
-// calls that stackop needs, none of which can touch a container or a volume,
-// and sorts their errors into the kinds in errors.go.
+// Package engine is the interface to a swarm: the few calls that stackop needs,
+// their types, and the kinds of error in errors.go. No call can touch a
+// container or a volume. Package docker implements it for a real swarm.
 package engine
 
 import (
@@ -75,7 +75,7 @@ type Filter struct {
 type Info struct {
 	Version    string // such as 28.5.2
 	APIVersion string // the one negotiated, such as 1.41
-	OS, Arch   string // in Go's words
+	OS, Arch   string // as GOOS and GOARCH spell them
 	NodeID     string
 	InSwarm    bool
 	Manager    bool
@@ -110,7 +110,7 @@ const (
 	Removed EventAction = "remove"
 )
 
-// ServiceCount is the little of a service that shows whether its stack needs a look.
+// ServiceCount is the part of a service that shows whether its stack needs a pass.
 type ServiceCount struct {
 	ID, Stack        string // Stack is its com.docker.stack.namespace
 	Version          uint64

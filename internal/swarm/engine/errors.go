@@ -14,3 +14,24 @@ var (
 	// ErrUnknownOutcome means that no answer came. A write may still commit later.
 	ErrUnknownOutcome = errors.New("unknown outcome")
 )
+
+// kindError is an error of one of the four kinds.
+type kindError struct {
+	kind  error
+	text  string
+	cause error
+}
+
+func (e *kindError) Error() string        { return e.text }
+func (e *kindError) Is(target error) bool { return target == e.kind }
+func (e *kindError) Unwrap() error        { return e.cause }
+
+// NewError returns an error of one of the four kinds, as an Engine would.
+func NewError(kind error, text string) error {
+	return WrapError(kind, text, nil)
+}
+
+// WrapError is NewError with a cause, which errors.Is and errors.As can find.
+func WrapError(kind error, text string, cause error) error {
+	return &kindError{kind: kind, text: text, cause: cause}
+}

@@ -1,4 +1,4 @@
-package engine
+package docker
 
 import (
 	"context"
@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 // The engine passes some of a registry's answers on as its own internal errors.
@@ -15,14 +17,14 @@ var (
 	deniedImageText  = regexp.MustCompile(`no basic auth credentials|(^|\s)(unauthorized|denied): |no manifest found for full image ID`)
 )
 
-// ResolveImage implements Engine.
-func (d *Docker) ResolveImage(ctx context.Context, reference, auth string) (Image, error) {
-	return ask(ctx, d, "ResolveImage", registryTimeout, func(ctx context.Context) (Image, error) {
+// ResolveImage implements engine.Engine.
+func (d *Engine) ResolveImage(ctx context.Context, reference, auth string) (engine.Image, error) {
+	return call(ctx, d, "ResolveImage", registryTimeout, func(ctx context.Context) (engine.Image, error) {
 		found, err := d.api.DistributionInspect(ctx, reference, auth)
 		if err != nil {
-			return Image{}, registryAnswer(err)
+			return engine.Image{}, registryAnswer(err)
 		}
-		image := Image{Digest: found.Descriptor.Digest.String()}
+		image := engine.Image{Digest: found.Descriptor.Digest.String()}
 		for _, p := range found.Platforms {
 			platform := swarm.Platform{OS: p.OS, Architecture: p.Architecture}
 			// Nodes call themselves armv7l and the like, which "arm" would never match.
@@ -39,13 +41,13 @@ func (d *Docker) ResolveImage(ctx context.Context, reference, auth string) (Imag
 
 func registryAnswer(err error) error {
 	// A registry can give several errors, one to a line.
-	text := strings.Join(strings.Fields(strings.TrimPrefix(plain(err), "errors:")), " ")
+	text := strings.Join(strings.Fields(strings.TrimPrefix(message(err), "errors:")), " ")
 	kind := kindOf(err, text)
 	switch {
 	case unknownImageText.MatchString(text):
-		kind = ErrNotFound
+		kind = engine.ErrNotFound
 	case deniedImageText.MatchString(text):
-		kind = ErrRefused
+		kind = engine.ErrRefused
 	}
-	return &failure{kind: kind, text: text, cause: err}
+	return engine.WrapError(kind, text, err)
 }

@@ -1,4 +1,4 @@
-package engine
+package docker
 
 import (
 	"context"
@@ -16,11 +16,13 @@ import (
 	"github.com/docker/docker/client"
 	"github.com/docker/docker/pkg/stdcopy"
 	"pgregory.net/rapid"
+
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 // test/contract covers a working engine. These tests cover the answers that are hard to get from one.
 
-var kinds = []error{ErrConflict, ErrNotFound, ErrRefused, ErrUnknownOutcome}
+var kinds = []error{engine.ErrConflict, engine.ErrNotFound, engine.ErrRefused, engine.ErrUnknownOutcome}
 
 func kindsOf(err error) []error {
 	return slices.DeleteFunc(slices.Clone(kinds), func(kind error) bool { return !errors.Is(err, kind) })
@@ -34,7 +36,7 @@ func wantKind(t *testing.T, err, kind error) {
 }
 
 // serve returns the Engine of a server that speaks API 1.41 and otherwise answers with handle.
-func serve(t *testing.T, handle http.HandlerFunc) *Docker {
+func serve(t *testing.T, handle http.HandlerFunc) *Engine {
 	t.Helper()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Api-Version", "1.41")
@@ -61,7 +63,7 @@ func answer(status int, message string) http.HandlerFunc {
 }
 
 // writes makes one write through the client library, and one that goes around it.
-func writes(ctx context.Context, d *Docker) []error {
+func writes(ctx context.Context, d *Engine) []error {
 	return []error{
 		d.LabelConfig(ctx, swarm.Config{ID: "id"}, nil),
 		d.UpdateService(ctx, "id", swarm.Version{}, swarm.ServiceSpec{}, ""),
@@ -74,23 +76,23 @@ func TestErrorsAreSorted(t *testing.T) {
 		code, text string
 		kind       error
 	}{
-		{500, "Unknown", "update out of sequence", ErrConflict},
-		{409, "AlreadyExists", "config a already exists", ErrConflict},
-		{404, "NotFound", "service a not found", ErrNotFound},
-		{400, "InvalidArgument", "secrets not found: a, b", ErrNotFound},
-		{400, "InvalidArgument", "config 'a' is in use by the following service: b", ErrRefused},
-		{400, "FailedPrecondition", "network a is in use by service b", ErrRefused},
-		{501, "Unimplemented", "service mode change is not allowed", ErrRefused},
-		{403, "PermissionDenied", "authorization denied by plugin", ErrRefused},
-		{500, "Unknown", "raft: raft message is too large and can't be sent", ErrRefused},
-		{500, "ResourceExhausted", "grpc: received message larger than max (5000058 vs. 4194304)", ErrRefused},
-		{500, "Unknown", "raft: failed to process the request: node lost leader status", ErrUnknownOutcome},
-		{500, "DeadlineExceeded", "context deadline exceeded", ErrUnknownOutcome},
-		{500, "Unknown", "The swarm does not have a leader.", ErrUnknownOutcome},
-		{503, "Unavailable", "This node is not a swarm manager.", ErrUnknownOutcome},
-		{502, "Unknown", "bad gateway", ErrUnknownOutcome},
+		{500, "Unknown", "update out of sequence", engine.ErrConflict},
+		{409, "AlreadyExists", "config a already exists", engine.ErrConflict},
+		{404, "NotFound", "service a not found", engine.ErrNotFound},
+		{400, "InvalidArgument", "secrets not found: a, b", engine.ErrNotFound},
+		{400, "InvalidArgument", "config 'a' is in use by the following service: b", engine.ErrRefused},
+		{400, "FailedPrecondition", "network a is in use by service b", engine.ErrRefused},
+		{501, "Unimplemented", "service mode change is not allowed", engine.ErrRefused},
+		{403, "PermissionDenied", "authorization denied by plugin", engine.ErrRefused},
+		{500, "Unknown", "raft: raft message is too large and can't be sent", engine.ErrRefused},
+		{500, "ResourceExhausted", "grpc: received message larger than max (5000058 vs. 4194304)", engine.ErrRefused},
+		{500, "Unknown", "raft: failed to process the request: node lost leader status", engine.ErrUnknownOutcome},
+		{500, "DeadlineExceeded", "context deadline exceeded", engine.ErrUnknownOutcome},
+		{500, "Unknown", "The swarm does not have a leader.", engine.ErrUnknownOutcome},
+		{503, "Unavailable", "This node is not a swarm manager.", engine.ErrUnknownOutcome},
+		{502, "Unknown", "bad gateway", engine.ErrUnknownOutcome},
 		// Users' words come back in errors, and must not be taken for the engine's.
-		{400, "InvalidArgument", "invalid constraint: update out of sequence", ErrRefused},
+		{400, "InvalidArgument", "invalid constraint: update out of sequence", engine.ErrRefused},
 	} {
 		t.Run(c.text, func(t *testing.T) {
 			for _, err := range writes(t.Context(), serve(t, answer(c.status, "rpc error: code = "+c.code+" desc = "+c.text))) {
@@ -116,7 +118,7 @@ func TestEveryErrorHasOneKind(t *testing.T) {
 func TestNoAnswerIsAnUnknownOutcome(t *testing.T) {
 	t.Run("the connection drops", func(t *testing.T) {
 		for _, err := range writes(t.Context(), serve(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })) {
-			wantKind(t, err, ErrUnknownOutcome)
+			wantKind(t, err, engine.ErrUnknownOutcome)
 		}
 	})
 	t.Run("the caller gives up", func(t *testing.T) {
@@ -126,12 +128,12 @@ func TestNoAnswerIsAnUnknownOutcome(t *testing.T) {
 			cancel()
 			<-r.Context().Done()
 		})) {
-			wantKind(t, err, ErrUnknownOutcome)
+			wantKind(t, err, engine.ErrUnknownOutcome)
 		}
 	})
 	t.Run("a list is cut short", func(t *testing.T) {
 		_, err := serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `[{"ID":"a"}`) }).ServiceCounts(t.Context())
-		wantKind(t, err, ErrUnknownOutcome)
+		wantKind(t, err, engine.ErrUnknownOutcome)
 	})
 }
 
@@ -147,20 +149,20 @@ func TestNoLeaderIsNotAMissingNetwork(t *testing.T) {
 			answer(http.StatusInternalServerError, "The swarm does not have a leader.")(w, r)
 		}
 	})
-	_, err := d.Networks(t.Context(), Filter{})
-	wantKind(t, err, ErrUnknownOutcome)
+	_, err := d.Networks(t.Context(), engine.Filter{})
+	wantKind(t, err, engine.ErrUnknownOutcome)
 	_, err = d.Network(t.Context(), "a")
-	wantKind(t, err, ErrUnknownOutcome)
-	wantKind(t, d.RemoveNetwork(t.Context(), "a"), ErrUnknownOutcome)
+	wantKind(t, err, engine.ErrUnknownOutcome)
+	wantKind(t, d.RemoveNetwork(t.Context(), "a"), engine.ErrUnknownOutcome)
 }
 
 func TestRegistryAnswers(t *testing.T) {
 	for text, kind := range map[string]error{
-		"manifest unknown: manifest unknown":                                         ErrNotFound,
-		"errors:\ndenied: requested access is denied\nunauthorized: log in required": ErrRefused,
-		`Head "http://registry/v2/app/manifests/1": no basic auth credentials`:       ErrRefused,
-		`Get "http://registry/v2/": dial tcp: connect: connection refused`:           ErrUnknownOutcome,
-		"toomanyrequests: You have reached your pull rate limit":                     ErrUnknownOutcome,
+		"manifest unknown: manifest unknown":                                         engine.ErrNotFound,
+		"errors:\ndenied: requested access is denied\nunauthorized: log in required": engine.ErrRefused,
+		`Head "http://registry/v2/app/manifests/1": no basic auth credentials`:       engine.ErrRefused,
+		`Get "http://registry/v2/": dial tcp: connect: connection refused`:           engine.ErrUnknownOutcome,
+		"toomanyrequests: You have reached your pull rate limit":                     engine.ErrUnknownOutcome,
 	} {
 		_, err := serve(t, answer(http.StatusInternalServerError, text)).ResolveImage(t.Context(), "app:1", "")
 		if wantKind(t, err, kind); strings.Contains(err.Error(), "\n") {

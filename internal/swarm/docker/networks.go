@@ -1,4 +1,4 @@
-package engine
+package docker
 
 import (
 	"context"
@@ -9,41 +9,43 @@ import (
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/network"
 	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 const (
 	swarmScope = "swarm"
-	// labelPredefined marks Swarm's stand-ins for "host" and "bridge", which no list shows.
+	// labelPredefined marks the swarm networks that represent "host" and "bridge", which no list shows.
 	labelPredefined = "com.docker.swarm.predefined"
 )
 
-// Networks implements Engine.
-func (d *Docker) Networks(ctx context.Context, filter Filter) ([]Network, error) {
-	return ask(ctx, d, "Networks", callTimeout, func(ctx context.Context) ([]Network, error) {
+// Networks implements engine.Engine.
+func (d *Engine) Networks(ctx context.Context, filter engine.Filter) ([]engine.Network, error) {
+	return call(ctx, d, "Networks", callTimeout, func(ctx context.Context) ([]engine.Network, error) {
 		// For networks the engine's name filter is not a prefix match.
-		networks, err := d.storedNetworks(ctx, Filter{Labels: filter.Labels}.args())
+		networks, err := d.storedNetworks(ctx, filterArgs(engine.Filter{Labels: filter.Labels}))
 		if err != nil || len(filter.NamePrefixes) == 0 {
 			return networks, err
 		}
-		return slices.DeleteFunc(networks, func(n Network) bool {
+		return slices.DeleteFunc(networks, func(n engine.Network) bool {
 			return !slices.ContainsFunc(filter.NamePrefixes, func(prefix string) bool { return strings.HasPrefix(n.Name, prefix) })
 		}), nil
 	})
 }
 
-// Network implements Engine.
-func (d *Docker) Network(ctx context.Context, idOrName string) (Network, error) {
-	return ask(ctx, d, "Network", callTimeout, func(ctx context.Context) (Network, error) {
-		missing := NewError(ErrNotFound, "network "+idOrName+" not found")
+// Network implements engine.Engine.
+func (d *Engine) Network(ctx context.Context, idOrName string) (engine.Network, error) {
+	return call(ctx, d, "Network", callTimeout, func(ctx context.Context) (engine.Network, error) {
+		missing := engine.NewError(engine.ErrNotFound, "network "+idOrName+" not found")
 		found, err := d.api.NetworkInspect(ctx, idOrName, network.InspectOptions{Scope: swarmScope})
 		if err != nil && !errdefs.IsNotFound(err) {
-			return Network{}, err
+			return engine.Network{}, err
 		}
 		if err != nil || (found.ID != idOrName && found.Name != idOrName) {
 			if err := d.reachStore(ctx); err != nil {
-				return Network{}, err
+				return engine.Network{}, err
 			}
-			return Network{}, missing
+			return engine.Network{}, missing
 		}
 		if isStored(found) || found.Labels[labelPredefined] == "true" {
 			return asNetwork(found), nil
@@ -51,23 +53,23 @@ func (d *Docker) Network(ctx context.Context, idOrName string) (Network, error) 
 		// Inspect prefers this node's own copy, which can outlive the network.
 		stored, err := d.storedNetworks(ctx, filters.NewArgs(filters.Arg("id", found.ID)))
 		if err != nil {
-			return Network{}, err
+			return engine.Network{}, err
 		}
 		if len(stored) == 0 {
-			return Network{}, missing
+			return engine.Network{}, missing
 		}
 		return stored[0], nil
 	})
 }
 
 // storedNetworks lists the networks in Swarm's store, without this node's leftovers.
-func (d *Docker) storedNetworks(ctx context.Context, args filters.Args) ([]Network, error) {
+func (d *Engine) storedNetworks(ctx context.Context, args filters.Args) ([]engine.Network, error) {
 	args.Add("scope", swarmScope)
 	listed, err := d.api.NetworkList(ctx, network.ListOptions{Filters: args})
 	if err != nil {
 		return nil, err
 	}
-	var networks []Network
+	var networks []engine.Network
 	for _, n := range listed {
 		if isStored(n) {
 			networks = append(networks, asNetwork(n))
@@ -81,7 +83,7 @@ func (d *Docker) storedNetworks(ctx context.Context, args filters.Args) ([]Netwo
 
 // reachStore fails if the swarm has no leader. The network API hides that, and
 // answers as if there were no swarm networks.
-func (d *Docker) reachStore(ctx context.Context) error {
+func (d *Engine) reachStore(ctx context.Context) error {
 	_, err := d.api.ConfigList(ctx, swarm.ConfigListOptions{Filters: filters.NewArgs(filters.Arg("id", "-"))})
 	return err
 }
@@ -92,16 +94,16 @@ func isStored(n network.Inspect) bool {
 	return n.Scope == swarmScope && n.Containers == nil
 }
 
-func asNetwork(n network.Inspect) Network {
-	return Network{
+func asNetwork(n network.Inspect) engine.Network {
+	return engine.Network{
 		ID: n.ID, Name: n.Name, Labels: n.Labels,
 		Driver: n.Driver, Attachable: n.Attachable, Internal: n.Internal, Options: n.Options,
 	}
 }
 
-// CreateNetwork implements Engine.
-func (d *Docker) CreateNetwork(ctx context.Context, name string, options network.CreateOptions) (string, error) {
-	return ask(ctx, d, "CreateNetwork", callTimeout, func(ctx context.Context) (string, error) {
+// CreateNetwork implements engine.Engine.
+func (d *Engine) CreateNetwork(ctx context.Context, name string, options network.CreateOptions) (string, error) {
+	return call(ctx, d, "CreateNetwork", callTimeout, func(ctx context.Context) (string, error) {
 		// Without this, a driver such as bridge would make a network on this node alone.
 		options.Scope = swarmScope
 		created, err := d.api.NetworkCreate(ctx, name, options)
@@ -109,9 +111,9 @@ func (d *Docker) CreateNetwork(ctx context.Context, name string, options network
 	})
 }
 
-// RemoveNetwork implements Engine.
-func (d *Docker) RemoveNetwork(ctx context.Context, id string) error {
-	return tell(ctx, d, "RemoveNetwork", func(ctx context.Context) error {
+// RemoveNetwork implements engine.Engine.
+func (d *Engine) RemoveNetwork(ctx context.Context, id string) error {
+	return callNoResult(ctx, d, "RemoveNetwork", func(ctx context.Context) error {
 		err := d.api.NetworkRemove(ctx, id)
 		if errdefs.IsNotFound(err) {
 			if unreachable := d.reachStore(ctx); unreachable != nil {

@@ -1,4 +1,4 @@
-package engine
+package docker
 
 import (
 	"bytes"
@@ -15,10 +15,10 @@ import (
 
 const maxLogBytes = 4 << 20
 
-// ServiceLogs implements Engine. The stream never ends while a task's node is
+// ServiceLogs implements engine.Engine. The stream never ends while a task's node is
 // down, so the lines that came before the time ran out count as the answer.
-func (d *Docker) ServiceLogs(ctx context.Context, id string, n int) ([]string, error) {
-	return ask(ctx, d, "ServiceLogs", logsTimeout, func(ctx context.Context) ([]string, error) {
+func (d *Engine) ServiceLogs(ctx context.Context, id string, n int) ([]string, error) {
+	return call(ctx, d, "ServiceLogs", logsTimeout, func(ctx context.Context) ([]string, error) {
 		body, err := d.api.ServiceLogs(ctx, id, container.LogsOptions{
 			ShowStdout: true, ShowStderr: true, Timestamps: true, Tail: strconv.Itoa(max(n, 0)),
 		})

@@ -1,4 +1,4 @@
-package engine
+package docker
 
 import (
 	"context"
@@ -8,14 +8,16 @@ import (
 	"time"
 
 	"github.com/docker/docker/api/types/events"
+
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 // eventOverlap is how far back a new stream starts. The engine answers before
 // it subscribes, and would otherwise lose what happens in between.
 const eventOverlap = time.Second
 
-// Events implements Engine. It may begin with events from just before the call.
-func (d *Docker) Events(ctx context.Context, opened func(), handle func(Event)) error {
+// Events implements engine.Engine. It may begin with events from just before the call.
+func (d *Engine) Events(ctx context.Context, opened func(), handle func(engine.Event)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
@@ -37,9 +39,9 @@ func (d *Docker) Events(ctx context.Context, opened func(), handle func(Event)) 
 		if err := stream.Decode(&message); err != nil {
 			return classify(fmt.Errorf("the event stream ended: %w", err))
 		}
-		handle(Event{
-			Type:   ObjectType(message.Type),
-			Action: EventAction(message.Action),
+		handle(engine.Event{
+			Type:   engine.ObjectType(message.Type),
+			Action: engine.EventAction(message.Action),
 			ID:     message.Actor.ID,
 			Name:   message.Actor.Attributes["name"],
 		})

@@ -1,4 +1,4 @@
-package engine
+package docker
 
 import (
 	"bytes"
@@ -89,27 +89,36 @@ func (d *direct) negotiate(ctx context.Context) (url.URL, error) {
 }
 
 func (d *direct) send(request *http.Request) (io.ReadCloser, error) {
-	response, err := d.http.Do(request) //nolint:bodyclose // The caller closes it, or finish does.
+	response, err := d.http.Do(request) //nolint:bodyclose // The caller closes it, or drain does.
 	if err != nil {
 		return nil, err
 	}
 	if response.StatusCode < http.StatusMultipleChoices {
 		return response.Body, nil
 	}
-	defer finish(response.Body)
+	defer drain(response.Body)
 	text, err := io.ReadAll(io.LimitReader(response.Body, 1<<20))
 	if err != nil {
-		return nil, fmt.Errorf("read the engine's %q: %w", response.Status, err)
+		return nil, fmt.Errorf("cannot read the engine's %q: %w", response.Status, err)
 	}
 	var answer struct{ Message string }
 	if json.Unmarshal(text, &answer) != nil {
 		answer.Message = strings.TrimSpace(string(text))
 	}
-	return nil, &failure{text: cmp.Or(answer.Message, response.Status), cause: errhttp.ToNative(response.StatusCode)}
+	return nil, &statusError{text: cmp.Or(answer.Message, response.Status), status: response.StatusCode}
 }
 
-// finish reads the tail of a body, which lets its connection be used again.
-func finish(body io.ReadCloser) {
+// statusError is an error response. It matches the same errdefs class as the client's error for that HTTP status.
+type statusError struct {
+	text   string
+	status int
+}
+
+func (e *statusError) Error() string { return e.text }
+func (e *statusError) Unwrap() error { return errhttp.ToNative(e.status) }
+
+// drain reads the tail of a body, which lets its connection be used again.
+func drain(body io.ReadCloser) {
 	_, _ = io.CopyN(io.Discard, body, 4096)
 	_ = body.Close()
 }

@@ -1,4 +1,4 @@
-package engine
+package docker
 
 import (
 	"errors"
@@ -6,23 +6,9 @@ import (
 	"strings"
 
 	"github.com/containerd/errdefs"
+
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
-
-// failure is an error with its kind. The cause stays within reach of errors.Is and errors.As.
-type failure struct {
-	kind  error
-	text  string
-	cause error
-}
-
-func (f *failure) Error() string        { return f.text }
-func (f *failure) Is(target error) bool { return target == f.kind }
-func (f *failure) Unwrap() error        { return f.cause }
-
-// NewError returns an error of one of the four kinds, as an Engine would.
-func NewError(kind error, text string) error {
-	return &failure{kind: kind, text: text}
-}
 
 var (
 	wrapping = regexp.MustCompile(`Error response from daemon: |rpc error: code = \w+ desc = `)
@@ -33,33 +19,35 @@ var (
 	tooLargeText = regexp.MustCompile(`raft message is too large|message larger than max`)
 )
 
-// classify gives err its kind. Whatever is not known to be an answer is an unknown outcome.
+// classify gives err its kind. An error that is not recognised as the engine's answer is an unknown outcome.
 func classify(err error) error {
 	if err == nil {
 		return nil
 	}
-	var sorted *failure
-	if errors.As(err, &sorted) && sorted.kind != nil {
-		return err
+	for _, kind := range []error{engine.ErrConflict, engine.ErrNotFound, engine.ErrRefused, engine.ErrUnknownOutcome} {
+		if errors.Is(err, kind) {
+			return err
+		}
 	}
-	text := plain(err)
-	return &failure{kind: kindOf(err, text), text: text, cause: err}
+	text := message(err)
+	return engine.WrapError(kindOf(err, text), text, err)
 }
 
-func plain(err error) string {
+// message is the text of err without the prefixes that the client and gRPC add.
+func message(err error) string {
 	return strings.TrimSpace(wrapping.ReplaceAllString(err.Error(), ""))
 }
 
 func kindOf(err error, text string) error {
 	switch {
 	case errdefs.IsConflict(err), errdefs.IsAlreadyExists(err), conflictText.MatchString(text):
-		return ErrConflict
+		return engine.ErrConflict
 	case errdefs.IsNotFound(err), missingText.MatchString(text):
-		return ErrNotFound
+		return engine.ErrNotFound
 	case errdefs.IsInvalidArgument(err), errdefs.IsFailedPrecondition(err), errdefs.IsNotImplemented(err),
 		errdefs.IsPermissionDenied(err), errdefs.IsUnauthorized(err), tooLargeText.MatchString(text):
-		return ErrRefused
+		return engine.ErrRefused
 	default:
-		return ErrUnknownOutcome
+		return engine.ErrUnknownOutcome
 	}
 }

@@ -1,0 +1,123 @@
+package docker
+
+import (
+	"context"
+	"encoding/json"
+	"net/url"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/internal/swarm/engine"
+)
+
+// Services implements engine.Engine.
+func (d *Engine) Services(ctx context.Context, filter engine.Filter) ([]swarm.Service, error) {
+	return call(ctx, d, "Services", callTimeout, func(ctx context.Context) ([]swarm.Service, error) {
+		return d.api.ServiceList(ctx, swarm.ServiceListOptions{Filters: filterArgs(filter)})
+	})
+}
+
+// countedService is the part of a listed service that ServiceCounts decodes.
+type countedService struct {
+	ID      string
+	Version swarm.Version
+	Spec    struct {
+		Labels struct {
+			Stack string `json:"com.docker.stack.namespace"`
+		}
+	}
+	ServiceStatus swarm.ServiceStatus
+}
+
+// ServiceCounts implements engine.Engine. It holds one service's JSON in memory at a time.
+func (d *Engine) ServiceCounts(ctx context.Context) ([]engine.ServiceCount, error) {
+	return call(ctx, d, "ServiceCounts", callTimeout, func(ctx context.Context) ([]engine.ServiceCount, error) {
+		body, err := d.direct.get(ctx, "services", url.Values{
+			"status":  {"true"},
+			"filters": {`{"label":{"com.docker.stack.namespace":true}}`},
+		})
+		if err != nil {
+			return nil, err
+		}
+		defer drain(body)
+		return decodeCounts(json.NewDecoder(body))
+	})
+}
+
+func decodeCounts(list *json.Decoder) ([]engine.ServiceCount, error) {
+	if _, err := list.Token(); err != nil {
+		return nil, err
+	}
+	var counts []engine.ServiceCount
+	for list.More() {
+		var service countedService
+		if err := list.Decode(&service); err != nil {
+			return nil, err
+		}
+		counts = append(counts, engine.ServiceCount{
+			ID:      service.ID,
+			Stack:   service.Spec.Labels.Stack,
+			Version: service.Version.Index,
+			Running: service.ServiceStatus.RunningTasks,
+			Desired: service.ServiceStatus.DesiredTasks,
+		})
+	}
+	// Only the closing bracket tells a whole list from one that was cut short.
+	if _, err := list.Token(); err != nil {
+		return nil, err
+	}
+	return counts, nil
+}
+
+// CreateService implements engine.Engine.
+func (d *Engine) CreateService(ctx context.Context, spec swarm.ServiceSpec, auth string) (string, error) {
+	return call(ctx, d, "CreateService", callTimeout, func(ctx context.Context) (string, error) {
+		return d.sendSpec(ctx, "services/create", nil, spec, auth)
+	})
+}
+
+// UpdateService implements engine.Engine.
+func (d *Engine) UpdateService(ctx context.Context, id string, version swarm.Version, spec swarm.ServiceSpec, auth string) error {
+	return callNoResult(ctx, d, "UpdateService", func(ctx context.Context) error {
+		_, err := d.sendSpec(ctx, "services/"+id+"/update", url.Values{"version": {version.String()}}, spec, auth)
+		return err
+	})
+}
+
+// sendSpec goes around the client, which would turn docker.io/library/nginx
+// into nginx:latest. To Swarm that is another spec, so every task would restart.
+func (d *Engine) sendSpec(ctx context.Context, route string, query url.Values, spec swarm.ServiceSpec, auth string) (id string, err error) {
+	encoded, err := json.Marshal(spec)
+	if err != nil {
+		return "", engine.WrapError(engine.ErrRefused, err.Error(), err)
+	}
+	body, err := d.direct.post(ctx, route, query, encoded, auth)
+	if err != nil {
+		return "", err
+	}
+	defer drain(body)
+	var answer struct{ ID string }
+	err = json.NewDecoder(body).Decode(&answer)
+	return answer.ID, err
+}
+
+// RemoveService implements engine.Engine.
+func (d *Engine) RemoveService(ctx context.Context, id string) error {
+	return callNoResult(ctx, d, "RemoveService", func(ctx context.Context) error {
+		return d.api.ServiceRemove(ctx, id)
+	})
+}
+
+// Tasks implements engine.Engine.
+func (d *Engine) Tasks(ctx context.Context, filter engine.Filter) ([]swarm.Task, error) {
+	return call(ctx, d, "Tasks", callTimeout, func(ctx context.Context) ([]swarm.Task, error) {
+		return d.api.TaskList(ctx, swarm.TaskListOptions{Filters: filterArgs(filter)})
+	})
+}
+
+// Nodes implements engine.Engine.
+func (d *Engine) Nodes(ctx context.Context) ([]swarm.Node, error) {
+	return call(ctx, d, "Nodes", callTimeout, func(ctx context.Context) ([]swarm.Node, error) {
+		return d.api.NodeList(ctx, swarm.NodeListOptions{})
+	})
+}
