@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stackop/stackop/internal/hostfs"
 	"github.com/stackop/stackop/internal/secrets"
 	"github.com/stackop/stackop/internal/stackfile/bundle"
 	"github.com/stackop/stackop/internal/swarm/engine"
@@ -71,6 +72,7 @@ type saltSource func(context.Context, engine.Engine) ([]byte, error)
 // if a secret needs the salt, and never if salt is nil.
 func (s *session) load(ctx context.Context, f inputFlags, args []string, salt saltSource) (*bundle.Bundle, error) {
 	options := f.options
+	options.FS = hostfs.FS{}
 	options.Stdin, options.Environ = cmp.Or(options.Stdin, s.stdin), os.Environ()
 	if len(args) > 0 {
 		options.Stack = args[0]

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/hostfs"
 	"github.com/stackop/stackop/internal/stackfile/bundle"
 	"github.com/stackop/stackop/internal/stackfile/manifest"
 	"github.com/stackop/stackop/test/lab"
@@ -78,7 +79,7 @@ func validate(t *testing.T, text string) {
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := bundle.Load(bundle.Options{Files: []string{file}, DefaultStack: "shop"}); err != nil {
+	if _, err := bundle.Load(bundle.Options{FS: hostfs.FS{}, Files: []string{file}, DefaultStack: "shop"}); err != nil {
 		t.Error(err)
 	}
 }

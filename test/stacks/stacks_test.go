@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stackop/stackop/internal/hostfs"
 	"github.com/stackop/stackop/internal/stackfile/bundle"
 )
 
@@ -71,6 +72,7 @@ func (s sample) file() string {
 
 func (s sample) options() bundle.Options {
 	return bundle.Options{
+		FS:      hostfs.FS{},
 		Files:   []string{s.file()},
 		Stack:   s.name,
 		Environ: append(os.Environ(), s.environ...),

@@ -1,4 +1,4 @@
-// Package bundle is the command line's half of reading a stack. It resolves
+// Package bundle is the client's half of reading a stack. It resolves
 // all that the controllers never read (variables, env files, relative paths,
 // several files, extends, profiles) as `docker stack deploy` would, and gives a
 // self-contained manifest with the configs and secrets that go with it.
@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -26,6 +27,10 @@ const maxValues = tree.MaxValues - 10_000
 
 // Options says what to load.
 type Options struct {
+	// FS is where every file is read. Unless it is a HostFS, no path may leave it and a bind mount's source must be
+	// absolute. It follows symbolic links itself, so it must keep them inside: os.Root does, and os.DirFS does not.
+	// If it is nil, no file can be read.
+	FS fs.FS
 	// Files are merged in order. The first may be a manifest, and relative paths
 	// start from its directory. The name - stands for Stdin.
 	Files []string

@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/hostfs"
 	"github.com/stackop/stackop/internal/stackfile/compose"
 	"github.com/stackop/stackop/internal/stackfile/manifest"
 	"github.com/stackop/stackop/internal/swarm/spec"
@@ -36,6 +37,7 @@ func (f files) load(t *testing.T, options Options) (*Bundle, error) {
 	if options.Files == nil {
 		options.Files, options.Stack = []string{"compose.yml"}, "shop"
 	}
+	options.FS = hostfs.FS{}
 	return Load(options)
 }
 

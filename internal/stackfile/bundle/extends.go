@@ -49,7 +49,7 @@ func (l *loader) base(file *tree.Node) (*source, error) {
 	if s := l.bases[path]; s != nil {
 		return s, nil
 	}
-	data, err := readNamed(file)
+	data, err := l.readNamed(file)
 	if err != nil {
 		return nil, err
 	}

@@ -1,10 +1,7 @@
 package bundle
 
 import (
-	"errors"
 	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -95,34 +92,12 @@ func (l *loader) parse(name string) (*tree.Node, error) {
 		name = "standard input"
 		data, err = io.ReadAll(io.LimitReader(l.Stdin, tree.MaxBytes+1))
 	} else {
-		data, err = readFile(name)
+		data, err = l.readFile(name)
 	}
 	if err != nil {
 		return nil, tree.Position{File: name}.Errorf("cannot be read (%v); check the path", err)
 	}
 	return manifest.Parse(name, data)
-}
-
-// readFile stops just past the largest size that any caller takes. Its error leaves out the path.
-func readFile(path string) (data []byte, err error) {
-	file, err := os.Open(path)
-	if err == nil {
-		data, err = io.ReadAll(io.LimitReader(file, tree.MaxBytes+1))
-		err = errors.Join(err, file.Close())
-	}
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, failure.Err
-	}
-	return data, err
-}
-
-// readNamed reads the file whose path n holds.
-func readNamed(n *tree.Node) ([]byte, error) {
-	data, err := readFile(n.Text)
-	if err != nil {
-		return nil, n.Errorf("%s cannot be read (%v); check the path, which starts from the first file's directory", n.Text, err)
-	}
-	return data, nil
 }
 
 // resolve does all that `docker stack deploy` does to a file before it merges it, and follows extends.
@@ -202,7 +177,11 @@ func (l *loader) locateBind(s *source, mount *tree.Node) error {
 	if syntax.IsAbsolute(path.Text) {
 		return nil
 	}
-	absolute, err := filepath.Abs(filepath.Join(s.dir, path.Text))
+	host, isHost := l.FS.(HostFS)
+	if !isHost {
+		return path.Errorf("is relative, and these files are in no directory that a node has; give the absolute path")
+	}
+	absolute, err := host.Abs(filepath.Join(s.dir, path.Text))
 	if err != nil {
 		return path.Errorf("is relative, and the working directory is not known (%v); give the absolute path", err)
 	}

@@ -1,9 +1,6 @@
 package bundle
 
 import (
-	"errors"
-	"io/fs"
-	"os"
 	"strings"
 	"unicode"
 
@@ -40,12 +37,10 @@ func (l *loader) readKeyFile(file *tree.Node) ([]*tree.Node, error) {
 	if path == nil { // the list was reset
 		return nil, nil
 	}
-	if required := file.Get("required"); required != nil && !required.IsTrue() {
-		if _, err := os.Stat(path.Text); errors.Is(err, fs.ErrNotExist) {
-			return nil, nil
-		}
+	if required := file.Get("required"); required != nil && !required.IsTrue() && l.isMissing(path.Text) {
+		return nil, nil
 	}
-	data, err := readNamed(path)
+	data, err := l.readNamed(path)
 	if err != nil {
 		return nil, err
 	}

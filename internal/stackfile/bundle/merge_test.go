@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
 
+	"github.com/stackop/stackop/internal/hostfs"
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
@@ -60,7 +61,7 @@ var topLevels = []string{
 func TestFilesMergeAsInTheStockCLI(t *testing.T) {
 	dir := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {
-		options := Options{Stack: "shop"}
+		options := Options{FS: hostfs.FS{}, Stack: "shop"}
 		var details types.ConfigDetails
 		for i, name := range []string{"a.yml", "b.yml", "c.yml"}[:rapid.IntRange(1, 3).Draw(t, "files")] {
 			var fields []string

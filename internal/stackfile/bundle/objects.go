@@ -98,7 +98,7 @@ func (l *loader) readObjects(stack string, root *tree.Node, kind spec.ObjectKind
 
 func (l *loader) objectData(n *tree.Node) ([]byte, error) {
 	if file := n.Get("file"); file != nil {
-		return readNamed(file)
+		return l.readNamed(file)
 	}
 	variable := n.Get("environment")
 	if variable == nil {

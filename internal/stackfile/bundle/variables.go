@@ -38,7 +38,7 @@ func (l *loader) readVariables(doc *manifest.Document, sources []*source) error 
 	maps.Copy(values, environment)
 
 	for _, name := range l.EnvFiles {
-		data, err := readFile(name)
+		data, err := l.readFile(name)
 		if err != nil {
 			return tree.Position{File: name}.Errorf("cannot be read (%v); check the path after --env-file", err)
 		}
@@ -46,18 +46,18 @@ func (l *loader) readVariables(doc *manifest.Document, sources []*source) error 
 			return err
 		}
 	}
-	l.variables = manifest.Variables{Values: values, Advice: adviser(filepath.Join(sources[0].dir, ".env"))}
+	l.variables = manifest.Variables{Values: values, Advice: l.adviser(filepath.Join(sources[0].dir, ".env"))}
 	return nil
 }
 
 // adviser says how to set a variable. Docker Compose reads the .env beside a
 // file unasked and `docker stack deploy` does not, so it looks there first.
-func adviser(dotEnv string) func(name string) string {
+func (l *loader) adviser(dotEnv string) func(name string) string {
 	var beside map[string]string
 	return func(name string) string {
 		if beside == nil {
 			beside = map[string]string{}
-			if data, err := readFile(dotEnv); err == nil {
+			if data, err := l.readFile(dotEnv); err == nil {
 				_ = parseDotEnv(dotEnv, data, beside, nil, nil) // what precedes a fault is still good advice
 			}
 		}
