@@ -15,8 +15,8 @@ import (
 
 	"github.com/docker/docker/api/types/swarm"
 	"golang.org/x/crypto/argon2"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/stackop/stackop/internal/parallel"
 	"github.com/stackop/stackop/internal/stackfile/compose"
 	"github.com/stackop/stackop/internal/stackfile/compose/syntax"
 	"github.com/stackop/stackop/internal/stackfile/manifest"
@@ -132,15 +132,11 @@ func (l *loader) nameSecrets(secrets []*object) error {
 	if err != nil {
 		return fmt.Errorf("name the secrets: %w", err)
 	}
-	var group errgroup.Group
-	group.SetLimit(min(runtime.GOMAXPROCS(0), 8))
-	for _, secret := range secrets {
-		group.Go(func() error {
-			secret.name = secret.Name(argon2.IDKey(secret.Digest(), salt, argonPasses, argonKiB, 1, 32))
-			return nil
-		})
-	}
-	return group.Wait()
+	parallel.Each(len(secrets), min(runtime.GOMAXPROCS(0), 8), func(i int) {
+		secret := secrets[i]
+		secret.name = secret.Name(argon2.IDKey(secret.Digest(), salt, argonPasses, argonKiB, 1, 32))
+	})
+	return nil
 }
 
 func (o *object) annotations() swarm.Annotations {

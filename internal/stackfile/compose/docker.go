@@ -6,7 +6,6 @@ import (
 	"errors"
 	"runtime"
 	"slices"
-	"sync"
 
 	"github.com/docker/cli/cli/compose/convert"
 	"github.com/docker/cli/cli/compose/loader"
@@ -16,6 +15,7 @@ import (
 	"github.com/docker/docker/client" //nolint:depguard // the converter asks for the interface; nothing is called on an engine
 	"k8s.io/utils/ptr"
 
+	"github.com/stackop/stackop/internal/parallel"
 	"github.com/stackop/stackop/internal/stackfile/manifest"
 	"github.com/stackop/stackop/internal/stackfile/tree"
 	"github.com/stackop/stackop/internal/swarm/spec"
@@ -25,20 +25,12 @@ import (
 func load(nodes []*tree.Node) ([]*types.ServiceConfig, error) {
 	loaded, errs := make([]*types.ServiceConfig, len(nodes)), make([]error, len(nodes))
 	workers := min(runtime.GOMAXPROCS(0), 1+len(nodes)/16)
-	var group sync.WaitGroup
-	for first := range workers {
-		group.Go(func() {
-			for i := first; i < len(nodes); i += workers {
-				loaded[i], errs[i] = loadService(nodes[i])
-			}
-		})
-	}
-	group.Wait()
+	parallel.Each(len(nodes), workers, func(i int) { loaded[i], errs[i] = loadService(nodes[i]) })
 	return loaded, cmp.Or(errs...)
 }
 
 func loadService(n *tree.Node) (loaded *types.ServiceConfig, err error) {
-	// The loader panics on a type that it does not expect, and no caller could recover in this goroutine.
+	// The loader panics on a type that it does not expect, which is a fault in the input and not a bug.
 	defer func() {
 		if recover() != nil {
 			err = refusal(n, errors.New("a value has the wrong type"))
