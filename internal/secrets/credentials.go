@@ -19,6 +19,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 const (
@@ -81,17 +82,16 @@ func Publish(ctx context.Context, e engine.Engine, stack string, c Credentials) 
 	}
 	sealed, err := seal(c, recipient)
 	if err != nil {
-		return fmt.Errorf("seal registry credentials: %w", err)
+		return fmt.Errorf("cannot seal the registry credentials: %w", err)
 	}
-	labels := labelsOf(v1alpha1.KindCredentials)
-	labels[v1alpha1.LabelStack] = stack
+	labels := store.Stamp(nil, v1alpha1.KindCredentials, stack)
 	labels[LabelRegistries] = strings.Join(slices.Sorted(maps.Keys(c)), ",")
 	_, err = e.CreateConfig(ctx, swarm.ConfigSpec{
 		Annotations: swarm.Annotations{Name: CredentialsNamePrefix + strings.ToLower(rand.Text()), Labels: labels},
 		Data:        sealed,
 	})
 	if err != nil {
-		return fmt.Errorf("store registry credentials: %w", err)
+		return fmt.Errorf("cannot store the registry credentials: %w", err)
 	}
 	return nil
 }

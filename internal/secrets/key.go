@@ -10,6 +10,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // KeyName names both halves of the controllers' key: the secret that holds
@@ -33,7 +34,7 @@ type Key struct {
 
 // EnsureKey creates whichever half of the key is missing. Callers that race get the same key.
 func EnsureKey(ctx context.Context, e engine.Engine) (Key, error) {
-	key, err := settle(ctx, func() (Key, error) {
+	key, err := retryOnConflict(ctx, func() (Key, error) {
 		key, err := ensurePrivateHalf(ctx, e)
 		if err != nil {
 			return Key{}, err
@@ -41,7 +42,7 @@ func EnsureKey(ctx context.Context, e engine.Engine) (Key, error) {
 		return key, ensurePublicHalf(ctx, e, key.Public)
 	})
 	if err != nil {
-		return Key{}, fmt.Errorf("set up %s: %w", KeyName, err)
+		return Key{}, fmt.Errorf("cannot set up %s: %w", KeyName, err)
 	}
 	return key, nil
 }
@@ -67,7 +68,7 @@ func ensurePrivateHalf(ctx context.Context, e engine.Engine) (Key, error) {
 		return Key{}, err
 	}
 	key := Key{Public: identity.Recipient().String()}
-	labels := labelsOf(v1alpha1.KindCluster)
+	labels := store.Stamp(nil, v1alpha1.KindCluster, "")
 	labels[labelPublicKey] = key.Public
 	key.SecretID, err = e.CreateSecret(ctx, swarm.SecretSpec{
 		Annotations: swarm.Annotations{Name: KeyName, Labels: labels},
@@ -92,7 +93,7 @@ func ensurePublicHalf(ctx context.Context, e engine.Engine, public string) error
 		}
 	}
 	_, err = e.CreateConfig(ctx, swarm.ConfigSpec{
-		Annotations: swarm.Annotations{Name: KeyName, Labels: labelsOf(v1alpha1.KindCluster)},
+		Annotations: swarm.Annotations{Name: KeyName, Labels: store.Stamp(nil, v1alpha1.KindCluster, "")},
 		Data:        []byte(public),
 	})
 	return err
@@ -104,7 +105,7 @@ func findRecipient(ctx context.Context, e engine.Engine) (age.Recipient, error) 
 		return nil, ErrNoKey
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", KeyName, err)
+		return nil, fmt.Errorf("cannot read %s: %w", KeyName, err)
 	}
 	recipient, err := age.ParseX25519Recipient(string(config.Spec.Data))
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // SaltName is the config that holds the salt. It outlives an uninstall,
@@ -18,18 +19,18 @@ const SaltName = "stackop.salt"
 
 // Salt returns the swarm's salt, and creates it if there is none. Callers that race get the same one.
 func Salt(ctx context.Context, e engine.Engine) ([]byte, error) {
-	return settle(ctx, func() ([]byte, error) {
+	return retryOnConflict(ctx, func() ([]byte, error) {
 		salt, err := FindSalt(ctx, e)
 		if !errors.Is(err, engine.ErrNotFound) {
 			return salt, err
 		}
 		salt = []byte(rand.Text())
 		_, err = e.CreateConfig(ctx, swarm.ConfigSpec{
-			Annotations: swarm.Annotations{Name: SaltName, Labels: labelsOf(v1alpha1.KindCluster)},
+			Annotations: swarm.Annotations{Name: SaltName, Labels: store.Stamp(nil, v1alpha1.KindCluster, "")},
 			Data:        salt,
 		})
 		if err != nil {
-			return nil, fmt.Errorf("create %s: %w", SaltName, err)
+			return nil, fmt.Errorf("cannot create %s: %w", SaltName, err)
 		}
 		return salt, nil
 	})
@@ -39,7 +40,7 @@ func Salt(ctx context.Context, e engine.Engine) ([]byte, error) {
 func FindSalt(ctx context.Context, e engine.Engine) ([]byte, error) {
 	config, err := e.Config(ctx, SaltName)
 	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", SaltName, err)
+		return nil, fmt.Errorf("cannot read %s: %w", SaltName, err)
 	}
 	return config.Spec.Data, nil
 }

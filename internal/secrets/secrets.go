@@ -6,10 +6,8 @@ package secrets
 import (
 	"context"
 	"errors"
-	"strconv"
 	"time"
 
-	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
@@ -18,16 +16,9 @@ const (
 	backoff  = 50 * time.Millisecond
 )
 
-func labelsOf(kind v1alpha1.Kind) map[string]string {
-	return map[string]string{
-		v1alpha1.LabelKind:   string(kind),
-		v1alpha1.LabelFormat: strconv.Itoa(v1alpha1.Format),
-	}
-}
-
-// settle repeats a read-then-create for as long as it loses a race. The
+// retryOnConflict repeats a read-then-create for as long as it loses a race. The
 // winner's object can take a moment to show, because reads may be stale.
-func settle[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
+func retryOnConflict[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
 	for n := 1; ; n++ {
 		result, err := attempt()
 		if n == attempts || !errors.Is(err, engine.ErrConflict) {
