@@ -6,17 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/cli/follow"
-	"github.com/stackop/stackop/internal/cli/submit"
 	"github.com/stackop/stackop/internal/cli/view"
-	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/client"
 	"github.com/stackop/stackop/internal/swarm/store"
 )
 
@@ -115,25 +111,27 @@ func newActions(s *session) []*cobra.Command {
 
 func (s *session) act(ctx context.Context, options actionOptions) error {
 	request := options.request
-	e, state, err := s.findStack(ctx, request.Stack)
+	c, status, err := s.findStack(ctx, request.Stack)
 	if err != nil {
 		return err
 	}
-	if request.Service, err = serviceIn(state, request.Stack, request.Service); err != nil {
-		return err
+	if request.Service != "" {
+		if request.Service, err = findService(status, request.Stack, request.Service); err != nil {
+			return err
+		}
 	}
-	if err := follow.RequireController(ctx, e); err != nil {
+	if err := c.RequireController(ctx, nothingStored); err != nil {
 		return err
 	}
 	if request.Verb == v1alpha1.VerbDelete && !options.yes {
-		if err := s.confirmDelete(ctx, request.Stack, len(state.Services)); err != nil {
+		if err := s.confirmDelete(ctx, request.Stack, len(status.Services)); err != nil {
 			return err
 		}
 	}
 
 	ctx, cancel := options.waiting.limit(ctx)
 	defer cancel()
-	action, err := s.request(ctx, e, request, options.waiting)
+	action, err := s.runAction(ctx, c, request, options.waiting)
 	switch {
 	case err != nil:
 		return err
@@ -145,53 +143,26 @@ func (s *session) act(ctx context.Context, options actionOptions) error {
 	if !options.wait {
 		return nil
 	}
-	return s.awaitAfter(ctx, e, action, options.waiting)
+	id, err := c.RevisionAfter(ctx, action)
+	if err != nil {
+		return err
+	}
+	return s.await(ctx, c, request.Stack, id, options.waiting)
 }
 
-// request stores an action and waits until it is Done or Rejected.
-func (s *session) request(ctx context.Context, e engine.Engine, request v1alpha1.ActionSpec, waiting waitOptions) (store.Action, error) {
-	id, err := submit.Action(ctx, e, request)
+// runAction submits an action and waits until it is Done or Rejected.
+func (s *session) runAction(
+	ctx context.Context, c client.Client, request v1alpha1.ActionSpec, waiting waitOptions,
+) (store.Action, error) {
+	id, err := c.SubmitAction(ctx, request)
 	if err != nil {
 		return store.Action{}, err
 	}
-	action, err := s.follower(e, request.Stack, waiting).Action(ctx, id)
+	action, err := s.follower(c, request.Stack, waiting).Action(ctx, id)
 	if err != nil {
 		return action, stoppedWaiting(err, request.Stack, string(request.Verb))
 	}
 	return action, nil
-}
-
-// awaitAfter waits for the rollout that an action started, or let go on.
-func (s *session) awaitAfter(ctx context.Context, e engine.Engine, action store.Action, waiting waitOptions) error {
-	stack := action.Request.Stack
-	if action.Request.Verb == v1alpha1.VerbRollback {
-		revision, err := e.Config(ctx, store.RollbackName(stack, action.Index))
-		if err != nil {
-			return err
-		}
-		return s.await(ctx, e, stack, revision.ID, waiting)
-	}
-	_, state, err := s.findStack(ctx, stack)
-	if err != nil {
-		return err
-	}
-	// An action takes effect on the newest valid revision that is older than itself.
-	for _, revision := range slices.Backward(state.Revisions) {
-		if revision.Index < action.Index && revision.Phase != v1alpha1.PhaseInvalid {
-			return s.await(ctx, e, stack, revision.ID, waiting)
-		}
-	}
-	return fmt.Errorf("the revision of %s has been removed, so there is none to wait for", stack)
-}
-
-// serviceIn also takes a service by the name that `docker service ls` shows.
-func serviceIn(state *v1alpha1.StackStatus, stack, name string) (string, error) {
-	for _, candidate := range []string{name, strings.TrimPrefix(name, stack+"_")} {
-		if name == "" || state.Services[candidate] != nil || slices.Contains(state.Held, candidate) {
-			return candidate, nil
-		}
-	}
-	return "", fmt.Errorf("%s has no service %s; %s", stack, name, suggest(name, slices.Sorted(maps.Keys(state.Services))))
 }
 
 func (s *session) confirmDelete(ctx context.Context, stack string, services int) error {
@@ -210,7 +181,8 @@ func (s *session) confirmDelete(ctx context.Context, stack string, services int)
 	if !strings.HasSuffix(answer, "\n") {
 		fmt.Fprintln(s.stderr)
 	}
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	if answer != "y" && answer != "yes" {
 		return errors.New("nothing was deleted; --yes deletes without asking")
 	}
 	return nil

@@ -5,15 +5,11 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/docker/docker/api/types/swarm"
 	"github.com/spf13/cobra"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/cli/follow"
-	"github.com/stackop/stackop/internal/cli/submit"
+	"github.com/stackop/stackop/internal/client"
 	"github.com/stackop/stackop/internal/secrets"
-	"github.com/stackop/stackop/internal/stackfile/bundle"
-	"github.com/stackop/stackop/internal/stackfile/manifest"
 	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
@@ -36,7 +32,7 @@ Input equal to the newest revision makes no new one, and retries it if it Failed
 Ctrl-C and --timeout stop the waiting, and not the rollout.
 
 Exit codes: 0 Ready, 1 other error, 2 Invalid, 3 Failed, 4 Superseded,
-5 timed out, 6 no live controller, 7 awaiting promotion.`,
+5 timed out, 6 no controller is running, 7 awaiting promotion.`,
 		Example: `  stackop apply -c compose.yml shop
   stackop apply --adopt -c compose.yml -c compose.prod.yml shop
   stackop apply --with-registry-auth --env-file .env --timeout 15m -c compose.yml shop`,
@@ -49,149 +45,93 @@ Exit codes: 0 Ready, 1 other error, 2 Invalid, 3 Failed, 4 Superseded,
 	return cmd
 }
 
-// application is one run of apply, once its input has been read.
-type application struct {
-	*session
-	applyOptions
-	swarm  engine.Engine
-	loaded *bundle.Bundle
-	logins logins
-}
-
 func (s *session) apply(ctx context.Context, options applyOptions, args []string) error {
-	e, err := s.engine()
+	c, err := s.client()
 	if err != nil {
 		return err
 	}
-	// The connection is made while the files are read. A fault in those comes first.
-	attended := meanwhile(func() error { return follow.RequireController(ctx, e) })
+	input, err := s.applyInput(ctx, c, options, args)
+	if err != nil {
+		return err
+	}
+	submission, err := c.Submit(ctx, input)
+	s.warn(submission.Warnings...)
+	if !options.waiting.quiet {
+		s.describe(submission)
+	}
+	if err != nil {
+		return err
+	}
+	stalePins := inBackground(func() []string { return c.StalePins(ctx, input, submission.Before) })
+
+	waitCtx, cancel := options.waiting.limit(ctx)
+	defer cancel()
+	if submission.Retry != nil {
+		if err := s.retry(waitCtx, c, *submission.Retry, options.waiting); err != nil {
+			return err
+		}
+	}
+	if options.detach {
+		s.warn(stalePins()...)
+		return nil
+	}
+	result, err := s.follower(c, input.Name, options.waiting).Revision(waitCtx, submission.RevisionID)
+	if err != nil {
+		return stoppedWaiting(err, input.Name, rolloutWork)
+	}
+	s.warn(stalePins()...)
+	s.warn(c.StalePinsOfAdoption(ctx, input, submission.Before, result.Status)...)
+	return s.printResult(ctx, c, input.Name, result, options.waiting)
+}
+
+// applyInput reads the user's files and logins, and makes sure that a controller is there to deploy them.
+func (s *session) applyInput(
+	ctx context.Context, c client.Client, options applyOptions, args []string,
+) (client.Input, error) {
+	// The swarm is asked while the files are read, to save time. A fault in the files is reported first.
+	requireController := inBackground(func() error { return c.RequireController(ctx, nothingStored) })
 	loaded, err := s.load(ctx, options.input, args, func(ctx context.Context, e engine.Engine) ([]byte, error) {
-		if err := attended(); err != nil {
+		if err := requireController(); err != nil {
 			return nil, err
 		}
 		return secrets.Salt(ctx, e)
 	})
 	if err != nil {
-		return err
+		return client.Input{}, err
 	}
-	packed, err := manifest.Pack(loaded.Manifest)
-	if err != nil {
-		return err
+	if err := requireController(); err != nil {
+		return client.Input{}, err
 	}
-	if err := attended(); err != nil {
-		return err
-	}
-	a := application{session: s, applyOptions: options, swarm: e, loaded: loaded}
-	if options.withAuth {
-		if a.logins, err = s.docker.loginsFor(loaded.Stack); err != nil {
-			return err
-		}
-	}
-	return a.run(ctx, packed)
+	return s.withLogins(loaded, options.withAuth)
 }
 
-func (a application) run(ctx context.Context, packed []byte) error {
-	stack := a.loaded.Name
-	// These are stored for unchanged input too: a login may have been renewed, or an object removed.
-	if err := secrets.Publish(ctx, a.swarm, stack, secrets.Credentials(a.logins)); err != nil {
-		return err
+// describe says what Submit stored, or why it stored nothing.
+func (s *session) describe(submission client.Submission) {
+	if submission.MovedTag != "" {
+		s.out.Say(submission.MovedTag + " has moved, which makes a new revision.")
 	}
-	if err := a.storeContent(ctx); err != nil {
-		return err
+	switch {
+	case submission.StoredAs != "":
+		s.out.Say("Stored the revision as the config " + submission.StoredAs + ".")
+	case submission.Retry != nil:
+		s.out.Say(fmt.Sprintf("The input equals revision %d, which Failed. Trying it again.", submission.Retry.Revision))
+	case submission.RevisionID != "":
+		s.out.Say("The input equals the newest revision, so there is no new one.")
 	}
-	standing, err := submit.ReadStanding(ctx, a.swarm, stack)
-	if err != nil {
-		return err
-	}
-	stale := meanwhile(func() []string { return a.stalePins(ctx, standing.State) })
-	id, failed, err := a.choose(ctx, standing, packed)
-	if err != nil {
-		return err
-	}
-
-	waitCtx, cancel := a.waiting.limit(ctx)
-	defer cancel()
-	if failed > 0 {
-		if err := a.retry(waitCtx, failed); err != nil {
-			return err
-		}
-	}
-	if a.detach {
-		a.warn(stale()...)
-		return nil
-	}
-	outcome, err := a.follower(a.swarm, stack, a.waiting).Revision(waitCtx, id)
-	if err != nil {
-		return stoppedWaiting(err, stack, "rollout")
-	}
-	a.warn(stale()...)
-	if a.loaded.Stack.Adopt && (standing.State == nil || standing.State.Stable == "") {
-		// Adoption has only now pinned what runs.
-		a.warn(a.stalePins(ctx, outcome.State)...)
-	}
-	return a.conclude(ctx, a.swarm, stack, outcome, a.waiting.quiet)
 }
 
-func (a application) storeContent(ctx context.Context) error {
-	var secrets []swarm.SecretSpec
-	for _, secret := range a.loaded.Secrets {
-		secrets = append(secrets, secret.SecretSpec)
-	}
-	return submit.Content(ctx, a.swarm, a.loaded.Configs, secrets)
-}
-
-// choose returns the revision to wait for, which it stores unless it is there
-// already. failed is its number if it has to be retried.
-func (a application) choose(ctx context.Context, standing submit.Standing, packed []byte) (id string, failed int, err error) {
-	// Storing nothing is right only if no delete or newer manifest is about to be answered.
-	if _, equal := standing.Equal(packed); equal {
-		if standing, err = standing.Complete(ctx, a.swarm); err != nil {
-			return "", 0, err
-		}
-	}
-	newest, equal := standing.Equal(packed)
-	if equal {
-		moved, err := a.movedUnderRefresh(ctx, newest.Record)
-		switch {
-		case err != nil:
-			return "", 0, err
-		case moved != "":
-			a.say(moved + " has moved, which makes a new revision.")
-		case newest.Phase == v1alpha1.PhaseFailed:
-			a.say(fmt.Sprintf("The input equals revision %d, which Failed. Trying it again.", newest.Number))
-			return newest.ID, newest.Number, nil
-		default:
-			a.say("The input equals the newest revision, so there is no new one.")
-			return newest.ID, 0, nil
-		}
-	}
-	id, name, err := submit.Revision(ctx, a.swarm, standing, packed)
-	if err != nil {
-		return "", 0, err
-	}
-	a.say("Stored the revision as the config " + name + ".")
-	// Until now nothing kept the controllers from collecting its content, as another apply's revision became Ready.
-	return id, 0, a.storeContent(ctx)
-}
-
-// retry does not mind being Rejected. Someone else has then retried or replaced the revision, and the wait for it shows which.
-func (a application) retry(ctx context.Context, revision int) error {
-	request := v1alpha1.ActionSpec{Stack: a.loaded.Name, Verb: v1alpha1.VerbRetry, Revision: revision}
-	action, err := a.request(ctx, a.swarm, request, waitOptions{quiet: true})
-	if action.Phase() == v1alpha1.PhaseRejected {
-		a.say("The retry was Rejected: " + action.Message())
+// retry does not fail if the action is Rejected. Someone else has then retried or replaced the revision, and the wait
+// for the revision shows which.
+func (s *session) retry(ctx context.Context, c client.Client, request v1alpha1.ActionSpec, waiting waitOptions) error {
+	action, err := s.runAction(ctx, c, request, waitOptions{quiet: true})
+	if action.Phase() == v1alpha1.PhaseRejected && !waiting.quiet {
+		s.out.Say("The retry was Rejected: " + action.Message())
 	}
 	return err
 }
 
-func (a application) say(text string) {
-	if !a.waiting.quiet {
-		a.out.Say(text)
-	}
-}
-
-// meanwhile starts work, and returns the function that waits for its result.
-func meanwhile[T any](work func() T) func() T {
+// inBackground starts work, and returns the function that waits for its result.
+func inBackground[T any](work func() T) func() T {
 	result := sync.OnceValue(work)
 	go result()
 	return result

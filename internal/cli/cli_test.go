@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/cli/follow"
+	"github.com/stackop/stackop/internal/client"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
 	"github.com/stackop/stackop/internal/swarm/store"
@@ -94,7 +94,7 @@ func (u *user) withShop() *user {
 }
 
 func (u *user) stored(kind v1alpha1.Kind) int {
-	configs, _ := u.swarm.Configs(u.t.Context(), follow.Labelled(kind, "shop"))
+	configs, _ := u.swarm.Configs(u.t.Context(), engine.Filter{Labels: []string{v1alpha1.LabelKind + "=" + string(kind)}})
 	return len(configs)
 }
 
@@ -153,9 +153,10 @@ func TestNothingIsStoredForNoController(t *testing.T) {
 	u.write("secret.yml", webFile+"    secrets: [password]\nsecrets:\n  password: {file: password}\n")
 	u.swarm.Writes()
 	u.run("apply -c compose.yml shop", exitNoController, "stackop install")
-	u.run("apply --detach -c secret.yml shop", exitNoController)
+	u.run("apply --detach -c secret.yml shop", exitNoController,
+		"Error: no controller is running, so nothing was stored. Run `stackop install`.")
 	u.run("delete --yes shop", exitNoController)
-	u.run("ls", exitOK, "shop", "no live controller")
+	u.run("ls", exitOK, "shop", "no controller is running")
 	if writes := u.swarm.Writes(); len(writes) > 0 {
 		t.Errorf("wrote %v", writes.Strings())
 	}
@@ -194,24 +195,24 @@ func TestCompletion(t *testing.T) {
 	u.run("__complete rollback shop --revision=", exitOK, "4\tReady")
 }
 
-func TestEndings(t *testing.T) {
+func TestFinalMessages(t *testing.T) {
 	state := &v1alpha1.StackStatus{Revision: 7, StableRevision: 6}
-	for result, want := range map[follow.Result]struct {
+	for result, want := range map[client.RevisionState]struct {
 		code  int
 		words string
 	}{
-		follow.Ready:             {0, "Revision 7 of shop is Ready"},
-		follow.Removed:           {1, "removed"},
-		follow.Invalid:           {2, "the cause"},
-		follow.Failed:            {3, "Revision 6 stays in force.\nthe cause\n\n  stackop retry shop"},
-		follow.Superseded:        {4, "stackop history shop"},
-		follow.AwaitingPromotion: {7, "stackop promote shop --revision 7"},
+		client.Ready:             {0, "Revision 7 of shop is Ready"},
+		client.Removed:           {1, "removed"},
+		client.Invalid:           {2, "the cause"},
+		client.Failed:            {3, "Revision 6 stays in force.\nthe cause\n\n  stackop retry shop"},
+		client.Superseded:        {4, "stackop history shop"},
+		client.AwaitingPromotion: {7, "stackop promote shop --revision 7"},
 	} {
 		var out bytes.Buffer
-		ending := endingOf("shop", follow.Outcome{Result: result, State: state, Revision: v1alpha1.RevisionStatus{Number: 7, Message: "the cause"}})
-		newSession(nil, &out, &out).out.Ending(ending.Ending)
-		if ending.code != want.code || !strings.Contains(out.String(), want.words) {
-			t.Errorf("want exit %d and %q, got %d and\n%s", want.code, want.words, ending.code, &out)
+		message, code := finalMessage("shop", client.RevisionResult{State: result, Status: state, Revision: v1alpha1.RevisionStatus{Number: 7, Message: "the cause"}})
+		newSession(nil, &out, &out).out.FinalMessage(message)
+		if code != want.code || !strings.Contains(out.String(), want.words) {
+			t.Errorf("want exit %d and %q, got %d and\n%s", want.code, want.words, code, &out)
 		}
 	}
 }

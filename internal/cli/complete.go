@@ -9,8 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/cli/follow"
-	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/client"
 	"github.com/stackop/stackop/internal/text"
 )
 
@@ -20,27 +19,27 @@ func completeFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc
 }
 
 // completeFromSwarm offers nothing where the swarm does not answer: a shell has no place for an error.
-func (s *session) completeFromSwarm(list func(ctx context.Context, e engine.Engine, args []string) []string) cobra.CompletionFunc {
+func (s *session) completeFromSwarm(list func(ctx context.Context, c client.Client, args []string) []string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-		e, err := s.engine()
+		c, err := s.client()
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), glanceTimeout)
 		defer cancel()
-		return list(ctx, e, args), cobra.ShellCompDirectiveNoFileComp
+		return list(ctx, c, args), cobra.ShellCompDirectiveNoFileComp
 	}
 }
 
 func (s *session) completeStack() cobra.CompletionFunc {
-	return s.completeFromSwarm(func(ctx context.Context, e engine.Engine, args []string) []string {
+	return s.completeFromSwarm(func(ctx context.Context, c client.Client, args []string) []string {
 		if len(args) > 0 {
 			return nil
 		}
-		statuses, _ := follow.Statuses(ctx, e)
+		statuses, _ := c.Statuses(ctx)
 		var names []string
 		for _, status := range statuses {
-			names = append(names, described(follow.StackOf(status), status.Spec.Labels[v1alpha1.LabelPhase]))
+			names = append(names, described(status.Stack, status.Spec.Labels[v1alpha1.LabelPhase]))
 		}
 		return names
 	})
@@ -48,11 +47,11 @@ func (s *session) completeStack() cobra.CompletionFunc {
 
 // completeFromState completes a flag from the stack that the command names.
 func (s *session) completeFromState(list func(*v1alpha1.StackStatus) []string) cobra.CompletionFunc {
-	return s.completeFromSwarm(func(ctx context.Context, e engine.Engine, args []string) []string {
+	return s.completeFromSwarm(func(ctx context.Context, c client.Client, args []string) []string {
 		if len(args) == 0 {
 			return nil
 		}
-		state, _ := follow.State(ctx, e, args[0])
+		state, _ := c.Status(ctx, args[0])
 		if state == nil {
 			return nil
 		}

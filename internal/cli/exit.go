@@ -5,7 +5,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/stackop/stackop/internal/cli/follow"
+	"github.com/stackop/stackop/internal/client"
 	"github.com/stackop/stackop/internal/stackfile/manifest"
 )
 
@@ -61,9 +61,9 @@ func exitCode(err error) int {
 		return exitInvalid
 	}
 	switch {
-	case errors.Is(err, follow.ErrNoController):
+	case errors.Is(err, client.ErrNoController):
 		return exitNoController
-	case errors.Is(err, follow.ErrTimedOut):
+	case errors.Is(err, client.ErrTimedOut):
 		return exitTimedOut
 	default:
 		return exitOther

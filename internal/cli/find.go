@@ -4,66 +4,60 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
-	"k8s.io/utils/clock"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/cli/follow"
+	"github.com/stackop/stackop/internal/client"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/text"
 )
 
-// findStack reads the status of a stack that the user named. If there is no such stack, its error says what they may have meant.
-func (s *session) findStack(ctx context.Context, stack string) (engine.Engine, *v1alpha1.StackStatus, error) {
-	if !v1alpha1.IsSwarmName(stack) {
-		return nil, nil, fmt.Errorf("%q is not the name of a stack; `stackop ls` lists them", stack)
-	}
-	e, err := s.engine()
-	if err != nil {
-		return nil, nil, err
-	}
-	state, err := follow.State(ctx, e, stack)
-	if err != nil || state != nil {
-		return e, state, err
-	}
+// nothingStored is the consequence, for client.RequireController, of a request that no controller would answer.
+const nothingStored = "nothing was stored"
 
-	// Just after `apply --detach`, a stack has a revision and no status yet.
-	hasRevision := func() bool {
-		revisions, readErr := e.Configs(ctx, follow.Labelled(v1alpha1.KindStack, stack))
-		return readErr != nil || len(revisions) > 0
+// findStack reads the status of a stack that the user named. If there is no such stack, its error says what they may
+// have meant.
+func (s *session) findStack(ctx context.Context, stack string) (client.Client, *v1alpha1.StackStatus, error) {
+	if !v1alpha1.IsSwarmName(stack) {
+		return client.Client{}, nil, fmt.Errorf("%q is not the name of a stack; `stackop ls` lists them", stack)
 	}
-	if hasRevision() {
-		if err := follow.RequireController(ctx, e); err != nil {
-			return nil, nil, err
-		}
-		err := follow.Follower{Engine: e, Clock: clock.RealClock{}, Stack: stack}.Until(ctx, func(seen *v1alpha1.StackStatus) bool {
-			state = seen
-			return state != nil || !hasRevision()
-		})
-		if err != nil || state != nil {
-			return e, state, err
-		}
+	c, err := s.client()
+	if err != nil {
+		return c, nil, err
 	}
-	return nil, nil, noSuchStack(ctx, e, stack)
+	status, err := c.AwaitStatus(ctx, stack)
+	if err == nil && status == nil {
+		err = noSuchStack(ctx, c, stack)
+	}
+	return c, status, err
 }
 
-func noSuchStack(ctx context.Context, e engine.Engine, stack string) error {
-	services, err := e.Services(ctx, engine.Filter{Labels: []string{v1alpha1.LabelNamespace + "=" + stack}})
+func findService(status *v1alpha1.StackStatus, stack, name string) (string, error) {
+	if service, found := client.FindService(status, stack, name); found {
+		return service, nil
+	}
+	known := slices.Sorted(maps.Keys(status.Services))
+	return "", fmt.Errorf("%s has no service %s; %s", stack, name, suggest(name, known))
+}
+
+func noSuchStack(ctx context.Context, c client.Client, stack string) error {
+	services, err := c.Engine.Services(ctx, engine.Filter{Labels: []string{v1alpha1.LabelNamespace + "=" + stack}})
 	if err != nil {
 		return err
 	}
 	if len(services) > 0 {
 		return fmt.Errorf("stackop does not manage the stack %[1]s; `stackop plan --adopt -c FILE %[1]s` shows what taking it over would do", stack)
 	}
-	statuses, err := follow.Statuses(ctx, e)
+	statuses, err := c.Statuses(ctx)
 	if err != nil {
 		return err
 	}
 	var stacks []string
 	for _, status := range statuses {
-		stacks = append(stacks, follow.StackOf(status))
+		stacks = append(stacks, status.Stack)
 	}
 	if len(stacks) == 0 {
 		return fmt.Errorf("there is no stack %[1]s, nor any other; `stackop apply -c FILE %[1]s` deploys it", stack)
@@ -84,9 +78,9 @@ func suggest(misspelt string, names []string) string {
 	return "there are: " + text.List(names)
 }
 
-// warnIfUnattended says so when what was just printed is not being kept up to date.
-func (s *session) warnIfUnattended(ctx context.Context, e engine.Engine) {
-	if err := follow.RequireController(ctx, e); errors.Is(err, follow.ErrNoController) {
+// warnIfNoController says so when what was just printed is not being kept up to date.
+func (s *session) warnIfNoController(ctx context.Context, c client.Client) {
+	if err := c.RequireController(ctx, "what is shown may be out of date"); errors.Is(err, client.ErrNoController) {
 		s.err.Warn(err.Error())
 	}
 }

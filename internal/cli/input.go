@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stackop/stackop/internal/client"
 	"github.com/stackop/stackop/internal/hostfs"
 	"github.com/stackop/stackop/internal/secrets"
 	"github.com/stackop/stackop/internal/stackfile/bundle"
@@ -102,4 +103,13 @@ func saltOrStandIn(ctx context.Context, e engine.Engine) ([]byte, error) {
 		return []byte("not installed yet"), nil
 	}
 	return salt, err
+}
+
+// withLogins adds the user's logins for the stack's registries, if they asked for that.
+func (s *session) withLogins(loaded *bundle.Bundle, asked bool) (client.Input, error) {
+	if !asked {
+		return client.Input{Bundle: loaded}, nil
+	}
+	logins, err := client.LoginsFor(loaded.Stack, s.docker.authFor)
+	return client.Input{Bundle: loaded, Logins: logins}, err
 }

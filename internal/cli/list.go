@@ -7,7 +7,6 @@ import (
 
 	"github.com/stackop/stackop/controllers/stack/load"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
-	"github.com/stackop/stackop/internal/cli/follow"
 	"github.com/stackop/stackop/internal/cli/view"
 )
 
@@ -21,19 +20,19 @@ func newList(s *session) *cobra.Command {
 		Args:              noArguments,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			e, err := s.engine()
+			c, err := s.client()
 			if err != nil {
 				return err
 			}
-			statuses, err := follow.Statuses(cmd.Context(), e)
+			statuses, err := c.Statuses(cmd.Context())
 			if err != nil {
 				return err
 			}
 			stacks := []view.Summary{}
 			for _, status := range statuses {
-				stacks = append(stacks, view.SummaryOf(follow.StackOf(status), status.Config))
+				stacks = append(stacks, view.SummaryOf(status.Stack, status.Config))
 			}
-			defer s.warnIfUnattended(cmd.Context(), e)
+			defer s.warnIfNoController(cmd.Context(), c)
 			return show(s, format, stacks, func(stacks []view.Summary) { s.out.List(stacks, time.Now()) })
 		},
 	}
@@ -63,9 +62,9 @@ func newHistory(s *session) *cobra.Command {
 
 // snapshot reads the whole of a stack that must exist.
 func (s *session) snapshot(cmd *cobra.Command, stack string) (*snapshot.Stack, error) {
-	e, _, err := s.findStack(cmd.Context(), stack)
+	c, _, err := s.findStack(cmd.Context(), stack)
 	if err != nil {
 		return nil, err
 	}
-	return load.Once(cmd.Context(), e, stack)
+	return load.Once(cmd.Context(), c.Engine, stack)
 }

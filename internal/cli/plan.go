@@ -60,17 +60,15 @@ func (s *session) preview(ctx context.Context, options planOptions, args []strin
 	if err != nil {
 		return plan.Preview{}, err
 	}
-	var known logins
-	if options.withAuth {
-		if known, err = s.docker.loginsFor(loaded.Stack); err != nil {
-			return plan.Preview{}, err
-		}
+	input, err := s.withLogins(loaded, options.withAuth)
+	if err != nil {
+		return plan.Preview{}, err
 	}
 	packed, err := manifest.Pack(loaded.Manifest)
 	if err != nil {
 		return plan.Preview{}, err
 	}
-	return dryrun.Preview(ctx, e, dryrun.Proposal{Stack: loaded.Name, Manifest: packed, Configs: loaded.Configs, Auth: known.authFor})
+	return dryrun.Preview(ctx, e, dryrun.Proposal{Stack: loaded.Name, Manifest: packed, Configs: loaded.Configs, Auth: input.Logins.AuthFor})
 }
 
 func (s *session) showPlan(preview plan.Preview, options planOptions) error {

@@ -81,7 +81,7 @@ func (s *session) loadInline(ctx context.Context, input inputFlags, args []strin
 	if noSalt == nil || ctx.Err() != nil {
 		return loaded, err
 	}
-	s.warn("the swarm's salt could not be read: " + noSalt.Error())
+	s.warn("the swarm's salt is not available: " + noSalt.Error())
 	input.options.Stdin = &piped
 	return s.load(ctx, input, args, nil)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/stackop/stackop/internal/cli/view"
+	"github.com/stackop/stackop/internal/client"
 	"github.com/stackop/stackop/internal/swarm/docker"
 	"github.com/stackop/stackop/internal/swarm/engine"
 )
@@ -43,6 +44,11 @@ func newSession(stdin io.Reader, stdout, stderr io.Writer) *session {
 		return e, nil
 	})
 	return s
+}
+
+func (s *session) client() (client.Client, error) {
+	e, err := s.engine()
+	return client.New(e), err
 }
 
 // place is the start of a warning, up to its line.

@@ -3,17 +3,14 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"reflect"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/cli/follow"
-	"github.com/stackop/stackop/internal/cli/submit"
 	"github.com/stackop/stackop/internal/cli/view"
-	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/client"
 )
 
 func newStatus(s *session) *cobra.Command {
@@ -34,17 +31,17 @@ func newStatus(s *session) *cobra.Command {
 			ctx, cancel := waiting.limit(cmd.Context())
 			defer cancel()
 			stack := args[0]
-			e, state, err := s.findStack(ctx, stack)
+			c, state, err := s.findStack(ctx, stack)
 			switch {
 			case err != nil:
 				return err
 			case watch:
-				return s.watch(ctx, e, stack, format)
+				return s.watch(ctx, c, stack, format)
 			case wait:
-				return s.awaitNewest(ctx, e, stack, waiting)
+				return s.awaitNewest(ctx, c, stack, waiting)
 			}
-			defer s.warnIfUnattended(ctx, e)
-			status := view.StatusOf(stack, state, newTaskReader(e, stack).read(ctx, state), time.Now())
+			defer s.warnIfNoController(ctx, c)
+			status := view.StatusOf(stack, state, newTaskReader(c.Engine, stack).read(ctx, state), time.Now())
 			return show(s, format, status, s.out.Status)
 		},
 	}
@@ -57,25 +54,20 @@ func newStatus(s *session) *cobra.Command {
 	return cmd
 }
 
-// awaitNewest also finds a revision that was stored a moment ago, and that the status does not list yet.
-func (s *session) awaitNewest(ctx context.Context, e engine.Engine, stack string, waiting waitOptions) error {
-	standing, err := submit.ReadStanding(ctx, e, stack)
+func (s *session) awaitNewest(ctx context.Context, c client.Client, stack string, waiting waitOptions) error {
+	id, err := c.NewestRevision(ctx, stack)
 	if err != nil {
 		return err
 	}
-	newest := standing.Newest()
-	if newest.ID == "" || (standing.State != nil && standing.State.Marks.TargetIndex > newest.Index) {
-		return fmt.Errorf("the newest revision of %s has been removed, so there is none to wait for", stack)
-	}
-	return s.await(ctx, e, stack, newest.ID, waiting)
+	return s.await(ctx, c, stack, id, waiting)
 }
 
 // watch shows a stack until the user has seen enough, or it is deleted.
-func (s *session) watch(ctx context.Context, e engine.Engine, stack string, format outputFormat) error {
-	follower := s.follower(e, stack, waitOptions{})
+func (s *session) watch(ctx context.Context, c client.Client, stack string, format outputFormat) error {
+	follower := s.follower(c, stack, waitOptions{})
 	if format.json {
 		var last view.Status
-		follower.Show = func(_ context.Context, state *v1alpha1.StackStatus) {
+		follower.OnStatus = func(_ context.Context, state *v1alpha1.StackStatus) {
 			// With the clock stopped, a soak does not make a new document every second.
 			if status := view.StatusOf(stack, state, nil, state.Clock.At.Time); !reflect.DeepEqual(status, last) {
 				last = status
@@ -91,7 +83,7 @@ func (s *session) watch(ctx context.Context, e engine.Engine, stack string, form
 		return state == nil && deleting
 	})
 	switch {
-	case errors.Is(err, context.Canceled), errors.Is(err, follow.ErrTimedOut):
+	case errors.Is(err, context.Canceled), errors.Is(err, client.ErrTimedOut):
 		return nil
 	case err == nil && !format.json:
 		s.out.Say(stack + " has been deleted.")

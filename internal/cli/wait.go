@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/utils/clock"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/cli/follow"
 	"github.com/stackop/stackop/internal/cli/view"
+	"github.com/stackop/stackop/internal/client"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
 const failureLogLines = 10
@@ -34,17 +34,17 @@ func (w *waitOptions) limit(ctx context.Context) (context.Context, context.Cance
 	if w.timeout <= 0 {
 		return context.WithCancel(ctx)
 	}
-	return context.WithTimeoutCause(ctx, w.timeout, fmt.Errorf("%w after %s", follow.ErrTimedOut, w.timeout))
+	return context.WithTimeoutCause(ctx, w.timeout, fmt.Errorf("%w after %s", client.ErrTimedOut, w.timeout))
 }
 
 // follower follows a stack and shows its progress.
-func (s *session) follower(e engine.Engine, stack string, options waitOptions) follow.Follower {
-	follower := follow.Follower{Engine: e, Clock: clock.RealClock{}, Stack: stack}
+func (s *session) follower(c client.Client, stack string, options waitOptions) client.Follower {
+	follower := client.Follower{Client: c, Stack: stack}
 	if options.quiet {
 		return follower
 	}
-	progress, reader := s.out.Progress(), newTaskReader(e, stack)
-	follower.Show = func(ctx context.Context, state *v1alpha1.StackStatus) {
+	progress, reader := s.out.Progress(), newTaskReader(c.Engine, stack)
+	follower.OnStatus = func(ctx context.Context, state *v1alpha1.StackStatus) {
 		var tasks map[string][]view.Task
 		if progress.WantsTasks() {
 			tasks = reader.read(ctx, state)
@@ -57,46 +57,51 @@ func (s *session) follower(e engine.Engine, stack string, options waitOptions) f
 }
 
 // await waits for a revision and says how it ended.
-func (s *session) await(ctx context.Context, e engine.Engine, stack, id string, options waitOptions) error {
-	outcome, err := s.follower(e, stack, options).Revision(ctx, id)
+func (s *session) await(ctx context.Context, c client.Client, stack, id string, options waitOptions) error {
+	result, err := s.follower(c, stack, options).Revision(ctx, id)
 	if err != nil {
-		return stoppedWaiting(err, stack, "rollout")
+		return stoppedWaiting(err, stack, rolloutWork)
 	}
-	return s.conclude(ctx, e, stack, outcome, options.quiet)
+	return s.printResult(ctx, c, stack, result, options)
 }
 
-// conclude says how a revision ended. Its error carries the exit code.
-func (s *session) conclude(ctx context.Context, e engine.Engine, stack string, outcome follow.Outcome, quiet bool) error {
-	if state := outcome.State; state != nil && state.Revision == outcome.Revision.Number {
-		s.warn(state.Warnings...)
+// printResult says how a revision ended. Its error carries the exit code.
+func (s *session) printResult(
+	ctx context.Context, c client.Client, stack string, result client.RevisionResult, options waitOptions,
+) error {
+	if status := result.Status; status != nil && status.Revision == result.Revision.Number {
+		s.warn(status.Warnings...)
 	}
-	ending := endingOf(stack, outcome)
+	message, code := finalMessage(stack, result)
 	printer := s.err
-	switch ending.code {
+	switch code {
 	case exitOK, exitAwaiting:
 		printer = s.out
 	case exitFailed:
-		ending.Logs = failureLogs(ctx, e, stack, outcome.State)
+		message.Logs = failureLogs(ctx, c.Engine, stack, result.Status)
 	}
-	if ending.code == exitOK && quiet {
+	if code == exitOK && options.quiet {
 		return nil
 	}
-	printer.Ending(ending.Ending)
-	return &exitError{code: ending.code}
+	printer.FinalMessage(message)
+	return &exitError{code: code}
 }
+
+// rolloutWork is the work, for stoppedWaiting, of a revision. That of an action is its verb.
+const rolloutWork = "rollout"
 
 // stoppedWaiting makes clear that the controllers have not stopped too.
 func stoppedWaiting(err error, stack, work string) error {
 	goesOn := fmt.Sprintf("The %s goes on; `stackop status %s --watch` follows it", work, stack)
-	if work == "rollout" {
+	if work == rolloutWork {
 		goesOn += fmt.Sprintf(", and `stackop abort %s` stops it", stack)
 	}
 	switch {
 	case errors.Is(err, context.Canceled):
 		return fmt.Errorf("%w\n%s", errInterrupted, goesOn)
-	case errors.Is(err, follow.ErrTimedOut):
+	case errors.Is(err, client.ErrTimedOut):
 		return fmt.Errorf("%w\n%s", err, goesOn)
-	case errors.Is(err, follow.ErrNoController):
+	case errors.Is(err, client.ErrNoController):
 		return fmt.Errorf("%w\nThe %s goes on when a controller is back", err, work)
 	default:
 		return err
@@ -115,7 +120,7 @@ func failureLogs(ctx context.Context, e engine.Engine, stack string, state *v1al
 	canaries, _ := e.Services(ctx, canariesOf(stack))
 	var logs []view.Logs
 	for _, name := range failed[:min(len(failed), mostServices)] {
-		service := stack + "_" + name
+		service := spec.FullName(stack, name)
 		for _, canary := range canaries {
 			if canary.Spec.Labels[v1alpha1.LabelSiblingOf] == name {
 				service = canary.Spec.Name

@@ -13,7 +13,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/cli/follow"
+	"github.com/stackop/stackop/internal/client"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
 )
@@ -97,9 +97,9 @@ func (f *Facts) read(ctx context.Context, e engine.Engine) error {
 		if f.Services, err = e.Services(ctx, engine.Filter{Labels: []string{v1alpha1.LabelRole}}); err != nil {
 			return err
 		}
-		statuses, err := follow.Statuses(ctx, e)
+		statuses, err := client.New(e).Statuses(ctx)
 		for _, status := range statuses {
-			f.States[follow.StackOf(status)] = status.State
+			f.States[status.Stack] = status.State
 		}
 		return err
 	})

@@ -169,7 +169,7 @@ func TestOthersTextIsNeverObeyed(t *testing.T) {
 			p.Plan(plan.Preview{Stack: text, Kept: []string{text}, Changes: []plan.ServiceChange{{
 				Service: text, Strategy: "Canary", Reason: text, Notes: []string{text}, Differences: []spec.Difference{{Field: text, From: text, To: text}},
 			}}})
-			p.Ending(Ending{Headline: text, Detail: text, Logs: []Logs{{Service: text, Lines: []string{text}}}})
+			p.FinalMessage(FinalMessage{Headline: text, Detail: text, Logs: []Logs{{Service: text, Lines: []string{text}}}})
 			p.Findings([]Finding{{Message: text, Fix: text}})
 			p.Versions(Versions{Controllers: []Controller{{Node: text, Version: text}}})
 			p.Error(text)

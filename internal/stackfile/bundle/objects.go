@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/base64"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"regexp"
@@ -130,7 +129,7 @@ func (l *loader) nameSecrets(secrets []*object) error {
 	}
 	salt, err := l.Salt()
 	if err != nil {
-		return fmt.Errorf("name the secrets: %w", err)
+		return err
 	}
 	parallel.Each(len(secrets), min(runtime.GOMAXPROCS(0), 8), func(i int) {
 		secret := secrets[i]

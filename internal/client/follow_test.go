@@ -1,4 +1,4 @@
-package follow
+package client
 
 import (
 	"context"
@@ -18,13 +18,13 @@ import (
 	"github.com/stackop/stackop/test/model"
 )
 
-func TestJudge(t *testing.T) {
+func TestStateOf(t *testing.T) {
 	pruning := &v1alpha1.StackStatus{Services: map[string]*v1alpha1.ServiceStatus{"old": {Removal: &v1alpha1.Removal{ID: "x"}}}}
 	for _, c := range []struct {
 		name     string
 		revision v1alpha1.RevisionStatus
-		state    *v1alpha1.StackStatus
-		want     Result
+		status   *v1alpha1.StackStatus
+		want     RevisionState
 	}{
 		{"unseen", v1alpha1.RevisionStatus{}, nil, Pending},
 		{"in a canary", v1alpha1.RevisionStatus{Phase: v1alpha1.PhaseCanary}, nil, Pending},
@@ -32,50 +32,50 @@ func TestJudge(t *testing.T) {
 		{"ready", v1alpha1.RevisionStatus{Phase: v1alpha1.PhaseReady}, nil, Ready},
 		{"ready and still pruning", v1alpha1.RevisionStatus{Phase: v1alpha1.PhaseReady}, pruning, Pending},
 		{"ready before the next came", v1alpha1.RevisionStatus{Phase: v1alpha1.PhaseSuperseded, WasReady: true}, pruning, Ready},
-		{"overtaken", v1alpha1.RevisionStatus{Phase: v1alpha1.PhaseSuperseded}, nil, Superseded},
+		{"superseded", v1alpha1.RevisionStatus{Phase: v1alpha1.PhaseSuperseded}, nil, Superseded},
 		{"failed", v1alpha1.RevisionStatus{Phase: v1alpha1.PhaseFailed}, nil, Failed},
 		{"invalid", v1alpha1.RevisionStatus{Phase: v1alpha1.PhaseInvalid}, nil, Invalid},
 		{"awaiting a person", v1alpha1.RevisionStatus{Phase: v1alpha1.PhaseAwaitingPromotion}, nil, AwaitingPromotion},
 	} {
-		if got := judge(c.revision, c.state).Result; got != c.want {
+		if got := stateOf(c.revision, c.status); got != c.want {
 			t.Errorf("%s: got result %d, want %d", c.name, got, c.want)
 		}
 	}
 }
 
-// stage is a swarm in which the test plays the controller. Time passes only while the follower sleeps.
-type stage struct {
+// scriptedSwarm is a swarm in which the test plays the controller. Time passes only while the follower sleeps.
+type scriptedSwarm struct {
 	*model.Swarm
 	t     *testing.T
-	clock *sleeper
+	clock *steppingClock
 	// down makes every read of a config go unanswered.
 	down bool
 }
 
-type sleeper struct {
+type steppingClock struct {
 	*clocktesting.FakeClock
 	woke func(elapsed time.Duration)
 }
 
-func (s *sleeper) After(d time.Duration) <-chan time.Time {
+func (s *steppingClock) After(d time.Duration) <-chan time.Time {
 	fired := s.FakeClock.After(d)
 	s.Step(d)
 	s.woke(s.Since(model.Epoch))
 	return fired
 }
 
-func newStage(t *testing.T) *stage {
-	return &stage{Swarm: model.New(model.Options{}), t: t, clock: &sleeper{FakeClock: clocktesting.NewFakeClock(model.Epoch)}}
+func newScriptedSwarm(t *testing.T) *scriptedSwarm {
+	return &scriptedSwarm{Swarm: model.New(model.Options{}), t: t, clock: &steppingClock{FakeClock: clocktesting.NewFakeClock(model.Epoch)}}
 }
 
-func (s *stage) Config(ctx context.Context, name string) (swarm.Config, error) {
+func (s *scriptedSwarm) Config(ctx context.Context, name string) (swarm.Config, error) {
 	if s.down {
 		return swarm.Config{}, engine.NewError(engine.ErrUnknownOutcome, "The swarm does not have a leader")
 	}
 	return s.Swarm.Config(ctx, name)
 }
 
-func (s *stage) put(name string, labels map[string]string) string {
+func (s *scriptedSwarm) put(name string, labels map[string]string) string {
 	s.t.Helper()
 	config, err := s.Swarm.Config(s.t.Context(), name)
 	if err != nil {
@@ -89,11 +89,11 @@ func (s *stage) put(name string, labels map[string]string) string {
 	return config.ID
 }
 
-func (s *stage) beat() {
+func (s *scriptedSwarm) beat() {
 	s.put(v1alpha1.ControllerNamePrefix+"a", map[string]string{v1alpha1.LabelKind: string(v1alpha1.KindController)})
 }
 
-func (s *stage) report(revisions ...v1alpha1.RevisionStatus) {
+func (s *scriptedSwarm) setStatus(revisions ...v1alpha1.RevisionStatus) {
 	s.t.Helper()
 	newest := revisions[len(revisions)-1].Number
 	labels, err := store.StatusLabels("shop", &v1alpha1.StackStatus{Revision: newest, Revisions: revisions, Marks: v1alpha1.Marks{Revision: newest}})
@@ -103,40 +103,40 @@ func (s *stage) report(revisions ...v1alpha1.RevisionStatus) {
 	s.put(store.StatusName("shop"), labels)
 }
 
-func (s *stage) follow(ctx context.Context, id string, woke func(elapsed time.Duration)) (Outcome, error) {
+func (s *scriptedSwarm) follow(ctx context.Context, id string, woke func(elapsed time.Duration)) (RevisionResult, error) {
 	s.clock.woke = woke
-	return Follower{Engine: s, Clock: s.clock, Stack: "shop"}.Revision(ctx, id)
+	return Follower{Client: Client{Engine: s, Clock: s.clock}, Stack: "shop"}.Revision(ctx, id)
 }
 
 func TestWaitsForItsOwnRevision(t *testing.T) {
-	s := newStage(t)
+	s := newScriptedSwarm(t)
 	id := s.put("ours", nil)
-	s.report(v1alpha1.RevisionStatus{Number: 1, ID: "earlier", Phase: v1alpha1.PhaseReady})
-	outcome, err := s.follow(t.Context(), id, func(elapsed time.Duration) {
+	s.setStatus(v1alpha1.RevisionStatus{Number: 1, ID: "earlier", Phase: v1alpha1.PhaseReady})
+	result, err := s.follow(t.Context(), id, func(elapsed time.Duration) {
 		s.beat()
 		if elapsed >= time.Minute {
-			s.report(v1alpha1.RevisionStatus{Number: 2, ID: id, Phase: v1alpha1.PhaseFailed})
+			s.setStatus(v1alpha1.RevisionStatus{Number: 2, ID: id, Phase: v1alpha1.PhaseFailed})
 		}
 	})
-	if err != nil || outcome.Result != Failed || outcome.Revision.Number != 2 {
-		t.Fatalf("got %+v, %v; want revision 2 Failed", outcome, err)
+	if err != nil || result.State != Failed || result.Revision.Number != 2 {
+		t.Fatalf("got %+v, %v; want revision 2 Failed", result, err)
 	}
 }
 
 func TestARevisionThatIsGone(t *testing.T) {
-	for want, later := range map[Result]bool{Removed: false, Superseded: true} {
-		s := newStage(t)
+	for want, later := range map[RevisionState]bool{Removed: false, Superseded: true} {
+		s := newScriptedSwarm(t)
 		if later {
-			s.report(v1alpha1.RevisionStatus{Number: 2, ID: "later", Phase: v1alpha1.PhaseCanary})
+			s.setStatus(v1alpha1.RevisionStatus{Number: 2, ID: "later", Phase: v1alpha1.PhaseCanary})
 		}
-		if outcome, err := s.follow(t.Context(), "gone", nil); err != nil || outcome.Result != want {
-			t.Errorf("with a later revision %t: got %+v, %v; want result %d", later, outcome, err, want)
+		if result, err := s.follow(t.Context(), "gone", nil); err != nil || result.State != want {
+			t.Errorf("with a later revision %t: got %+v, %v; want result %d", later, result, err, want)
 		}
 	}
 }
 
 func TestGivesUpWhenNoControllerBeats(t *testing.T) {
-	s := newStage(t)
+	s := newScriptedSwarm(t)
 	const lastBeat = 30 * time.Second
 	_, err := s.follow(t.Context(), s.put("ours", nil), func(elapsed time.Duration) {
 		if elapsed <= lastBeat {
@@ -150,22 +150,22 @@ func TestGivesUpWhenNoControllerBeats(t *testing.T) {
 }
 
 func TestAnElectionIsNotADeadController(t *testing.T) {
-	s := newStage(t)
+	s := newScriptedSwarm(t)
 	id := s.put("ours", nil)
 	s.beat()
-	outcome, err := s.follow(t.Context(), id, func(elapsed time.Duration) {
+	result, err := s.follow(t.Context(), id, func(elapsed time.Duration) {
 		s.down = elapsed > 5*time.Second && elapsed < time.Minute
 		if elapsed >= time.Minute+10*time.Second {
-			s.report(v1alpha1.RevisionStatus{Number: 1, ID: id, Phase: v1alpha1.PhaseReady})
+			s.setStatus(v1alpha1.RevisionStatus{Number: 1, ID: id, Phase: v1alpha1.PhaseReady})
 		}
 	})
-	if err != nil || outcome.Result != Ready {
-		t.Fatalf("got %+v, %v; want Ready", outcome, err)
+	if err != nil || result.State != Ready {
+		t.Fatalf("got %+v, %v; want Ready", result, err)
 	}
 }
 
 func TestGivesUpOnASwarmThatStaysSilent(t *testing.T) {
-	s := newStage(t)
+	s := newScriptedSwarm(t)
 	s.down = true
 	if _, err := s.follow(t.Context(), "ours", func(time.Duration) {}); !errors.Is(err, engine.ErrUnknownOutcome) || s.clock.Since(model.Epoch) < maxSilence {
 		t.Fatalf("got %v after %s", err, s.clock.Since(model.Epoch))
@@ -173,7 +173,7 @@ func TestGivesUpOnASwarmThatStaysSilent(t *testing.T) {
 }
 
 func TestTheCauseOfACancelledWaitIsKept(t *testing.T) {
-	s := newStage(t)
+	s := newScriptedSwarm(t)
 	ctx, cancel := context.WithCancelCause(t.Context())
 	_, err := s.follow(ctx, s.put("ours", nil), func(time.Duration) { cancel(fmt.Errorf("%w after 1s", ErrTimedOut)) })
 	if !errors.Is(err, ErrTimedOut) {
@@ -182,12 +182,12 @@ func TestTheCauseOfACancelledWaitIsKept(t *testing.T) {
 }
 
 func TestRequireController(t *testing.T) {
-	s := newStage(t)
-	if err := RequireController(t.Context(), s); !errors.Is(err, ErrNoController) || !strings.Contains(err.Error(), "stackop install") {
+	s := newScriptedSwarm(t)
+	if err := New(s).RequireController(t.Context(), "nothing was stored"); !errors.Is(err, ErrNoController) || !strings.Contains(err.Error(), "stackop install") {
 		t.Errorf("with none: %v", err)
 	}
 	s.beat()
-	if err := RequireController(t.Context(), s); err != nil {
+	if err := New(s).RequireController(t.Context(), "nothing was stored"); err != nil {
 		t.Errorf("with one: %v", err)
 	}
 }

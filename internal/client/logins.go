@@ -1,4 +1,4 @@
-package cli
+package client
 
 import (
 	"fmt"
@@ -9,24 +9,25 @@ import (
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
-// logins are the user's registry credentials, by host. Nil holds none.
-type logins secrets.Credentials
+// Logins are registry credentials, by host. A nil Logins holds none.
+type Logins secrets.Credentials
 
-// loginsFor asks once for each registry that a stack pulls from, and for no other: a credential helper is a program to start.
-func (d dockerSettings) loginsFor(stack *spec.Stack) (logins, error) {
-	found := logins{}
+// LoginsFor collects the logins that a stack needs. authFor returns the encoded login for an image's registry. It is
+// called once for each registry that the stack pulls from and for no other, because it may start a credential helper.
+func LoginsFor(stack *spec.Stack, authFor func(image string) (string, error)) (Logins, error) {
+	found := Logins{}
 	for _, image := range imagesOf(stack) {
 		host := secrets.RegistryOf(image)
 		if _, asked := found[host]; asked || host == "" {
 			continue
 		}
-		encoded, err := d.authFor(image)
+		encoded, err := authFor(image)
 		if err != nil {
-			return nil, fmt.Errorf("read the login for %s: %w", host, err)
+			return nil, fmt.Errorf("cannot read the login for %s: %w", host, err)
 		}
 		login, err := registry.DecodeAuthConfig(encoded)
 		if err != nil {
-			return nil, fmt.Errorf("read the login for %s: %w", host, err)
+			return nil, fmt.Errorf("cannot read the login for %s: %w", host, err)
 		}
 		found[host] = *login
 	}
@@ -46,8 +47,8 @@ func imagesOf(stack *spec.Stack) (images []string) {
 	return images
 }
 
-// authFor returns the encoded login for an image's registry, or nothing.
-func (l logins) authFor(image string) string {
+// AuthFor returns the encoded login for an image's registry, or nothing.
+func (l Logins) AuthFor(image string) string {
 	login, found := l[secrets.RegistryOf(image)]
 	if !found {
 		return ""

@@ -1,0 +1,75 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/text"
+)
+
+// stalePinsTimeout keeps a registry that is down from delaying a deploy that does not need it.
+const stalePinsTimeout = 3 * time.Second
+
+// StalePins returns a warning for each tag that has moved since the stable revision of status pinned it, and that
+// input leaves pinned. status may be nil.
+func (c Client) StalePins(ctx context.Context, input Input, status *v1alpha1.StackStatus) (warnings []string) {
+	if status == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, stalePinsTimeout)
+	defer cancel()
+	services, _ := c.pinnedServices(ctx, input, status.Stable, v1alpha1.ImagesPinned)
+	for _, tag := range c.movedTags(ctx, services, input.Logins) {
+		if tag.err == nil {
+			warnings = append(warnings, fmt.Sprintf(
+				"the tag %s has moved, and the old digest stays pinned for %s; --resolve-image always deploys the new one",
+				tag.reference, text.List(tag.services)))
+		}
+	}
+	return warnings
+}
+
+// StalePinsOfAdoption is StalePins for a rollout that adopted a stack, whose images had no pins until then.
+// before and after are the stack's status on either side of the rollout. For any other rollout it returns nothing.
+func (c Client) StalePinsOfAdoption(ctx context.Context, input Input, before, after *v1alpha1.StackStatus) []string {
+	if !input.Stack.Adopt || (before != nil && before.Stable != "") {
+		return nil
+	}
+	return c.StalePins(ctx, input, after)
+}
+
+// movedUnderRefresh returns a tag whose move makes a new revision of unchanged input, if there is one.
+func (c Client) movedUnderRefresh(
+	ctx context.Context, input Input, record v1alpha1.RecordKey,
+) (reference string, warnings []string, err error) {
+	services, err := c.pinnedServices(ctx, input, record, v1alpha1.ImagesRefresh)
+	for _, tag := range c.movedTags(ctx, services, input.Logins) {
+		if tag.err == nil {
+			return tag.reference, warnings, nil
+		}
+		warnings = append(warnings, fmt.Sprintf(
+			"%s stays as it is, because the registry did not say whether it has moved: %v", tag.reference, tag.err))
+	}
+	return "", warnings, err
+}
+
+// pinnedServices returns the services of a Record to which input gives the same image reference, and this policy.
+func (c Client) pinnedServices(
+	ctx context.Context, input Input, key v1alpha1.RecordKey, policy v1alpha1.ImagePolicy,
+) ([]spec.Service, error) {
+	if !slices.ContainsFunc(input.Stack.Services, func(s spec.Service) bool { return s.Images == policy }) {
+		return nil, nil
+	}
+	record, err := c.record(ctx, input.Name, key)
+	if record == nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(record.Services, func(pinned spec.Service) bool {
+		want := input.Stack.Service(pinned.Name)
+		return want == nil || want.Images != policy || want.Reference() != pinned.Reference()
+	}), nil
+}

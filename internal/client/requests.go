@@ -1,0 +1,126 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/docker/docker/api/types/swarm"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/store"
+)
+
+// requests are the revisions and actions of one stack, whether or not a controller has answered them.
+type requests struct {
+	stack string
+	// status is nil if the stack has none.
+	status    *v1alpha1.StackStatus
+	revisions []store.Revision
+	actions   []store.Action
+}
+
+// requestsBefore reads what decides whether manifest makes a new revision.
+func (c Client) requestsBefore(ctx context.Context, stack string, manifest []byte) (requests, error) {
+	found, err := c.labelledRequests(ctx, stack)
+	if _, unchanged := found.unchanged(manifest); err != nil || !unchanged {
+		return found, err
+	}
+	// Storing nothing is right only if no delete or newer manifest is about to be answered.
+	return c.allRequests(ctx, stack, found.status)
+}
+
+// labelledRequests is cheap, but misses a request that was stored with no label and has not been answered yet.
+func (c Client) labelledRequests(ctx context.Context, stack string) (requests, error) {
+	found := requests{stack: stack}
+	var revisions, actions []swarm.Config
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		found.status, err = c.Status(ctx, stack)
+		return err
+	})
+	group.Go(func() (err error) {
+		revisions, err = c.Engine.Configs(ctx, labelled(v1alpha1.KindStack, stack))
+		return err
+	})
+	group.Go(func() (err error) {
+		actions, err = c.Engine.Configs(ctx, labelled(v1alpha1.KindAction, stack))
+		return err
+	})
+	err := group.Wait()
+	for _, config := range revisions {
+		found.revisions = append(found.revisions, store.RevisionOf(config))
+	}
+	for _, config := range actions {
+		found.actions = append(found.actions, store.ActionOf(config))
+	}
+	return found, err
+}
+
+// allRequests also finds the requests that have no label. No filter matches those, so it lists every config.
+func (c Client) allRequests(ctx context.Context, stack string, status *v1alpha1.StackStatus) (requests, error) {
+	found := requests{stack: stack, status: status}
+	configs, err := c.Engine.Configs(ctx, engine.Filter{})
+	for _, config := range configs {
+		switch class := store.Classify(config); {
+		case class.Stack != stack:
+		case class.Kind == v1alpha1.KindStack:
+			found.revisions = append(found.revisions, store.RevisionOf(config))
+		case class.Kind == v1alpha1.KindAction:
+			found.actions = append(found.actions, store.ActionOf(config))
+		}
+	}
+	return found, err
+}
+
+// unchanged returns the newest revision, and whether it has exactly this manifest and is still to be rolled out.
+func (r requests) unchanged(manifest []byte) (v1alpha1.RevisionStatus, bool) {
+	newest := r.newest()
+	status := r.statusOf(newest)
+	switch status.Phase {
+	case v1alpha1.PhaseInvalid, v1alpha1.PhaseSuperseded, v1alpha1.PhaseOrphaned:
+		return status, false
+	default:
+		return status, newest.ID != "" && bytes.Equal(newest.Spec.Data, manifest) && !r.undoneAfter(newest.Index)
+	}
+}
+
+// newest is the revision that was stored last. Its ID is empty if there is none.
+func (r requests) newest() (newest store.Revision) {
+	for _, revision := range r.revisions {
+		if revision.Index > newest.Index {
+			newest = revision
+		}
+	}
+	return newest
+}
+
+// statusOf prefers the stack's status, because the revision's own labels are written later.
+func (r requests) statusOf(revision store.Revision) v1alpha1.RevisionStatus {
+	if listed := store.RevisionByID(r.status, revision.ID); listed != nil {
+		return *listed
+	}
+	return revision.Status()
+}
+
+// undoneAfter reports whether a request that came after the revision at index has undone it, or is about to.
+func (r requests) undoneAfter(index uint64) bool {
+	if s := r.status; s != nil && (s.Marks.TargetIndex > index || (s.Deletion != nil && s.Deletion.Index > index)) {
+		return true
+	}
+	undoing := []v1alpha1.Verb{v1alpha1.VerbDelete, v1alpha1.VerbRollback, v1alpha1.VerbAbort}
+	return slices.ContainsFunc(r.actions, func(action store.Action) bool {
+		return slices.Contains(undoing, action.Request.Verb) && action.Index > index && !action.Finished()
+	})
+}
+
+// lastIndex is the Raft index of the newest request of any kind.
+func (r requests) lastIndex() uint64 {
+	index := r.newest().Index
+	for _, action := range r.actions {
+		index = max(index, action.Index)
+	}
+	return index
+}

@@ -1,0 +1,78 @@
+package client
+
+import (
+	"context"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/secrets"
+	"github.com/stackop/stackop/internal/stackfile/bundle"
+	"github.com/stackop/stackop/internal/stackfile/manifest"
+)
+
+// Input is a stack to deploy.
+type Input struct {
+	*bundle.Bundle
+	// Logins are sealed and stored for the controllers. They may be nil.
+	Logins Logins
+}
+
+// Submission is what Submit did.
+type Submission struct {
+	// RevisionID is the config ID of the revision to follow.
+	RevisionID string
+	// StoredAs is the name of that config, or empty if the input equals the newest revision and none was stored.
+	StoredAs string
+	// MovedTag is set if the input equals the newest revision, and a new one was stored because this tag has moved.
+	MovedTag string
+	// Retry is set if the input equals the newest revision, and that has Failed. It is the action that would try it
+	// again. Submit leaves it to the caller whether to submit it.
+	Retry *v1alpha1.ActionSpec
+	// Before is the stack's status from before the submission, or nil if it had none.
+	Before   *v1alpha1.StackStatus
+	Warnings []string
+}
+
+// Submit stores input as its stack's next revision, unless it equals the newest one. It does not wait for the
+// controllers. With an error, the Submission says what had been done by then.
+func (c Client) Submit(ctx context.Context, input Input) (Submission, error) {
+	packed, err := manifest.Pack(input.Manifest)
+	if err != nil {
+		return Submission{}, err
+	}
+	// These are stored for unchanged input too: a login may have been renewed, or an object removed.
+	if err := secrets.Publish(ctx, c.Engine, input.Name, secrets.Credentials(input.Logins)); err != nil {
+		return Submission{}, err
+	}
+	if err := c.storeContent(ctx, input.Bundle); err != nil {
+		return Submission{}, err
+	}
+	earlier, err := c.requestsBefore(ctx, input.Name, packed)
+	if err != nil {
+		return Submission{}, err
+	}
+
+	submission := Submission{Before: earlier.status}
+	if newest, unchanged := earlier.unchanged(packed); unchanged {
+		submission.MovedTag, submission.Warnings, err = c.movedUnderRefresh(ctx, input, newest.Record)
+		if err != nil {
+			return submission, err
+		}
+		if submission.MovedTag == "" {
+			submission.RevisionID, submission.Retry = newest.ID, retryIfFailed(input.Name, newest)
+			return submission, nil
+		}
+	}
+	submission.RevisionID, submission.StoredAs, err = c.storeRevision(ctx, earlier, packed)
+	if err != nil {
+		return submission, err
+	}
+	// Until now no revision named the content, so the controllers may have collected it when another became Ready.
+	return submission, c.storeContent(ctx, input.Bundle)
+}
+
+func retryIfFailed(stack string, revision v1alpha1.RevisionStatus) *v1alpha1.ActionSpec {
+	if revision.Phase != v1alpha1.PhaseFailed {
+		return nil
+	}
+	return &v1alpha1.ActionSpec{Stack: stack, Verb: v1alpha1.VerbRetry, Revision: revision.Number}
+}
