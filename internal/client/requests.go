@@ -23,24 +23,42 @@ type requests struct {
 }
 
 // requestsBefore reads what decides whether manifest makes a new revision.
+//
+// Storing nothing is right only if no delete or newer manifest is waiting for an answer, and those may have no label.
+// So unchanged input needs the list of every config. Changed input is stored whatever else is waiting, and is spared
+// that list, which grows with the swarm.
 func (c Client) requestsBefore(ctx context.Context, stack string, manifest []byte) (requests, error) {
-	found, err := c.labelledRequests(ctx, stack)
+	status, err := c.Status(ctx, stack)
+	if err != nil {
+		return requests{}, err
+	}
+	if c.targetHas(ctx, status, manifest) {
+		return c.allRequests(ctx, stack, status)
+	}
+	found, err := c.labelledRequests(ctx, stack, status)
 	if _, unchanged := found.unchanged(manifest); err != nil || !unchanged {
 		return found, err
 	}
-	// Storing nothing is right only if no delete or newer manifest is about to be answered.
-	return c.allRequests(ctx, stack, found.status)
+	// The input equals a revision that was stored a moment ago, and that the status does not list yet.
+	return c.allRequests(ctx, stack, status)
+}
+
+// targetHas reports whether the target revision is known to have exactly this manifest. It only chooses how the
+// requests are listed, so a failed read counts as no.
+func (c Client) targetHas(ctx context.Context, status *v1alpha1.StackStatus, manifest []byte) bool {
+	target := store.Target(status)
+	if target == nil {
+		return false
+	}
+	config, err := c.Engine.Config(ctx, target.ID)
+	return err == nil && bytes.Equal(config.Spec.Data, manifest)
 }
 
 // labelledRequests is cheap, but misses a request that was stored with no label and has not been answered yet.
-func (c Client) labelledRequests(ctx context.Context, stack string) (requests, error) {
-	found := requests{stack: stack}
+func (c Client) labelledRequests(ctx context.Context, stack string, status *v1alpha1.StackStatus) (requests, error) {
+	found := requests{stack: stack, status: status}
 	var revisions, actions []swarm.Config
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) {
-		found.status, err = c.Status(ctx, stack)
-		return err
-	})
 	group.Go(func() (err error) {
 		revisions, err = c.Engine.Configs(ctx, labelled(v1alpha1.KindStack, stack))
 		return err

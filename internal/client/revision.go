@@ -48,12 +48,16 @@ func (c Client) storeRevision(ctx context.Context, earlier requests, manifest []
 
 // NewestRevision returns the config ID of the revision that was stored last, even if the status does not list it yet.
 func (c Client) NewestRevision(ctx context.Context, stack string) (id string, err error) {
-	stored, err := c.labelledRequests(ctx, stack)
+	status, err := c.Status(ctx, stack)
+	if err != nil {
+		return "", err
+	}
+	stored, err := c.labelledRequests(ctx, stack, status)
 	if err != nil {
 		return "", err
 	}
 	newest := stored.newest()
-	if newest.ID == "" || (stored.status != nil && stored.status.Marks.TargetIndex > newest.Index) {
+	if newest.ID == "" || (status != nil && status.Marks.TargetIndex > newest.Index) {
 		return "", fmt.Errorf("the newest revision of %s has been removed, so there is none to wait for", stack)
 	}
 	return newest.ID, nil

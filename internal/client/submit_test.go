@@ -2,7 +2,9 @@ package client
 
 import (
 	"context"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/docker/docker/api/types/swarm"
@@ -64,7 +66,7 @@ func mustStore(t *testing.T, e engine.Engine, earlier requests, manifest string)
 
 func requestsOf(t *testing.T, e engine.Engine, stack string) requests {
 	t.Helper()
-	earlier, err := New(e).labelledRequests(t.Context(), stack)
+	earlier, err := New(e).labelledRequests(t.Context(), stack, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -221,5 +223,68 @@ func TestALostAnswerDoesNotFailTheContent(t *testing.T) {
 	content := &bundle.Bundle{Configs: []swarm.ConfigSpec{store.Labelled("a-1", nil)}}
 	if err := New(&losingEngine{Engine: s}).storeContent(t.Context(), content); err != nil {
 		t.Error(err)
+	}
+}
+
+// listCounter records the filter of each list of configs.
+type listCounter struct {
+	engine.Engine
+	mu    sync.Mutex
+	lists []engine.Filter
+}
+
+func (l *listCounter) Configs(ctx context.Context, filter engine.Filter) ([]swarm.Config, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.lists = append(l.lists, filter)
+	return l.Engine.Configs(ctx, filter)
+}
+
+func TestSubmitListsTheRequestsOnce(t *testing.T) {
+	deployed := inputOf(t, "services: {web: {image: 'app:1'}}")
+	changed := inputOf(t, "services: {web: {image: 'app:2'}}")
+	everything := []engine.Filter{{}}
+	for _, c := range []struct {
+		name  string
+		input Input
+		// unlabelled is stored with no label just before, as the stock CLI would.
+		unlabelled []byte
+		wantLists  []engine.Filter
+		wantStored bool
+	}{
+		{name: "unchanged input", input: deployed, wantLists: everything},
+		{
+			name: "unchanged input after a delete", input: deployed, wantLists: everything, wantStored: true,
+			unlabelled: manifest.EncodeAction(v1alpha1.ActionSpec{Stack: "shop", Verb: v1alpha1.VerbDelete}),
+		},
+		{
+			name: "unchanged input after another manifest", input: deployed, wantLists: everything, wantStored: true,
+			unlabelled: changed.Manifest,
+		},
+		{
+			name: "changed input", input: changed, wantStored: true,
+			wantLists: []engine.Filter{labelled(v1alpha1.KindAction, "shop"), labelled(v1alpha1.KindStack, "shop")},
+		},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			s := newScriptedSwarm(t)
+			id := mustSubmit(t, s, deployed).RevisionID
+			s.setStatus(v1alpha1.RevisionStatus{Number: 1, ID: id, Phase: v1alpha1.PhaseReady})
+			if c.unlabelled != nil {
+				byHand := swarm.ConfigSpec{Annotations: swarm.Annotations{Name: "by-hand"}, Data: c.unlabelled}
+				if _, err := s.CreateConfig(t.Context(), byHand); err != nil {
+					t.Fatal(err)
+				}
+			}
+
+			counter := &listCounter{Engine: s}
+			if stored := mustSubmit(t, counter, c.input).StoredAs != ""; stored != c.wantStored {
+				t.Errorf("a revision was stored: %t, want %t", stored, c.wantStored)
+			}
+			slices.SortFunc(counter.lists, func(a, b engine.Filter) int { return slices.Compare(a.Labels, b.Labels) })
+			if diff := cmp.Diff(c.wantLists, counter.lists); diff != "" {
+				t.Errorf("lists of configs (-want +got):\n%s", diff)
+			}
+		})
 	}
 }
