@@ -1,6 +1,7 @@
 package store
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -48,4 +49,22 @@ func Summary(state, detail string) string {
 func SplitSummary(summary string) (state, detail string) {
 	state, detail, _ = strings.Cut(summary, separator)
 	return state, detail
+}
+
+// SummarySays reports whether a Summary already says what a Change.Detail does, so that a view need not repeat it.
+// "Rolling 1/2" says "1/2 tasks up", and "Waiting" says "waiting".
+func SummarySays(summary, changeDetail string) bool {
+	state, detail := SplitSummary(summary)
+	word, tasks, _ := strings.Cut(state, " ")
+	return strings.Contains(detail, changeDetail) || strings.EqualFold(word, changeDetail) ||
+		changeDetail == tasks+" tasks up"
+}
+
+// warningPosition matches the file and line with which tree.Error starts a warning.
+var warningPosition = regexp.MustCompile(`^.*?\bline \d+: `)
+
+// WarningWithoutPosition returns an entry of StackStatus.Warnings without its file and line. The rest is the same
+// whether the warning was made from a user's file or from the manifest that was stored for it.
+func WarningWithoutPosition(warning string) string {
+	return warningPosition.ReplaceAllString(warning, "")
 }

@@ -1,6 +1,10 @@
 package store
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/stackop/stackop/internal/stackfile/tree"
+)
 
 // The literal texts are what format 1 stored, and must stay readable.
 
@@ -43,6 +47,40 @@ func TestSummary(t *testing.T) {
 		state, detail := SplitSummary(stored)
 		if state != parts[0] || detail != parts[1] || Summary(state, detail) != stored {
 			t.Errorf("%q reads as %q and %q", stored, state, detail)
+		}
+	}
+}
+
+func TestSummarySays(t *testing.T) {
+	for _, c := range []struct {
+		summary, detail string
+		want            bool
+	}{
+		{"Canary, stable 2/2: soaking for 30s; drifted: env", "soaking for 30s", true},
+		{"Waiting 2/2", "waiting", true},
+		{"Rolling 1/2: it has a volume", "1/2 tasks up", true},
+		{"Rolling 1/2: it has a volume", "2/2 tasks up", false},
+		{"Creating 0/1", "no suitable node", false},
+	} {
+		if got := SummarySays(c.summary, c.detail); got != c.want {
+			t.Errorf("SummarySays(%q, %q) = %t", c.summary, c.detail, got)
+		}
+	}
+}
+
+func TestWarningWithoutPosition(t *testing.T) {
+	const rest = "services.web.ports: is lost to line 9: list it again"
+	written := tree.Error{
+		Position: tree.Position{File: "compose.yml", Line: 4},
+		Field:    "services.web.ports", Cause: "is lost to line 9: list it again",
+	}
+	for warning, want := range map[string]string{
+		written.Error():       rest,
+		"line 12: " + rest:    rest,
+		"web: deadline 5: no": "web: deadline 5: no",
+	} {
+		if got := WarningWithoutPosition(warning); got != want {
+			t.Errorf("WarningWithoutPosition(%q) = %q, want %q", warning, got, want)
 		}
 	}
 }
