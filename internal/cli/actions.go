@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/cli/view"
 	"github.com/stackop/stackop/internal/client"
 	"github.com/stackop/stackop/internal/swarm/store"
+	"github.com/stackop/stackop/internal/text"
 )
 
 // verbs describes the commands that create an Action.
@@ -91,11 +91,11 @@ func newActions(s *session) []*cobra.Command {
 		options.waiting.addTo(cmd)
 		if v.revision != "" {
 			cmd.Flags().IntVar(&options.request.Revision, "revision", 0, v.revision)
-			completeFlag(cmd, "revision", s.completeFromState(revisionNumbers))
+			completeFlag(cmd, "revision", s.completeFromStatus(revisionNumbers))
 		}
 		if v.service != "" {
 			cmd.Flags().StringVar(&options.request.Service, "service", "", v.service)
-			completeFlag(cmd, "service", s.completeFromState(serviceNames))
+			completeFlag(cmd, "service", s.completeFromStatus(serviceNames))
 		}
 		if v.rollsOut {
 			cmd.Flags().BoolVar(&options.wait, "wait", false, "Wait for the rollout that follows, and exit as apply would")
@@ -167,7 +167,7 @@ func (s *session) runAction(
 
 func (s *session) confirmDelete(ctx context.Context, stack string, services int) error {
 	fmt.Fprintf(s.stderr, "This removes the %s of %s, with its networks, configs, secrets and history. Volumes stay.\nDelete %[2]s? [y/N] ",
-		view.Count(services, "service"), stack)
+		text.Count(services, "service"), stack)
 	answers := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(s.stdin).ReadString('\n')

@@ -73,9 +73,9 @@ func (u *user) withController() *user {
 	return u
 }
 
-func (u *user) withStatus(stack string, state v1alpha1.StackStatus) *user {
+func (u *user) withStatus(stack string, status v1alpha1.StackStatus) *user {
 	u.t.Helper()
-	labels, err := store.StatusLabels(stack, &state)
+	labels, err := store.StatusLabels(stack, &status)
 	if err == nil {
 		_, err = u.swarm.CreateConfig(u.t.Context(), store.Labelled(store.StatusName(stack), labels))
 	}
@@ -196,7 +196,7 @@ func TestCompletion(t *testing.T) {
 }
 
 func TestFinalMessages(t *testing.T) {
-	state := &v1alpha1.StackStatus{Revision: 7, StableRevision: 6}
+	status := &v1alpha1.StackStatus{Revision: 7, StableRevision: 6}
 	for result, want := range map[client.RevisionState]struct {
 		code  int
 		words string
@@ -209,7 +209,7 @@ func TestFinalMessages(t *testing.T) {
 		client.AwaitingPromotion: {7, "stackop promote shop --revision 7"},
 	} {
 		var out bytes.Buffer
-		message, code := finalMessage("shop", client.RevisionResult{State: result, Status: state, Revision: v1alpha1.RevisionStatus{Number: 7, Message: "the cause"}})
+		message, code := finalMessage("shop", client.RevisionResult{State: result, Status: status, Revision: v1alpha1.RevisionStatus{Number: 7, Message: "the cause"}})
 		newSession(nil, &out, &out).out.FinalMessage(message)
 		if code != want.code || !strings.Contains(out.String(), want.words) {
 			t.Errorf("want exit %d and %q, got %d and\n%s", want.code, want.words, code, &out)

@@ -25,7 +25,7 @@ func (s *session) completeFromSwarm(list func(ctx context.Context, c client.Clie
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		ctx, cancel := context.WithTimeout(cmd.Context(), glanceTimeout)
+		ctx, cancel := context.WithTimeout(cmd.Context(), optionalReadTimeout)
 		defer cancel()
 		return list(ctx, c, args), cobra.ShellCompDirectiveNoFileComp
 	}
@@ -45,31 +45,31 @@ func (s *session) completeStack() cobra.CompletionFunc {
 	})
 }
 
-// completeFromState completes a flag from the stack that the command names.
-func (s *session) completeFromState(list func(*v1alpha1.StackStatus) []string) cobra.CompletionFunc {
+// completeFromStatus completes a flag from the stack that the command names.
+func (s *session) completeFromStatus(list func(*v1alpha1.StackStatus) []string) cobra.CompletionFunc {
 	return s.completeFromSwarm(func(ctx context.Context, c client.Client, args []string) []string {
 		if len(args) == 0 {
 			return nil
 		}
-		state, _ := c.Status(ctx, args[0])
-		if state == nil {
+		status, _ := c.Status(ctx, args[0])
+		if status == nil {
 			return nil
 		}
-		return list(state)
+		return list(status)
 	})
 }
 
-func serviceNames(state *v1alpha1.StackStatus) []string {
+func serviceNames(status *v1alpha1.StackStatus) []string {
 	var names []string
-	for _, name := range slices.Sorted(maps.Keys(state.Services)) {
-		names = append(names, described(name, state.Services[name].Summary))
+	for _, name := range slices.Sorted(maps.Keys(status.Services)) {
+		names = append(names, described(name, status.Services[name].Summary))
 	}
 	return names
 }
 
-func revisionNumbers(state *v1alpha1.StackStatus) []string {
+func revisionNumbers(status *v1alpha1.StackStatus) []string {
 	var numbers []string
-	for _, revision := range state.Revisions {
+	for _, revision := range status.Revisions {
 		numbers = append(numbers, described(strconv.Itoa(revision.Number), string(revision.Phase)))
 	}
 	return numbers

@@ -6,8 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/utils/clock"
 
-	"github.com/stackop/stackop/internal/cli/doctor"
-	"github.com/stackop/stackop/internal/cli/view"
+	"github.com/stackop/stackop/internal/report/doctor"
 	"github.com/stackop/stackop/internal/version"
 )
 
@@ -35,7 +34,7 @@ controller, which takes up to 5 seconds, or 15 if one is dead.`,
 			if err := show(s, format, findings, s.out.Findings); err != nil {
 				return err
 			}
-			if slices.ContainsFunc(findings, func(f view.Finding) bool { return f.Level == view.Problem }) {
+			if slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Level == doctor.Problem }) {
 				return &exitError{code: exitOther}
 			}
 			return nil

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stackop/stackop/controllers/stack/load"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
-	"github.com/stackop/stackop/internal/cli/view"
+	"github.com/stackop/stackop/internal/report"
 )
 
 func newList(s *session) *cobra.Command {
@@ -24,16 +24,12 @@ func newList(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			statuses, err := c.Statuses(cmd.Context())
+			stacks, err := report.List(cmd.Context(), c)
 			if err != nil {
 				return err
 			}
-			stacks := []view.Summary{}
-			for _, status := range statuses {
-				stacks = append(stacks, view.SummaryOf(status.Stack, status.Config))
-			}
 			defer s.warnIfNoController(cmd.Context(), c)
-			return show(s, format, stacks, func(stacks []view.Summary) { s.out.List(stacks, time.Now()) })
+			return show(s, format, stacks, func(stacks []report.Summary) { s.out.List(stacks, time.Now()) })
 		},
 	}
 	format.addTo(cmd)
@@ -53,7 +49,7 @@ func newHistory(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return show(s, format, view.HistoryOf(snap), func(history []view.Revision) { s.out.History(history, time.Now()) })
+			return show(s, format, report.HistoryOf(snap), func(history []report.Revision) { s.out.History(history, time.Now()) })
 		},
 	}
 	format.addTo(cmd)

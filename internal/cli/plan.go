@@ -6,10 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stackop/stackop/controllers/stack/dryrun"
-	"github.com/stackop/stackop/controllers/stack/plan"
-	"github.com/stackop/stackop/internal/cli/view"
-	"github.com/stackop/stackop/internal/stackfile/manifest"
+	"github.com/stackop/stackop/internal/report"
 )
 
 type planOptions struct {
@@ -51,29 +48,25 @@ It exits 3 if the revision would be refused. With --detailed-exitcode it exits
 	return cmd
 }
 
-func (s *session) preview(ctx context.Context, options planOptions, args []string) (plan.Preview, error) {
+func (s *session) preview(ctx context.Context, options planOptions, args []string) (report.Plan, error) {
 	loaded, err := s.load(ctx, options.input, args, saltOrStandIn)
 	if err != nil {
-		return plan.Preview{}, err
+		return report.Plan{}, err
 	}
 	e, err := s.engine()
 	if err != nil {
-		return plan.Preview{}, err
+		return report.Plan{}, err
 	}
 	input, err := s.withLogins(loaded, options.withAuth)
 	if err != nil {
-		return plan.Preview{}, err
+		return report.Plan{}, err
 	}
-	packed, err := manifest.Pack(loaded.Manifest)
-	if err != nil {
-		return plan.Preview{}, err
-	}
-	return dryrun.Preview(ctx, e, dryrun.Proposal{Stack: loaded.Name, Manifest: packed, Configs: loaded.Configs, Auth: input.Logins.AuthFor})
+	return report.PlanOf(ctx, e, input)
 }
 
-func (s *session) showPlan(preview plan.Preview, options planOptions) error {
+func (s *session) showPlan(preview report.Plan, options planOptions) error {
 	if !options.showEnv {
-		preview = view.Concealed(preview)
+		preview = report.Concealed(preview)
 	}
 	s.warn(preview.Warnings...)
 	switch err := show(s, options.format, preview, s.out.Plan); {

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stackop/stackop/internal/cli/view"
 	"github.com/stackop/stackop/internal/secrets"
 	"github.com/stackop/stackop/internal/stackfile/bundle"
 	"github.com/stackop/stackop/internal/stackfile/manifest"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/text"
 )
 
 func newValidate(s *session) *cobra.Command {
@@ -27,7 +27,7 @@ func newValidate(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			s.out.Success("Valid: " + view.Count(len(loaded.Stack.Services), "service") + ".")
+			s.out.Success("Valid: " + text.Count(len(loaded.Stack.Services), "service") + ".")
 			return nil
 		},
 	}

@@ -3,8 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/cli/view"
@@ -56,14 +54,4 @@ func finalMessage(stack string, result client.RevisionResult) (message view.Fina
 	default:
 		return say(v1alpha1.PhaseOrphaned, "was removed before it was Ready.", status.Message), exitOther
 	}
-}
-
-func failedServices(state *v1alpha1.StackStatus) []string {
-	if state == nil {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(state.Services)), func(name string) bool {
-		change := state.Services[name].Change
-		return change == nil || change.Stage != v1alpha1.StageFailed
-	})
 }

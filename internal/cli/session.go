@@ -2,7 +2,6 @@ package cli
 
 import (
 	"io"
-	"regexp"
 	"sync"
 
 	"github.com/docker/cli/cli/command"
@@ -15,6 +14,7 @@ import (
 	"github.com/stackop/stackop/internal/client"
 	"github.com/stackop/stackop/internal/swarm/docker"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // session is what every command works with: the user's streams and Docker settings.
@@ -23,7 +23,7 @@ type session struct {
 	stdout, stderr io.Writer
 	// out and err print for people, on stdout and stderr.
 	out, err *view.Printer
-	// warned holds the warnings printed so far, without their places.
+	// warned holds the warnings printed so far, without their files and lines.
 	warned map[string]bool
 
 	docker dockerSettings
@@ -51,19 +51,16 @@ func (s *session) client() (client.Client, error) {
 	return client.New(e), err
 }
 
-// place is the start of a warning, up to its line.
-var place = regexp.MustCompile(`^.*?\bline \d+: `)
-
 // warn leaves out what an earlier call has said. The controllers repeat the
 // warnings about a file, with the lines of the stored manifest in place of the user's.
 func (s *session) warn(warnings ...string) {
 	for _, warning := range warnings {
-		if !s.warned[place.ReplaceAllString(warning, "")] {
+		if !s.warned[store.WarningWithoutPosition(warning)] {
 			s.err.Warn(warning)
 		}
 	}
 	for _, warning := range warnings {
-		s.warned[place.ReplaceAllString(warning, "")] = true
+		s.warned[store.WarningWithoutPosition(warning)] = true
 	}
 }
 

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/cli/view"
 	"github.com/stackop/stackop/internal/client"
+	"github.com/stackop/stackop/internal/report"
 )
 
 func newStatus(s *session) *cobra.Command {
@@ -31,7 +31,7 @@ func newStatus(s *session) *cobra.Command {
 			ctx, cancel := waiting.limit(cmd.Context())
 			defer cancel()
 			stack := args[0]
-			c, state, err := s.findStack(ctx, stack)
+			c, status, err := s.findStack(ctx, stack)
 			switch {
 			case err != nil:
 				return err
@@ -41,8 +41,8 @@ func newStatus(s *session) *cobra.Command {
 				return s.awaitNewest(ctx, c, stack, waiting)
 			}
 			defer s.warnIfNoController(ctx, c)
-			status := view.StatusOf(stack, state, newTaskReader(c.Engine, stack).read(ctx, state), time.Now())
-			return show(s, format, status, s.out.Status)
+			tasks := report.NewTaskReader(c.Engine, stack).Read(ctx, status)
+			return show(s, format, report.StatusOf(stack, status, tasks, time.Now()), s.out.Status)
 		},
 	}
 	format.addTo(cmd)
@@ -62,25 +62,26 @@ func (s *session) awaitNewest(ctx context.Context, c client.Client, stack string
 	return s.await(ctx, c, stack, id, waiting)
 }
 
-// watch shows a stack until the user has seen enough, or it is deleted.
+// watch shows a stack until the user interrupts, or it is deleted.
 func (s *session) watch(ctx context.Context, c client.Client, stack string, format outputFormat) error {
 	follower := s.follower(c, stack, waitOptions{})
 	if format.json {
-		var last view.Status
-		follower.OnStatus = func(_ context.Context, state *v1alpha1.StackStatus) {
-			// With the clock stopped, a soak does not make a new document every second.
-			if status := view.StatusOf(stack, state, nil, state.Clock.At.Time); !reflect.DeepEqual(status, last) {
-				last = status
-				_ = s.out.JSON(status)
+		var last report.Status
+		follower.OnStatus = func(_ context.Context, status *v1alpha1.StackStatus) {
+			// The stored time is used for now, so that a soak does not make a new document every second.
+			document := report.StatusOf(stack, status, nil, status.Clock.At.Time)
+			if !reflect.DeepEqual(document, last) {
+				last = document
+				_ = s.out.JSON(document)
 			}
 		}
 	}
 	deleting := false
-	err := follower.Until(ctx, func(state *v1alpha1.StackStatus) bool {
-		if state != nil {
-			deleting = state.Deletion != nil
+	err := follower.Until(ctx, func(status *v1alpha1.StackStatus) bool {
+		if status != nil {
+			deleting = status.Deletion != nil
 		}
-		return state == nil && deleting
+		return status == nil && deleting
 	})
 	switch {
 	case errors.Is(err, context.Canceled), errors.Is(err, client.ErrTimedOut):

@@ -7,13 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stackop/stackop/internal/cli/view"
-	"github.com/stackop/stackop/internal/swarm/lease"
+	"github.com/stackop/stackop/internal/report"
 	"github.com/stackop/stackop/internal/version"
 )
 
-// glanceTimeout bounds a look at the swarm that a command can do without.
-const glanceTimeout = 5 * time.Second
+// optionalReadTimeout bounds a read of the swarm that a command can do without.
+const optionalReadTimeout = 5 * time.Second
 
 func newVersion(s *session) *cobra.Command {
 	var (
@@ -27,7 +26,7 @@ func newVersion(s *session) *cobra.Command {
 		Args:              noArguments,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			versions := view.Versions{Client: version.String(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+			versions := report.Versions{Client: version.String(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 			if !clientOnly {
 				var err error
 				if versions.Controllers, err = s.controllerVersions(cmd.Context()); err != nil {
@@ -42,20 +41,12 @@ func newVersion(s *session) *cobra.Command {
 	return cmd
 }
 
-func (s *session) controllerVersions(ctx context.Context) ([]view.Controller, error) {
+func (s *session) controllerVersions(ctx context.Context) ([]report.Controller, error) {
 	e, err := s.engine()
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
+	ctx, cancel := context.WithTimeout(ctx, optionalReadTimeout)
 	defer cancel()
-	replicas, err := lease.Controllers(ctx, e)
-	if err != nil {
-		return nil, err
-	}
-	controllers := []view.Controller{}
-	for _, replica := range replicas {
-		controllers = append(controllers, view.Controller{ID: replica.ID, Node: replica.Node, Version: replica.Version})
-	}
-	return controllers, nil
+	return report.Controllers(ctx, e)
 }

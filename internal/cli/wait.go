@@ -9,13 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/cli/view"
 	"github.com/stackop/stackop/internal/client"
-	"github.com/stackop/stackop/internal/swarm/engine"
-	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/report"
 )
-
-const failureLogLines = 10
 
 var errInterrupted = errors.New("stopped waiting")
 
@@ -43,14 +39,14 @@ func (s *session) follower(c client.Client, stack string, options waitOptions) c
 	if options.quiet {
 		return follower
 	}
-	progress, reader := s.out.Progress(), newTaskReader(c.Engine, stack)
-	follower.OnStatus = func(ctx context.Context, state *v1alpha1.StackStatus) {
-		var tasks map[string][]view.Task
+	progress, reader := s.out.Progress(), report.NewTaskReader(c.Engine, stack)
+	follower.OnStatus = func(ctx context.Context, status *v1alpha1.StackStatus) {
+		var tasks map[string][]report.Task
 		if progress.WantsTasks() {
-			tasks = reader.read(ctx, state)
+			tasks = reader.Read(ctx, status)
 		}
 		if ctx.Err() == nil {
-			progress.Update(view.StatusOf(stack, state, tasks, time.Now()))
+			progress.Update(report.StatusOf(stack, status, tasks, time.Now()))
 		}
 	}
 	return follower
@@ -78,7 +74,7 @@ func (s *session) printResult(
 	case exitOK, exitAwaiting:
 		printer = s.out
 	case exitFailed:
-		message.Logs = failureLogs(ctx, c.Engine, stack, result.Status)
+		message.Logs = report.FailureLogs(ctx, c.Engine, stack, result.Status)
 	}
 	if code == exitOK && options.quiet {
 		return nil
@@ -106,30 +102,4 @@ func stoppedWaiting(err error, stack, work string) error {
 	default:
 		return err
 	}
-}
-
-// failureLogs reads the last lines of what failed: the canary, or else the service itself.
-func failureLogs(ctx context.Context, e engine.Engine, stack string, state *v1alpha1.StackStatus) []view.Logs {
-	const mostServices = 3
-	failed := failedServices(state)
-	if len(failed) == 0 {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, 2*glanceTimeout)
-	defer cancel()
-	canaries, _ := e.Services(ctx, canariesOf(stack))
-	var logs []view.Logs
-	for _, name := range failed[:min(len(failed), mostServices)] {
-		service := spec.FullName(stack, name)
-		for _, canary := range canaries {
-			if canary.Spec.Labels[v1alpha1.LabelSiblingOf] == name {
-				service = canary.Spec.Name
-			}
-		}
-		// Not every logging driver can be read back, and the cause stands without the lines.
-		if lines, err := e.ServiceLogs(ctx, service, failureLogLines); !errors.Is(err, engine.ErrNotFound) {
-			logs = append(logs, view.Logs{Service: service, Lines: lines})
-		}
-	}
-	return logs
 }

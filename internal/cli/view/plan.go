@@ -7,29 +7,13 @@ import (
 	"strings"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/controllers/stack/plan"
+	"github.com/stackop/stackop/internal/report"
 	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/text"
 )
 
-const hiddenValue = "(hidden)"
-
-// Concealed returns the plan without the values of environment variables.
-func Concealed(preview plan.Preview) plan.Preview {
-	preview.Changes = slices.Clone(preview.Changes)
-	for i := range preview.Changes {
-		differences := slices.Clone(preview.Changes[i].Differences)
-		for j, d := range differences {
-			if d.Sensitive {
-				differences[j].From, differences[j].To = when(d.From != "", hiddenValue), when(d.To != "", hiddenValue)
-			}
-		}
-		preview.Changes[i].Differences = differences
-	}
-	return preview
-}
-
 // Plan prints what a manifest would do, wave by wave, and then sums it up.
-func (p *Printer) Plan(preview plan.Preview) {
+func (p *Printer) Plan(preview report.Plan) {
 	waves := len(preview.Changes) > 0 && preview.Changes[0].Wave != preview.Changes[len(preview.Changes)-1].Wave
 	for i, change := range preview.Changes {
 		if waves && (i == 0 || change.Wave != preview.Changes[i-1].Wave) {
@@ -65,7 +49,7 @@ func (p *Printer) Plan(preview plan.Preview) {
 	}
 }
 
-func (p *Printer) serviceChange(c plan.ServiceChange) {
+func (p *Printer) serviceChange(c report.PlannedChange) {
 	look, sign := caution, "~"
 	switch c.Kind {
 	case v1alpha1.ChangeCreate:
@@ -97,12 +81,12 @@ func (p *Printer) serviceChange(c plan.ServiceChange) {
 }
 
 // isNew also knows a new one-shot, whose kind is that of any other: it had no image before.
-func isNew(c plan.ServiceChange) bool {
+func isNew(c report.PlannedChange) bool {
 	return c.Kind == v1alpha1.ChangeCreate ||
 		slices.ContainsFunc(c.Differences, func(d spec.Difference) bool { return d.Field == "image" && d.From == "" })
 }
 
-func effect(c plan.ServiceChange) string {
+func effect(c report.PlannedChange) string {
 	switch {
 	case c.Kind == v1alpha1.ChangeRun && c.Runs:
 		return when(isNew(c), "create and ") + "run this one-shot, which must succeed first"
@@ -128,7 +112,7 @@ func shortDigests(value string) string {
 	return value
 }
 
-func planSummary(preview plan.Preview) string {
+func planSummary(preview report.Plan) string {
 	if preview.Empty() {
 		return fmt.Sprintf("No changes: apply would write to no service of %s.", preview.Stack)
 	}
@@ -147,11 +131,11 @@ func planSummary(preview plan.Preview) string {
 	some := func(n int, what string) string { return when(n > 0, fmt.Sprintf("%d %s", n, what)) }
 	restarts := "No task restarts."
 	if restarted > 0 {
-		restarts = "Tasks restart in " + Count(restarted, "service") + "."
+		restarts = "Tasks restart in " + text.Count(restarted, "service") + "."
 	}
 	return join(" ",
 		fmt.Sprintf("Plan for %s: %s.", preview.Stack, join(", ",
 			some(created, "to create"), some(len(preview.Changes)-created, "to change"), some(len(preview.Adopted), "to adopt"),
 			some(len(preview.Pruned), "to remove"), some(len(preview.Unchanged), "unchanged"))),
-		restarts, when(run > 0, Count(run, "one-shot")+" will run."))
+		restarts, when(run > 0, text.Count(run, "one-shot")+" will run."))
 }

@@ -1,6 +1,6 @@
-// Package view turns what the swarm holds into documents, and prints those as
-// JSON or for people. It calls nothing. Tasks, registries and other users wrote
-// much of the text, so none of it reaches a terminal without passing through clean.
+// Package view prints the documents of package report, for a terminal or as
+// JSON. It never calls the swarm. Tasks, registries and other users wrote much
+// of the text, so none of it reaches a terminal without passing through clean.
 package view
 
 import (
@@ -97,18 +97,18 @@ func phaseTone(phase v1alpha1.Phase) tone {
 // clean drops a program's own colours, and blanks whatever else a terminal would obey.
 func clean(text string) string {
 	text = strings.ToValidUTF8(text, "?")
-	if !strings.ContainsFunc(text, obeyed) {
+	if !strings.ContainsFunc(text, isControl) {
 		return text
 	}
 	return strings.Map(func(r rune) rune {
-		if obeyed(r) {
+		if isControl(r) {
 			return ' '
 		}
 		return r
 	}, ansi.Strip(text))
 }
 
-func obeyed(r rune) bool {
+func isControl(r rune) bool {
 	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
 }
 
@@ -130,7 +130,7 @@ func join(separator string, parts ...string) string {
 // Say prints a line.
 func (p *Printer) Say(text string) { p.line(clean(text)) }
 
-// Success prints a line of good news.
+// Success prints a line that reports success.
 func (p *Printer) Success(text string) { p.line(p.paint(good, text)) }
 
 // Warn prints warnings.
@@ -165,7 +165,7 @@ func (p *Printer) JSON(document any) error {
 	}
 	var safe bytes.Buffer
 	for _, r := range encoded.String() {
-		if r != '\n' && obeyed(r) {
+		if r != '\n' && isControl(r) {
 			fmt.Fprintf(&safe, `\u%04x`, r)
 		} else {
 			safe.WriteRune(r)

@@ -8,11 +8,14 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/report"
+	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/text"
 )
 
 // Progress shows a stack as it changes.
 type Progress interface {
-	Update(Status)
+	Update(report.Status)
 	// WantsTasks reports whether it would draw tasks, which cost more calls to find.
 	WantsTasks() bool
 }
@@ -21,21 +24,21 @@ type Progress interface {
 // for each change. Nothing else may print there between two updates.
 func (p *Printer) Progress() Progress {
 	if width, _ := p.size(); width > 0 && p.canRedraw() {
-		return &live{Printer: p}
+		return &liveTree{Printer: p}
 	}
-	return &changeLog{Printer: p, said: map[string]string{}}
+	return &changeLog{Printer: p, printed: map[string]string{}}
 }
 
-// live redraws its last frame. It leaves the terminal's modes and its input
+// liveTree redraws its last frame. It leaves the terminal's modes and its input
 // alone, so there is nothing to restore however the program ends.
-type live struct {
+type liveTree struct {
 	*Printer
 	frame []string
 }
 
-func (*live) WantsTasks() bool { return true }
+func (*liveTree) WantsTasks() bool { return true }
 
-func (l *live) Update(status Status) {
+func (l *liveTree) Update(status report.Status) {
 	width, height := l.size()
 	frame := l.frameOf(status, width, height)
 	if slices.Equal(frame, l.frame) {
@@ -54,11 +57,12 @@ func (l *live) Update(status Status) {
 }
 
 // frameOf fits the tree to the screen: what has scrolled away cannot be redrawn.
-func (p *Printer) frameOf(status Status, width, height int) []string {
+func (p *Printer) frameOf(status report.Status, width, height int) []string {
 	room := max(height-1, 2)
 	var message []string
-	if news := status.news(); news != "" && status.Phase != v1alpha1.PhaseReady && status.Phase != v1alpha1.PhaseFailed {
-		message = []string{p.paint(faint, news)}
+	ended := status.Phase == v1alpha1.PhaseReady || status.Phase == v1alpha1.PhaseFailed
+	if line := stackMessage(status); line != "" && !ended {
+		message = []string{p.paint(faint, line)}
 	}
 	// A tree of many services is slow to lay out, and would not fit anyway.
 	brief := len(status.Services) >= room
@@ -66,8 +70,9 @@ func (p *Printer) frameOf(status Status, width, height int) []string {
 	if !brief && len(lines)+len(message) > room {
 		lines = p.tree(status, true)
 	}
-	if lines = append(lines, message...); len(lines) > room {
-		lines = append(lines[:room-1], p.paint(faint, "and "+Count(len(lines)-room+1, "more line")))
+	lines = append(lines, message...)
+	if len(lines) > room {
+		lines = append(lines[:room-1], p.paint(faint, "and "+text.Count(len(lines)-room+1, "more line")))
 	}
 	for i, line := range lines {
 		// Terminals disagree on where the cursor is after the last column.
@@ -87,25 +92,25 @@ func rowsOf(lines []string, width int) (rows int) {
 // changeLog prints what differs from the last update, for logs and pipes.
 type changeLog struct {
 	*Printer
-	said map[string]string
+	printed map[string]string
 	// removing are the services that were being removed at the last update.
 	removing []string
 }
 
 func (*changeLog) WantsTasks() bool { return false }
 
-func (c *changeLog) Update(status Status) {
+func (c *changeLog) Update(status report.Status) {
 	headline := join(", ",
 		join(" ", when(status.Revision > 0, fmt.Sprintf("revision %d", status.Revision)), string(status.Phase)),
 		when(status.Waves > 1 && status.Wave > 0, fmt.Sprintf("wave %d of %d", status.Wave, status.Waves)),
 	)
-	// A rollout opens with its phase, and closes with it.
+	// During a rollout the phase is printed before the services, and at its end after them.
 	if status.Phase.InFlight() || status.Phase == v1alpha1.PhaseDeleting {
 		c.say(status.Stack, headline)
 	}
 	for _, name := range c.removing {
-		if _, listed := slices.BinarySearchFunc(status.Services, name, func(s Service, name string) int { return strings.Compare(s.Name, name) }); !listed {
-			c.say(status.Stack+"_"+name, "Removed")
+		if _, listed := slices.BinarySearchFunc(status.Services, name, compareName); !listed {
+			c.say(spec.FullName(status.Stack, name), "Removed")
 		}
 	}
 	c.removing = nil
@@ -113,11 +118,11 @@ func (c *changeLog) Update(status Status) {
 		if service.Removing {
 			c.removing = append(c.removing, service.Name)
 		}
-		name := status.Stack + "_" + service.Name
-		if _, mentioned := c.said[name]; service.quiet() && !mentioned {
+		name := spec.FullName(status.Stack, service.Name)
+		if _, mentioned := c.printed[name]; isUneventful(service) && !mentioned {
 			continue
 		}
-		state, note := service.doing()
+		state, note := stateAndDetail(service)
 		c.say(name, join(": ", state, note))
 		if service.Change != nil && service.Change.Canary != nil {
 			for _, check := range service.Change.Canary.Checks {
@@ -129,9 +134,11 @@ func (c *changeLog) Update(status Status) {
 	c.say(status.Stack, headline)
 }
 
+func compareName(s report.Service, name string) int { return strings.Compare(s.Name, name) }
+
 func (c *changeLog) say(subject, text string) {
-	if text != "" && c.said[subject] != text {
-		c.said[subject] = text
+	if text != "" && c.printed[subject] != text {
+		c.printed[subject] = text
 		c.Say(subject + ": " + text)
 	}
 }

@@ -1,20 +1,17 @@
 package view
 
-import "github.com/stackop/stackop/api/v1alpha1"
+import (
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/report"
+)
 
 // FinalMessage is the last thing that a command says of a revision.
 type FinalMessage struct {
 	// Phase colours the headline.
 	Phase            v1alpha1.Phase
 	Headline, Detail string
-	Logs             []Logs
+	Logs             []report.Logs
 	Next             []Suggestion
-}
-
-// Logs are the last lines of a service that failed.
-type Logs struct {
-	Service string
-	Lines   []string
 }
 
 // Suggestion is a command that the user may want to run next.

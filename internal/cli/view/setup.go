@@ -6,27 +6,12 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/install"
+	"github.com/stackop/stackop/internal/report"
 	"github.com/stackop/stackop/internal/text"
 )
 
-// Versions is the document of `version`.
-type Versions struct {
-	Client   string `json:"client"`
-	Platform string `json:"platform"`
-	// Controllers is nil if the swarm was not asked, or did not answer. Unreachable then says why.
-	Controllers []Controller `json:"controllers,omitzero"`
-	Unreachable string       `json:"unreachable,omitempty"`
-}
-
-// Controller is one replica.
-type Controller struct {
-	ID      string `json:"id"`
-	Node    string `json:"node"`
-	Version string `json:"version"`
-}
-
 // Versions prints the document.
-func (p *Printer) Versions(v Versions) {
+func (p *Printer) Versions(v report.Versions) {
 	rows := [][]string{{"Client:", clean(v.Client), v.Platform}}
 	for _, controller := range v.Controllers {
 		rows = append(rows, []string{"Controller:", clean(controller.Version), clean(when(controller.Node != "", "on "+controller.Node))})
@@ -51,7 +36,7 @@ func (p *Printer) LeftBehind(left install.Left) {
 		names []string
 		what  string
 	}{
-		{left.Stacks, "Stacks, still running but no longer looked after"},
+		{left.Stacks, "Stacks, still running but no longer managed"},
 		{left.Content, "Configs and secrets that their services mount"},
 		{left.Configs, "Configs of stackop's own, from which `stackop install` carries on"},
 		{left.Secrets, "Secrets of stackop's own"},
@@ -65,7 +50,7 @@ func (p *Printer) LeftBehind(left install.Left) {
 		p.Next("docker config ls -f label="+v1alpha1.LabelKind, "every config that was left")
 	}
 	if len(left.Siblings) > 0 {
-		p.Next("docker service rm "+strings.Join(left.Siblings, " "), "canaries and checks that nobody will remove now")
+		p.Next("docker service rm "+strings.Join(left.Siblings, " "), "canaries and checks that no controller will remove now")
 	}
 	if len(left.Controllers) > 0 {
 		p.Next("docker service rm "+strings.Join(left.Controllers, " "), "controllers that a stack file made, which still run")

@@ -12,6 +12,7 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/report"
 	"github.com/stackop/stackop/internal/text"
 )
 
@@ -19,26 +20,26 @@ import (
 const maxTaskLines = 8
 
 // Status prints a stack as a tree, with nothing cut short.
-func (p *Printer) Status(status Status) {
+func (p *Printer) Status(status report.Status) {
 	for _, line := range p.tree(status, false) {
 		p.line(line)
 	}
-	if news := status.news(); news != "" {
+	if message := stackMessage(status); message != "" {
 		p.line()
-		p.Say(news)
+		p.Say(message)
 	}
 	p.Warn(status.Warnings...)
 }
 
 // tree draws a stack. When brief, services that need no attention are only counted.
-func (p *Printer) tree(status Status, brief bool) []string {
+func (p *Printer) tree(status report.Status, brief bool) []string {
 	branch := func(label string) *tree.Tree {
 		return tree.Root(label).EnumeratorStyle(p.renderer.NewStyle().Faint(true).PaddingRight(1))
 	}
 	root := branch(p.headline(status))
 
 	nameWidth := 0
-	byWave := map[int][]Service{}
+	byWave := map[int][]report.Service{}
 	for _, service := range status.Services {
 		nameWidth = max(nameWidth, ansi.StringWidth(clean(service.Name)))
 		wave := 0
@@ -50,10 +51,10 @@ func (p *Printer) tree(status Status, brief bool) []string {
 		}
 		byWave[wave] = append(byWave[wave], service)
 	}
-	add := func(parent *tree.Tree, services []Service) {
+	add := func(parent *tree.Tree, services []report.Service) {
 		folded := 0
 		for _, service := range services {
-			if brief && (service.quiet() || service.settled()) {
+			if brief && (isUneventful(service) || isIdle(service)) {
 				folded++
 				continue
 			}
@@ -64,7 +65,7 @@ func (p *Printer) tree(status Status, brief bool) []string {
 			parent.Child(node)
 		}
 		if folded > 0 {
-			parent.Child(p.paint(faint, Count(folded, when(folded < len(services), "more ")+"service")))
+			parent.Child(p.paint(faint, text.Count(folded, when(folded < len(services), "more ")+"service")))
 		}
 	}
 	for wave := 1; wave <= status.Waves; wave++ {
@@ -87,12 +88,12 @@ func (p *Printer) tree(status Status, brief bool) []string {
 	return lines
 }
 
-// settled reports whether a service's change is over, or has not begun.
-func (s Service) settled() bool {
+// isIdle reports whether a service's change is over, or has not begun.
+func isIdle(s report.Service) bool {
 	return s.Change != nil && (s.Change.Stage == v1alpha1.StageDone || s.Change.Stage == v1alpha1.StageWaiting)
 }
 
-func (p *Printer) headline(s Status) string {
+func (p *Printer) headline(s report.Status) string {
 	return join("  ", p.paint(strong, s.Stack), p.phase(s.Phase), join(", ",
 		when(s.Revision > 0, fmt.Sprintf("revision %d", s.Revision)),
 		when(s.StableRevision > 0 && s.StableRevision != s.Revision, fmt.Sprintf("%d in force", s.StableRevision)),
@@ -100,14 +101,14 @@ func (p *Printer) headline(s Status) string {
 	))
 }
 
-func (p *Printer) serviceLine(s Service, nameWidth int) string {
-	look, mark := s.mark()
-	state, note := s.doing()
+func (p *Printer) serviceLine(s report.Service, nameWidth int) string {
+	look, mark := markOf(s)
+	state, note := stateAndDetail(s)
 	return join("  ", p.paint(look, mark)+" "+pad(clean(s.Name), nameWidth), p.paint(look, state), p.paint(faint, note))
 }
 
-// mark tells a service's state without colour too.
-func (s Service) mark() (tone, string) {
+// markOf returns a symbol as well as a tone, so that the state can be told without colour.
+func markOf(s report.Service) (tone, string) {
 	var stage v1alpha1.Stage
 	if s.Change != nil {
 		stage = s.Change.Stage
@@ -127,7 +128,7 @@ func (s Service) mark() (tone, string) {
 }
 
 // details are the lines under a service.
-func (p *Printer) details(s Service) []string {
+func (p *Printer) details(s report.Service) []string {
 	var lines []string
 	add := func(label string, parts ...string) {
 		if text := join("  ", parts...); text != "" {
@@ -171,12 +172,12 @@ func seconds(n int) string { return (time.Duration(n) * time.Second).String() }
 
 // taskGroup is tasks that differ only in their node.
 type taskGroup struct {
-	Task
+	report.Task
 	count int
 	nodes []string
 }
 
-func groupTasks(tasks []Task) []taskGroup {
+func groupTasks(tasks []report.Task) []taskGroup {
 	var groups []taskGroup
 	for _, task := range tasks {
 		node := task.Node
@@ -194,7 +195,7 @@ func groupTasks(tasks []Task) []taskGroup {
 	return groups[max(len(groups)-maxTaskLines, 0):]
 }
 
-func taskTone(task Task) tone {
+func taskTone(task report.Task) tone {
 	switch task.State {
 	case swarm.TaskStateRunning, swarm.TaskStateComplete:
 		return good

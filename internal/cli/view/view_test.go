@@ -16,8 +16,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/controllers/stack/plan"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/report"
+	"github.com/stackop/stackop/internal/report/doctor"
 	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/swarm/store"
 )
@@ -57,14 +58,14 @@ func rollout() *v1alpha1.StackStatus {
 	}
 }
 
-var webTasks = map[string][]Task{"web": {
+var webTasks = map[string][]report.Task{"web": {
 	{Image: "shop:2", Node: "n1", State: swarm.TaskStateRunning},
 	{Image: "shop:2", Node: "n2", State: swarm.TaskStateRunning},
 	{Canary: true, Image: "shop:3", Node: "n3", State: swarm.TaskStateRunning},
 }}
 
 func TestStatusTree(t *testing.T) {
-	wantText(t, printed(func(p *Printer) { p.Status(StatusOf("shop", rollout(), webTasks, now.Add(5*time.Second))) }), `
+	wantText(t, printed(func(p *Printer) { p.Status(report.StatusOf("shop", rollout(), webTasks, now.Add(5*time.Second))) }), `
 shop  Canary  revision 3, 2 in force, wave 2 of 2
 ├── wave 1
 │   └── ✓ migrate  Complete 1/1
@@ -81,7 +82,7 @@ shop  Canary  revision 3, 2 in force, wave 2 of 2
 
 func TestASkewedClockKeepsTheSoakInRange(t *testing.T) {
 	for skew, want := range map[time.Duration]int{-time.Hour: 10, time.Hour: 60} {
-		if got := StatusOf("shop", rollout(), nil, now.Add(skew)).Services[2].Change.Canary.SoakedSeconds; got != want {
+		if got := report.StatusOf("shop", rollout(), nil, now.Add(skew)).Services[2].Change.Canary.SoakedSeconds; got != want {
 			t.Errorf("skew %s: soaked %d s, want %d", skew, got, want)
 		}
 	}
@@ -90,13 +91,13 @@ func TestASkewedClockKeepsTheSoakInRange(t *testing.T) {
 func TestAPipeGetsOneLineForEachChange(t *testing.T) {
 	wantText(t, printed(func(p *Printer) {
 		progress, state := p.Progress(), rollout()
-		progress.Update(StatusOf("shop", state, nil, now))
-		progress.Update(StatusOf("shop", state, nil, now.Add(20*time.Second)))
+		progress.Update(report.StatusOf("shop", state, nil, now))
+		progress.Update(report.StatusOf("shop", state, nil, now.Add(20*time.Second)))
 		state.Services["db"] = &v1alpha1.ServiceStatus{Summary: "Removing", Removal: &v1alpha1.Removal{}}
-		progress.Update(StatusOf("shop", state, nil, now))
+		progress.Update(report.StatusOf("shop", state, nil, now))
 		delete(state.Services, "db")
 		state.Phase, state.Rollout, state.Services["web"] = v1alpha1.PhaseReady, nil, &v1alpha1.ServiceStatus{Summary: "Ready 2/2"}
-		progress.Update(StatusOf("shop", state, nil, now))
+		progress.Update(report.StatusOf("shop", state, nil, now))
 	}), `
 shop: revision 3 Canary, wave 2 of 2
 shop_migrate: Complete 1/1
@@ -118,7 +119,7 @@ func TestAFrameFitsAnyTerminal(t *testing.T) {
 		for i := range rapid.IntRange(0, 60).Draw(t, "services") {
 			state.Services[fmt.Sprint("a", i)] = &v1alpha1.ServiceStatus{Summary: "Ready 1/1"}
 		}
-		frame := p.frameOf(StatusOf("shop", state, webTasks, now), width, height)
+		frame := p.frameOf(report.StatusOf("shop", state, webTasks, now), width, height)
 		if rows := rowsOf(frame, width); rows != len(frame) || rows >= height {
 			t.Fatalf("%d lines take %d rows", len(frame), rows)
 		}
@@ -133,13 +134,13 @@ func TestATerminalIsRedrawnInPlace(t *testing.T) {
 	p := NewPrinter(&out)
 	p.size = func() (int, int) { return 80, 24 }
 	progress := p.Progress()
-	progress.Update(StatusOf("shop", rollout(), nil, now))
+	progress.Update(report.StatusOf("shop", rollout(), nil, now))
 	rows := strings.Count(out.String(), "\n")
 	out.Reset()
-	if progress.Update(StatusOf("shop", rollout(), nil, now)); out.Len() > 0 {
+	if progress.Update(report.StatusOf("shop", rollout(), nil, now)); out.Len() > 0 {
 		t.Errorf("an equal frame was drawn again: %q", &out)
 	}
-	if progress.Update(StatusOf("shop", rollout(), nil, now.Add(time.Second))); !strings.HasPrefix(out.String(), "\r"+ansi.CursorUp(rows)) {
+	if progress.Update(report.StatusOf("shop", rollout(), nil, now.Add(time.Second))); !strings.HasPrefix(out.String(), "\r"+ansi.CursorUp(rows)) {
 		t.Errorf("want %d rows up, got %q", rows, &out)
 	}
 }
@@ -154,36 +155,36 @@ func TestOthersTextIsNeverObeyed(t *testing.T) {
 		web.Summary, web.Change.Detail, web.Change.Reason, web.Change.Trial.LastFailure = text, text+"!", text, text
 		web.Change.Trial.Checks = []v1alpha1.CheckStatus{{Name: text, Message: text, State: v1alpha1.Result(text)}}
 		state.Services[text] = &v1alpha1.ServiceStatus{Unhealthy: &v1alpha1.Unhealthy{Message: text}, Drift: &v1alpha1.Drift{Fields: []string{text}}}
-		status := StatusOf(text, state, map[string][]Task{"web": {{Image: text, Node: text, Error: text}}}, now)
+		status := report.StatusOf(text, state, map[string][]report.Task{"web": {{Image: text, Node: text, Error: text}}}, now)
 
 		document := printed(func(p *Printer) { _ = p.JSON(status) })
-		var back Status
+		var back report.Status
 		if err := json.Unmarshal([]byte(document), &back); err != nil || back.Message != string([]rune(text)) {
 			t.Fatalf("JSON gave back %q, %v", back.Message, err)
 		}
 		all := document + printed(func(p *Printer) {
 			p.Status(status)
 			p.Progress().Update(status)
-			p.List([]Summary{{Stack: text, Phase: v1alpha1.Phase(text), Message: text}}, now)
-			p.History([]Revision{{Phase: v1alpha1.PhaseFailed, Message: text, Changes: []ServiceChange{{Service: text, Kind: added}}}}, now)
-			p.Plan(plan.Preview{Stack: text, Kept: []string{text}, Changes: []plan.ServiceChange{{
+			p.List([]report.Summary{{Stack: text, Phase: v1alpha1.Phase(text), Message: text}}, now)
+			p.History([]report.Revision{{Phase: v1alpha1.PhaseFailed, Message: text, Changes: []report.ServiceChange{{Service: text, Kind: report.Added}}}}, now)
+			p.Plan(report.Plan{Stack: text, Kept: []string{text}, Changes: []report.PlannedChange{{
 				Service: text, Strategy: "Canary", Reason: text, Notes: []string{text}, Differences: []spec.Difference{{Field: text, From: text, To: text}},
 			}}})
-			p.FinalMessage(FinalMessage{Headline: text, Detail: text, Logs: []Logs{{Service: text, Lines: []string{text}}}})
-			p.Findings([]Finding{{Message: text, Fix: text}})
-			p.Versions(Versions{Controllers: []Controller{{Node: text, Version: text}}})
+			p.FinalMessage(FinalMessage{Headline: text, Detail: text, Logs: []report.Logs{{Service: text, Lines: []string{text}}}})
+			p.Findings([]doctor.Finding{{Message: text, Fix: text}})
+			p.Versions(report.Versions{Controllers: []report.Controller{{Node: text, Version: text}}})
 			p.Error(text)
 		})
-		if strings.ContainsFunc(all, func(r rune) bool { return r != '\n' && obeyed(r) }) || all != strings.ToValidUTF8(all, "") {
+		if strings.ContainsFunc(all, func(r rune) bool { return r != '\n' && isControl(r) }) || all != strings.ToValidUTF8(all, "") {
 			t.Fatalf("printed %q", all)
 		}
 	})
 }
 
 func TestPlan(t *testing.T) {
-	preview := plan.Preview{
+	preview := report.Plan{
 		Stack: "shop", Unchanged: []string{"db"}, Pruned: []string{"old"},
-		Changes: []plan.ServiceChange{
+		Changes: []report.PlannedChange{
 			{Service: "migrate", Kind: v1alpha1.ChangeRun, Wave: 1, Runs: true},
 			{
 				Service: "web", Kind: v1alpha1.ChangeUpdate, Wave: 2, Restarts: true, Strategy: v1alpha1.StrategyRolling, Reason: "it has a volume",
@@ -194,7 +195,7 @@ func TestPlan(t *testing.T) {
 			},
 		},
 	}
-	wantText(t, printed(func(p *Printer) { p.Plan(Concealed(preview)) }), `
+	wantText(t, printed(func(p *Printer) { p.Plan(report.Concealed(preview)) }), `
 Wave 1
 > migrate: run this one-shot, which must succeed first
 
@@ -233,7 +234,7 @@ func TestHistoryCountsFromTheRevisionInForce(t *testing.T) {
 		"2": record(service("db", "db:1"), service("web", "app:2")),
 		"3": record(service("web", "app:1", "TOKEN=hunter2")),
 	}}
-	wantText(t, printed(func(p *Printer) { p.History(HistoryOf(snap), now) }), `
+	wantText(t, printed(func(p *Printer) { p.History(report.HistoryOf(snap), now) }), `
 REVISION   CREATED   RESULT                  CHANGES
 1          -         Superseded, was Ready   added db, web
 2          -         Failed                  changed web (image app:2)
@@ -242,7 +243,7 @@ REVISION   CREATED   RESULT                  CHANGES
 Revision 2: web crashed
 `)
 	state.Revisions = state.Revisions[1:]
-	if changes := HistoryOf(snap)[1].Changes; changes != nil {
+	if changes := report.HistoryOf(snap)[1].Changes; changes != nil {
 		t.Errorf("with revision 1 collected, the changes cannot be known, yet got %+v", changes)
 	}
 }

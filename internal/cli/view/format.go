@@ -1,21 +1,12 @@
 package view
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/docker/go-units"
 )
-
-// Count is "1 task" or "2 tasks".
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
 
 // numberOrDash prints a revision, where zero means none.
 func numberOrDash(n int) string {

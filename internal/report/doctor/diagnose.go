@@ -12,37 +12,36 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/sibling"
-	"github.com/stackop/stackop/internal/cli/view"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
 	"github.com/stackop/stackop/internal/text"
 )
 
 // findings collects what one check finds.
-type findings []view.Finding
+type findings []Finding
 
-func (f *findings) add(level view.Level, message, fix string) {
-	*f = append(*f, view.Finding{Level: level, Message: message, Fix: fix})
+func (f *findings) add(level Level, message, fix string) {
+	*f = append(*f, Finding{Level: level, Message: message, Fix: fix})
 }
 
 // orFine says what is well, if nothing was found.
 func (f findings) orFine(message string) findings {
 	if len(f) == 0 {
-		f.add(view.Fine, message, "")
+		f.add(Fine, message, "")
 	}
 	return f
 }
 
 // Diagnose runs the checks in order. Where the engine or the quorum is broken it stops, since nothing else could be read.
-func Diagnose(facts Facts) []view.Finding {
-	var all []view.Finding
+func Diagnose(facts Facts) []Finding {
+	var all []Finding
 	for _, check := range []struct {
 		name  string
 		run   func(Facts) findings
 		fatal bool
 	}{
 		{"engine", checkEngine, !facts.Info.Manager},
-		{"quorum", checkQuorum, facts.Unanswered != ""},
+		{"quorum", checkQuorum, facts.QuorumError != ""},
 		{"controllers", checkControllers, false},
 		{"leases", checkLeases, false},
 		{"canaries", checkSiblings, false},
@@ -62,20 +61,20 @@ func Diagnose(facts Facts) []view.Finding {
 func checkEngine(facts Facts) (found findings) {
 	info := facts.Info
 	if versions.LessThan(info.APIVersion, engine.OldestAPI) {
-		found.add(view.Problem, fmt.Sprintf("Docker Engine %s (API %s) is too old", info.Version, info.APIVersion), "upgrade to Docker Engine 20.10 or newer")
+		found.add(Problem, fmt.Sprintf("Docker Engine %s (API %s) is too old", info.Version, info.APIVersion), "upgrade to Docker Engine 20.10 or newer")
 	}
 	switch {
 	case !info.InSwarm:
-		found.add(view.Problem, "this engine is not in a swarm", "run `docker swarm init`, or point DOCKER_HOST at a manager")
+		found.add(Problem, "this engine is not in a swarm", "run `docker swarm init`, or point DOCKER_HOST at a manager")
 	case !info.Manager:
-		found.add(view.Problem, "this node is a worker, or a manager that is locked", "run stackop on a manager, point DOCKER_HOST at one, or run `docker swarm unlock`")
+		found.add(Problem, "this node is a worker, or a manager that is locked", "run stackop on a manager, point DOCKER_HOST at one, or run `docker swarm unlock`")
 	}
 	return found.orFine(fmt.Sprintf("Docker Engine %s (API %s), on a manager", info.Version, info.APIVersion))
 }
 
 func checkQuorum(facts Facts) (found findings) {
-	if facts.Unanswered != "" {
-		found.add(view.Problem, "the swarm does not answer: "+facts.Unanswered,
+	if facts.QuorumError != "" {
+		found.add(Problem, "the swarm does not answer: "+facts.QuorumError,
 			"bring more than half of the managers back; as a last resort, run `docker swarm init --force-new-cluster` on one")
 		return found
 	}
@@ -87,15 +86,15 @@ func checkQuorum(facts Facts) (found findings) {
 		}
 		switch {
 		case node.ManagerStatus != nil && node.ManagerStatus.Reachability != swarm.ReachabilityReachable:
-			found.add(view.Warning, "the manager "+name+" is unreachable", "start it, or run `docker node demote "+name+"`")
+			found.add(Warning, "the manager "+name+" is unreachable", "start it, or run `docker node demote "+name+"`")
 		case node.Status.State == swarm.NodeStateDown:
-			found.add(view.Warning, "the node "+name+" is down", "start it, or run `docker node rm "+name+"`")
+			found.add(Warning, "the node "+name+" is down", "start it, or run `docker node rm "+name+"`")
 		}
 	}
 	if managers == 2 {
-		found.add(view.Warning, "with 2 managers, losing either one loses the quorum", "add a third with `docker node promote NODE`")
+		found.add(Warning, "with 2 managers, losing either one loses the quorum", "add a third with `docker node promote NODE`")
 	}
-	return found.orFine(view.Count(managers, "manager") + ", with a leader")
+	return found.orFine(text.Count(managers, "manager") + ", with a leader")
 }
 
 func checkControllers(facts Facts) (found findings) {
@@ -111,13 +110,13 @@ func checkControllers(facts Facts) (found findings) {
 	look := fmt.Sprintf("see `docker service ps --no-trunc %[1]s` and `docker service logs %[1]s`", service)
 	switch beating := len(facts.Beating); {
 	case beating == 0 && service == "":
-		found.add(view.Problem, "no controller is installed", "run `stackop install`")
+		found.add(Problem, "no controller is installed", "run `stackop install`")
 	case beating == 0 && wanted == 0:
-		found.add(view.Problem, "no controller runs", "run `docker service scale "+service+"=1`")
+		found.add(Problem, "no controller runs", "run `docker service scale "+service+"=1`")
 	case beating == 0:
-		found.add(view.Problem, "no controller has a heartbeat"+lastError(facts.ControllerTasks), look)
+		found.add(Problem, "no controller has a heartbeat"+lastError(facts.ControllerTasks), look)
 	case beating < wanted:
-		found.add(view.Warning, fmt.Sprintf("%d of %d controllers have a heartbeat%s", beating, wanted, lastError(facts.ControllerTasks)), look)
+		found.add(Warning, fmt.Sprintf("%d of %d controllers have a heartbeat%s", beating, wanted, lastError(facts.ControllerTasks)), look)
 	}
 
 	var nodes, releases []string
@@ -126,13 +125,13 @@ func checkControllers(facts Facts) (found findings) {
 	}
 	nodes, releases = distinct(nodes), distinct(releases)
 	if slices.ContainsFunc(releases, func(release string) bool { return release != facts.Version }) {
-		found.add(view.Warning, fmt.Sprintf("the controllers are %s, and this program is %s", strings.Join(releases, " and "), facts.Version),
+		found.add(Warning, fmt.Sprintf("the controllers are %s, and this program is %s", strings.Join(releases, " and "), facts.Version),
 			"run `stackop install` from the newer release")
 	}
 	if len(nodes) == 1 && slices.ContainsFunc(facts.Nodes, func(n swarm.Node) bool { return n.ManagerStatus != nil && n.Description.Hostname != nodes[0] }) {
-		found.add(view.Warning, "every controller is on "+nodes[0]+", so rollouts stop while it is down", "run `stackop install --replicas 3 --push REGISTRY/stackop`")
+		found.add(Warning, "every controller is on "+nodes[0]+", so rollouts stop while it is down", "run `stackop install --replicas 3 --push REGISTRY/stackop`")
 	}
-	return found.orFine(fmt.Sprintf("%s with a heartbeat, on %s", view.Count(len(facts.Beating), "controller"), cmp.Or(text.List(nodes), "an unnamed node")))
+	return found.orFine(fmt.Sprintf("%s with a heartbeat, on %s", text.Count(len(facts.Beating), "controller"), cmp.Or(text.List(nodes), "an unnamed node")))
 }
 
 func distinct(names []string) []string {
@@ -159,13 +158,13 @@ func checkLeases(facts Facts) (found findings) {
 		fix = "bring a controller back, which takes it over"
 	}
 	for _, stack := range slices.Sorted(maps.Keys(facts.Leases)) {
-		table, state := facts.Leases[stack], facts.States[stack]
+		table, status := facts.Leases[stack], facts.Statuses[stack]
 		// A lease whose holder has gone is free, and matters only while there is work to do.
-		busy := state != nil && (state.Phase.InFlight() || state.Phase == v1alpha1.PhaseDeleting)
+		busy := status != nil && (status.Phase.InFlight() || status.Phase == v1alpha1.PhaseDeleting)
 		for _, holder := range table.Controllers() {
 			is := func(replica lease.Replica) bool { return replica.ID == holder }
 			if slices.ContainsFunc(facts.Silent, is) || (busy && !slices.ContainsFunc(facts.Beating, is)) {
-				found.add(view.Problem, fmt.Sprintf("%s is leased to the controller %s, which has no heartbeat", stack, holder), fix)
+				found.add(Problem, fmt.Sprintf("%s is leased to the controller %s, which has no heartbeat", stack, holder), fix)
 			}
 		}
 		if held := table.Held(); len(held) > 0 {
@@ -173,7 +172,7 @@ func checkLeases(facts Facts) (found findings) {
 			if held[0] == v1alpha1.HoldAll {
 				what = "every service"
 			}
-			found.add(view.Warning, fmt.Sprintf("a person holds %s of %s, so no revision can change it", what, stack), "run `stackop release "+stack+"` once the fix is in the manifest")
+			found.add(Warning, fmt.Sprintf("a person holds %s of %s, so no revision can change it", what, stack), "run `stackop release "+stack+"` once the fix is in the manifest")
 		}
 	}
 	return found.orFine("none is stuck")
@@ -185,37 +184,37 @@ func checkSiblings(facts Facts) (found findings) {
 		if !ok {
 			continue
 		}
-		name, state := service.Spec.Name, facts.States[id.Stack]
+		name, status := service.Spec.Name, facts.Statuses[id.Stack]
 		switch {
-		case state != nil && (state.Phase.InFlight() || state.Phase == v1alpha1.PhaseDeleting):
-		case state != nil && hasFailed(state, id.Service):
+		case status != nil && (status.Phase.InFlight() || status.Phase == v1alpha1.PhaseDeleting):
+		case status != nil && hasFailed(status, id.Service):
 			if id.Role == v1alpha1.RoleCanary {
-				found.add(view.Warning, fmt.Sprintf("%s failed, and is kept, stopped, so that `docker service logs %[1]s` shows why", name),
+				found.add(Warning, fmt.Sprintf("%s failed, and is kept, stopped, so that `docker service logs %[1]s` shows why", name),
 					"apply a new revision, or run `stackop retry "+id.Stack+"`")
 			}
 		default:
-			found.add(view.Warning, fmt.Sprintf("%s is a %s that no rollout needs", name, id.Role), "run `docker service rm "+name+"`")
+			found.add(Warning, fmt.Sprintf("%s is a %s that no rollout needs", name, id.Role), "run `docker service rm "+name+"`")
 		}
 	}
 	return found.orFine("none is left over")
 }
 
-func hasFailed(state *v1alpha1.StackStatus, service string) bool {
-	status := state.Services[service]
-	return state.Phase == v1alpha1.PhaseFailed || (status != nil && status.Change != nil)
+func hasFailed(status *v1alpha1.StackStatus, service string) bool {
+	own := status.Services[service]
+	return status.Phase == v1alpha1.PhaseFailed || (own != nil && own.Change != nil)
 }
 
 func checkStacks(facts Facts) (found findings) {
 	troubled := []v1alpha1.Phase{
 		v1alpha1.PhaseFailed, v1alpha1.PhaseInvalid, v1alpha1.PhaseDegraded, v1alpha1.PhaseOrphaned, v1alpha1.PhaseAwaitingPromotion,
 	}
-	for _, stack := range slices.Sorted(maps.Keys(facts.States)) {
-		switch state := facts.States[stack]; {
-		case state == nil:
-			found.add(view.Warning, "the status of "+stack+" cannot be read", "run `docker config rm "+v1alpha1.StatusNamePrefix+stack+"`, and a controller rebuilds it")
-		case slices.Contains(troubled, state.Phase):
-			found.add(view.Warning, fmt.Sprintf("%s is %s: %s", stack, state.Phase, state.Message), "see `stackop status "+stack+"`")
+	for _, stack := range slices.Sorted(maps.Keys(facts.Statuses)) {
+		switch status := facts.Statuses[stack]; {
+		case status == nil:
+			found.add(Warning, "the status of "+stack+" cannot be read", "run `docker config rm "+v1alpha1.StatusNamePrefix+stack+"`, and a controller rebuilds it")
+		case slices.Contains(troubled, status.Phase):
+			found.add(Warning, fmt.Sprintf("%s is %s: %s", stack, status.Phase, status.Message), "see `stackop status "+stack+"`")
 		}
 	}
-	return found.orFine(view.Count(len(facts.States), "stack") + ", and none needs a person")
+	return found.orFine(text.Count(len(facts.Statuses), "stack") + ", and none needs a person")
 }

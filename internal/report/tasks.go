@@ -1,4 +1,4 @@
-package cli
+package report
 
 import (
 	"cmp"
@@ -12,50 +12,54 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/sibling"
-	"github.com/stackop/stackop/internal/cli/view"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
 const (
 	// maxServicesWithTasks is about what a screen has room for.
 	maxServicesWithTasks = 12
-	taskInterval         = 400 * time.Millisecond
+	// taskInterval is how long a list of tasks is reused during a rollout.
+	taskInterval = 400 * time.Millisecond
+	tasksTimeout = 5 * time.Second
 )
 
-// taskReader finds the tasks of the services that a rollout is changing. They
+// TaskReader finds the tasks of the services that a rollout is changing. They
 // only illustrate the status, so it leaves out what it cannot read.
-type taskReader struct {
+type TaskReader struct {
 	engine engine.Engine
 	stack  string
 
 	hostnames map[string]string
-	last      map[string][]view.Task
+	last      map[string][]Task
 	lastRead  time.Time
 }
 
-func newTaskReader(e engine.Engine, stack string) *taskReader {
-	return &taskReader{engine: e, stack: stack}
+// NewTaskReader returns the TaskReader for one stack. It is not safe for concurrent use.
+func NewTaskReader(e engine.Engine, stack string) *TaskReader {
+	return &TaskReader{engine: e, stack: stack}
 }
 
-func (r *taskReader) read(ctx context.Context, state *v1alpha1.StackStatus) map[string][]view.Task {
-	active := slices.DeleteFunc(slices.Sorted(maps.Keys(state.Services)), func(name string) bool {
-		return !view.Active(state.Services[name].Change)
+// Read returns the tasks for StatusOf. It returns none if too many services are changing to show theirs.
+func (r *TaskReader) Read(ctx context.Context, status *v1alpha1.StackStatus) map[string][]Task {
+	changing := slices.DeleteFunc(slices.Sorted(maps.Keys(status.Services)), func(name string) bool {
+		return !showsTasks(status.Services[name].Change)
 	})
-	if len(active) == 0 || len(active) > maxServicesWithTasks {
+	if len(changing) == 0 || len(changing) > maxServicesWithTasks {
 		return nil
 	}
-	if time.Since(r.lastRead) >= taskInterval || !state.Phase.InFlight() {
-		ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
+	if time.Since(r.lastRead) >= taskInterval || !status.Phase.InFlight() {
+		ctx, cancel := context.WithTimeout(ctx, tasksTimeout)
 		defer cancel()
-		r.last, r.lastRead = r.list(ctx, active), time.Now()
+		r.last, r.lastRead = r.list(ctx, changing), time.Now()
 	}
 	return r.last
 }
 
-func (r *taskReader) list(ctx context.Context, active []string) map[string][]view.Task {
+func (r *TaskReader) list(ctx context.Context, changing []string) map[string][]Task {
 	var names []string
-	for _, name := range active {
-		names = append(names, r.stack+"_"+name)
+	for _, name := range changing {
+		names = append(names, spec.FullName(r.stack, name))
 	}
 	// A canary's name may have been shortened, so it is found by its labels.
 	services, _ := r.engine.Services(ctx, engine.Filter{NamePrefixes: names})
@@ -85,22 +89,22 @@ func canariesOf(stack string) engine.Filter {
 }
 
 // tasksByService keeps the tasks that run or are meant to, and a canary's failures.
-func tasksByService(stack string, services []swarm.Service, tasks []swarm.Task, hostnames map[string]string) map[string][]view.Task {
+func tasksByService(stack string, services []swarm.Service, tasks []swarm.Task, hostnames map[string]string) map[string][]Task {
 	slices.SortFunc(tasks, func(a, b swarm.Task) int {
 		return cmp.Or(cmp.Compare(hostnames[a.NodeID], hostnames[b.NodeID]), a.CreatedAt.Compare(b.CreatedAt))
 	})
-	found := map[string][]view.Task{}
+	found := map[string][]Task{}
 	for _, service := range services {
 		name, canary := service.Spec.Labels[v1alpha1.LabelSiblingOf]
 		if !canary {
-			name = strings.TrimPrefix(service.Spec.Name, stack+"_")
+			name = strings.TrimPrefix(service.Spec.Name, spec.FullName(stack, ""))
 		}
 		for _, task := range tasks {
 			if task.ServiceID != service.ID || task.Spec.ContainerSpec == nil || !worthShowing(task, canary) {
 				continue
 			}
 			image, _, _ := strings.Cut(task.Spec.ContainerSpec.Image, "@")
-			found[name] = append(found[name], view.Task{
+			found[name] = append(found[name], Task{
 				Canary: canary, Image: image, Node: hostnames[task.NodeID], State: task.Status.State, Error: task.Status.Err,
 			})
 		}

@@ -23,8 +23,8 @@ type Facts struct {
 	// Version is this program's.
 	Version string
 	Info    engine.Info
-	// Unanswered is why a manager could not read the swarm. The fields below are then empty.
-	Unanswered string
+	// QuorumError is why a manager could not read the swarm. The fields below are then empty.
+	QuorumError string
 
 	Nodes []swarm.Node
 	// Beating are the replicas whose heartbeat moved, and Silent those whose did not.
@@ -33,9 +33,9 @@ type Facts struct {
 	Services []swarm.Service
 	// ControllerTasks are the tasks of the controllers' services.
 	ControllerTasks []swarm.Task
-	// States and Leases are by stack. A state is nil if it is damaged.
-	States map[string]*v1alpha1.StackStatus
-	Leases map[string]lease.Table
+	// Statuses and Leases are by stack. A status is nil if it is damaged.
+	Statuses map[string]*v1alpha1.StackStatus
+	Leases   map[string]lease.Table
 }
 
 // Gather reads a swarm. It waits for one heartbeat of each controller, or until that is overdue.
@@ -45,17 +45,18 @@ func Gather(ctx context.Context, e engine.Engine, c clock.Clock, version string)
 	if err != nil || !info.Manager {
 		return facts, err
 	}
-	if err = facts.listen(ctx, e, c); err == nil {
+	err = facts.watchHeartbeats(ctx, e, c)
+	if err == nil {
 		err = facts.read(ctx, e)
 	}
 	if errors.Is(err, engine.ErrUnknownOutcome) && ctx.Err() == nil {
-		return Facts{Version: version, Info: info, Unanswered: err.Error()}, nil
+		return Facts{Version: version, Info: info, QuorumError: err.Error()}, nil
 	}
 	return facts, err
 }
 
-// listen never compares two hosts' clocks: a heartbeat counts when it is seen to move.
-func (f *Facts) listen(ctx context.Context, e engine.Engine, c clock.Clock) error {
+// watchHeartbeats never compares two hosts' clocks: a heartbeat counts when it is seen to move.
+func (f *Facts) watchHeartbeats(ctx context.Context, e engine.Engine, c clock.Clock) error {
 	first, err := lease.Controllers(ctx, e)
 	f.Silent = first
 	for began := c.Now(); err == nil && len(f.Silent) > 0 && c.Since(began) < lease.DeadAfter; {
@@ -79,7 +80,7 @@ func (f *Facts) listen(ctx context.Context, e engine.Engine, c clock.Clock) erro
 }
 
 func (f *Facts) read(ctx context.Context, e engine.Engine) error {
-	f.States, f.Leases = map[string]*v1alpha1.StackStatus{}, map[string]lease.Table{}
+	f.Statuses, f.Leases = map[string]*v1alpha1.StackStatus{}, map[string]lease.Table{}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		f.Nodes, err = e.Nodes(ctx)
@@ -99,7 +100,7 @@ func (f *Facts) read(ctx context.Context, e engine.Engine) error {
 		}
 		statuses, err := client.New(e).Statuses(ctx)
 		for _, status := range statuses {
-			f.States[status.Stack] = status.State
+			f.Statuses[status.Stack] = status.State
 		}
 		return err
 	})

@@ -1,9 +1,11 @@
-package view
+// Package report makes the documents that describe stacks and the swarm: what
+// `-o json` prints, and what a terminal or a web page draws. Their JSON is a
+// public contract. The package only reads the swarm, and prints nothing.
+package report
 
 import (
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/docker/docker/api/types/swarm"
@@ -12,8 +14,8 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 )
 
-// Status is the document of `status`. It is what a person or a script needs of
-// the stored status, whose own format is the controllers' business.
+// Status is the document of `status`. It is the part of the stored status that
+// a person or a script needs, without the controllers' bookkeeping.
 type Status struct {
 	Stack          string             `json:"stack"`
 	Phase          v1alpha1.Phase     `json:"phase"`
@@ -53,7 +55,7 @@ type Change struct {
 	Canary   *Canary             `json:"canary,omitempty"`
 }
 
-// Canary is how a change's canary fares.
+// Canary is the progress of a change's canary.
 type Canary struct {
 	SoakedSeconds int                    `json:"soakedSeconds"`
 	SoakSeconds   int                    `json:"soakSeconds"`
@@ -74,27 +76,27 @@ type Task struct {
 }
 
 // StatusOf makes the document. tasks are by the service's name in the Compose file, and may be nil.
-func StatusOf(stack string, state *v1alpha1.StackStatus, tasks map[string][]Task, now time.Time) Status {
+func StatusOf(stack string, stored *v1alpha1.StackStatus, tasks map[string][]Task, now time.Time) Status {
 	status := Status{
-		Stack: stack, Phase: state.Phase, Message: state.Message, Revision: state.Revision, StableRevision: state.StableRevision,
-		Services: []Service{}, Conditions: state.Conditions, Warnings: state.Warnings,
+		Stack: stack, Phase: stored.Phase, Message: stored.Message, Revision: stored.Revision, StableRevision: stored.StableRevision,
+		Services: []Service{}, Conditions: stored.Conditions, Warnings: stored.Warnings,
 	}
-	if state.Rollout != nil {
-		status.Wave, status.Waves = state.Rollout.Wave, state.Rollout.Waves
+	if stored.Rollout != nil {
+		status.Wave, status.Waves = stored.Rollout.Wave, stored.Rollout.Waves
 	}
-	// This takes our clock for the controller's, which is good enough to draw a bar by.
-	clock := state.Clock.Read(state.Clock.Keeper, now)
-	for _, name := range slices.Sorted(maps.Keys(state.Services)) {
-		stored := state.Services[name]
+	// This assumes that our clock agrees with the controller's, which is good enough for a progress bar.
+	clock := stored.Clock.Read(stored.Clock.Keeper, now)
+	for _, name := range slices.Sorted(maps.Keys(stored.Services)) {
+		own := stored.Services[name]
 		service := Service{
-			Name: name, Summary: stored.Summary, Removing: stored.Removal != nil, Change: changeOf(stored.Change, clock), Tasks: tasks[name],
-			Held: state.Holds(name),
+			Name: name, Summary: own.Summary, Removing: own.Removal != nil, Change: changeOf(own.Change, clock), Tasks: tasks[name],
+			Held: stored.Holds(name),
 		}
-		if stored.Unhealthy != nil {
-			service.Unhealthy = stored.Unhealthy.Message
+		if own.Unhealthy != nil {
+			service.Unhealthy = own.Unhealthy.Message
 		}
-		if stored.Drift != nil {
-			service.Drifted, service.Corrected = stored.Drift.Fields, stored.Drift.Corrected
+		if own.Drift != nil {
+			service.Drifted, service.Corrected = own.Drift.Fields, own.Drift.Corrected
 		}
 		status.Services = append(status.Services, service)
 	}
@@ -123,38 +125,9 @@ func changeOf(stored *v1alpha1.Change, clock v1alpha1.Instant) *Change {
 	return change
 }
 
-// Active reports whether a service's tasks are worth showing: it is being changed, or failed to be.
-func Active(change *v1alpha1.Change) bool {
+// showsTasks reports whether a service's tasks are worth showing: it is being changed, or failed to be.
+func showsTasks(change *v1alpha1.Change) bool {
 	return change != nil && slices.Contains([]v1alpha1.Stage{
 		v1alpha1.StageTrial, v1alpha1.StageWritten, v1alpha1.StageFailed, v1alpha1.StagePuttingBack,
 	}, change.Stage)
-}
-
-// quiet reports whether there is nothing to say of a service but its summary.
-func (s Service) quiet() bool {
-	return s.Change == nil && !s.Removing && !s.Held && s.Unhealthy == "" && len(s.Drifted) == 0
-}
-
-// doing splits the summary, such as "Canary, stable 2/2: soaking for 30s", and adds what the change is waiting for.
-func (s Service) doing() (state, note string) {
-	state, note, _ = strings.Cut(s.Summary, ": ")
-	if s.Change == nil || s.Change.Stage == v1alpha1.StageDone {
-		return state, note
-	}
-	word, count, _ := strings.Cut(state, " ")
-	detail := s.Change.Detail
-	if strings.Contains(note, detail) || strings.EqualFold(word, detail) || detail == count+" tasks up" {
-		return state, note
-	}
-	return state, join("; ", detail, note)
-}
-
-// news is the stack's message, unless it only repeats the line of one service.
-func (s Status) news() string {
-	for _, service := range s.Services {
-		if service.Change != nil && s.Message == service.Name+": "+service.Change.Detail {
-			return ""
-		}
-	}
-	return s.Message
 }

@@ -1,0 +1,52 @@
+package report
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/client"
+)
+
+// Summary is one stack in the document of `ls`.
+type Summary struct {
+	Stack          string         `json:"stack"`
+	Phase          v1alpha1.Phase `json:"phase"`
+	Message        string         `json:"message"`
+	Revision       int            `json:"revision"`
+	StableRevision int            `json:"stableRevision"`
+	Services       int            `json:"services"`
+	Updated        time.Time      `json:"updated"`
+}
+
+// List returns the document of `ls`: every stack, sorted by name.
+func List(ctx context.Context, c client.Client) ([]Summary, error) {
+	statuses, err := c.Statuses(ctx)
+	if err != nil {
+		return nil, err
+	}
+	stacks := []Summary{}
+	for _, status := range statuses {
+		stacks = append(stacks, summaryOf(status))
+	}
+	return stacks, nil
+}
+
+// summaryOf reads a Status from its public labels, which every release writes alike.
+func summaryOf(status client.NamedStatus) Summary {
+	labels := status.Spec.Labels
+	summary := Summary{
+		Stack: status.Stack, Phase: v1alpha1.Phase(labels[v1alpha1.LabelPhase]), Message: labels[v1alpha1.LabelMessage],
+		Updated: status.UpdatedAt,
+	}
+	summary.Revision, _ = strconv.Atoi(labels[v1alpha1.LabelRevision])
+	summary.StableRevision, _ = strconv.Atoi(labels[v1alpha1.LabelStableRevision])
+	for key := range labels {
+		if strings.HasPrefix(key, v1alpha1.LabelServicePrefix) {
+			summary.Services++
+		}
+	}
+	return summary
+}
