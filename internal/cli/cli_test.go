@@ -2,6 +2,9 @@ package cli
 
 import (
 	"bytes"
+	"context"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -141,9 +144,12 @@ func TestExplain(t *testing.T) {
 		"The swarm does not have a leader. It's possible that too few managers are online.":                   "more than half",
 		`Swarm is encrypted and needs to be unlocked before it can be used. Please use "docker swarm unlock"`: "locked",
 	} {
-		if got := explain(text); !strings.Contains(got, want) {
+		if got := explain(errors.New(text)); !strings.Contains(got, want) {
 			t.Errorf("%s\ngot %q, want %q in it", text, got, want)
 		}
+	}
+	if got := explain(fmt.Errorf("cannot store the revision: %w", context.Canceled)); got != "interrupted" {
+		t.Errorf("a cancelled call reads %q", got)
 	}
 }
 

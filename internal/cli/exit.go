@@ -3,10 +3,10 @@ package cli
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/stackop/stackop/internal/client"
 	"github.com/stackop/stackop/internal/stackfile/manifest"
+	"github.com/stackop/stackop/internal/swarm/docker"
 )
 
 // The exit codes are a public contract.
@@ -24,7 +24,7 @@ const (
 	exitChanges = 2
 )
 
-// exitError ends a command with a code of its choice. Without err, the command has said all there is to say.
+// exitError ends a command with a code of its choice. Without err, nothing more is printed.
 type exitError struct {
 	code int
 	err  error
@@ -47,8 +47,8 @@ func (s *session) exit(err error) int {
 	if errors.Is(err, errInterrupted) {
 		s.err.Say("") // A terminal has echoed ^C.
 	}
-	if text := err.Error(); text != "" {
-		s.err.Error(explain(text))
+	if err.Error() != "" {
+		s.err.Error(explain(err))
 	}
 	return exitCode(err)
 }
@@ -70,37 +70,31 @@ func exitCode(err error) int {
 	}
 }
 
-// mistakes are the everyday ones, known by the words of the engine or its
-// client: neither gives them a type. The first that matches counts.
-var mistakes = []struct {
-	words  string
-	advice string
-	// alone is set where the original words add nothing.
-	alone bool
-}{
-	{"Worker nodes can't be used", "this node is a worker: run the command on a manager, or reach one with `-H ssh://USER@MANAGER` or a Docker context", true},
-	{"This node is not a swarm manager", "this engine is not in a swarm: run `docker swarm init`, or reach a manager with `-H ssh://USER@MANAGER` or a Docker context", true},
-	{"needs to be unlocked", "this manager is locked: run `docker swarm unlock`", true},
-	{"The swarm does not have a leader", "the swarm has no leader: bring more than half of its managers back. Running tasks carry on meanwhile", true},
-	{"permission denied while trying to connect", "Run as root, or join the docker group (`sudo usermod -aG docker $USER`) and log in again.", false},
-	{"Cannot connect to the Docker daemon", "Start Docker, or choose another engine with DOCKER_HOST, -H or --context.", false},
-	{"unable to resolve docker endpoint", "`docker context ls` lists the contexts.", false},
-	{"error during connect", "Check that `docker info` works with the same settings.", false},
-}
-
-// explain adds what to do about an everyday mistake.
-func explain(text string) string {
-	for _, mistake := range mistakes {
-		switch {
-		case !strings.Contains(text, mistake.words):
-		case mistake.alone:
-			return mistake.advice
-		default:
-			return text + "\n" + mistake.advice
+// explain returns the text of err, with what to do about it if it is a common one. Where the engine's own words add
+// nothing, it replaces them.
+func explain(err error) string {
+	const reach = "with `-H ssh://USER@MANAGER` or a Docker context"
+	switch docker.SetupFaultOf(err) {
+	case docker.OnWorker:
+		return "this node is a worker: run the command on a manager, or reach one " + reach
+	case docker.NotInSwarm:
+		return "this engine is not in a swarm: run `docker swarm init`, or reach a manager " + reach
+	case docker.ManagerLocked:
+		return "this manager is locked: run `docker swarm unlock`"
+	case docker.NoLeader:
+		return "the swarm has no leader: bring more than half of its managers back. Running tasks carry on meanwhile"
+	case docker.SocketDenied:
+		return err.Error() + "\nRun as root, or join the docker group (`sudo usermod -aG docker $USER`) and log in again."
+	case docker.DaemonDown:
+		return err.Error() + "\nStart Docker, or choose another engine with DOCKER_HOST, -H or --context."
+	case docker.UnknownContext:
+		return err.Error() + "\n`docker context ls` lists the contexts."
+	case docker.ConnectionFailed:
+		return err.Error() + "\nCheck that `docker info` works with the same settings."
+	default:
+		if errors.Is(err, context.Canceled) {
+			return "interrupted"
 		}
+		return err.Error()
 	}
-	if strings.HasSuffix(text, context.Canceled.Error()) {
-		return "interrupted"
-	}
-	return text
 }

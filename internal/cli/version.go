@@ -30,7 +30,7 @@ func newVersion(s *session) *cobra.Command {
 			if !clientOnly {
 				var err error
 				if versions.Controllers, err = s.controllerVersions(cmd.Context()); err != nil {
-					versions.Unreachable = explain(err.Error())
+					versions.Unreachable = explain(err)
 				}
 			}
 			return show(s, format, versions, s.out.Versions)
