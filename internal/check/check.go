@@ -1,7 +1,7 @@
-// Package check is `stackop check`, the program that judges a canary from
+// Package check is `stackop check`, the program that tests a canary from
 // inside its networks.
 //
-// It speaks to the controllers through its task alone. The health probe keeps
+// The controllers learn its result only from the state of its task. The health probe keeps
 // the task starting until the check has first passed. The program then runs for
 // as long as the check keeps passing, and exits with the reason when it does not.
 package check
@@ -104,13 +104,13 @@ func probe(ctx context.Context, marker string, patience time.Duration) error {
 		if _, err := os.Stat(marker); err == nil {
 			return nil
 		}
-		if pause(ctx, 25*time.Millisecond) != nil {
+		if sleep(ctx, 25*time.Millisecond) != nil {
 			return errors.New("the check has not passed yet")
 		}
 	}
 }
 
-func pause(ctx context.Context, d time.Duration) error {
+func sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()

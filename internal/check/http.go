@@ -53,7 +53,7 @@ func (c *httpCheck) watch(ctx context.Context, out *log.Logger, passed func() er
 	group, ctx := errgroup.WithContext(ctx)
 	for _, target := range c.urls {
 		group.Go(func() error {
-			if err := c.await(ctx, target, out); err != nil {
+			if err := c.awaitFirstResult(ctx, target, out); err != nil {
 				return err
 			}
 			if answered.Add(1) == int64(len(c.urls)) && ctx.Err() == nil {
@@ -61,20 +61,20 @@ func (c *httpCheck) watch(ctx context.Context, out *log.Logger, passed func() er
 					return err
 				}
 			}
-			return c.follow(ctx, target)
+			return c.repeat(ctx, target)
 		})
 	}
 	return group.Wait()
 }
 
-// await waits for the target's first good answer. A task with no health check
+// awaitFirstResult waits for the target's first good answer. A task with no health check
 // is running before it listens, and many servers say 503 while they load.
-func (c *httpCheck) await(ctx context.Context, target string, out *log.Logger) error {
+func (c *httpCheck) awaitFirstResult(ctx context.Context, target string, out *log.Logger) error {
 	waiting := waitLog{out: out}
 	start := time.Now()
 	var firstBad time.Time
 	for {
-		err := c.ask(ctx, target)
+		err := c.checkOnce(ctx, target)
 		if err == nil || ctx.Err() != nil {
 			return err
 		}
@@ -90,20 +90,20 @@ func (c *httpCheck) await(ctx context.Context, target string, out *log.Logger) e
 			return fmt.Errorf("no good answer in %s: %w", c.patience, err)
 		}
 		waiting.note(err)
-		if err := pause(ctx, c.interval); err != nil {
+		if err := sleep(ctx, c.interval); err != nil {
 			return err
 		}
 	}
 }
 
-// follow asks until the first answer that is not good.
-func (c *httpCheck) follow(ctx context.Context, target string) error {
+// repeat sends requests until the first answer that is not good.
+func (c *httpCheck) repeat(ctx context.Context, target string) error {
 	for {
-		if err := pause(ctx, c.interval); err != nil {
+		if err := sleep(ctx, c.interval); err != nil {
 			return err
 		}
-		switch err := c.ask(ctx, target); {
-		case isSilence(err):
+		switch err := c.checkOnce(ctx, target); {
+		case isUnreachable(err):
 			return fmt.Errorf("%w: %w", errUnreachable, err)
 		case err != nil:
 			return err
@@ -111,7 +111,7 @@ func (c *httpCheck) follow(ctx context.Context, target string) error {
 	}
 }
 
-func (c *httpCheck) ask(ctx context.Context, target string) error {
+func (c *httpCheck) checkOnce(ctx context.Context, target string) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
 	if err != nil {
 		return err
@@ -134,8 +134,8 @@ func (s badStatus) Error() string {
 	return fmt.Sprintf("status %d %s", int(s), http.StatusText(int(s)))
 }
 
-// isSilence tells a host that may be gone from one that is there and refuses.
-func isSilence(err error) bool {
+// isUnreachable tells a host that may be gone from one that is there and refuses.
+func isUnreachable(err error) bool {
 	timeout, isNet := errors.AsType[net.Error](err)
 	return (isNet && timeout.Timeout()) || errors.Is(err, syscall.EHOSTUNREACH) || errors.Is(err, syscall.ENETUNREACH)
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/prometheus/common/model"
 )
 
-// errNoData marks the failures that say nothing about the canary, and that time may mend.
+// errNoData marks the failures that say nothing about the canary, and that may pass with time.
 var errNoData = errors.New("no data")
 
 type prometheusCheck struct {
@@ -53,24 +53,25 @@ func (c *prometheusCheck) prepare(args []string) error {
 }
 
 func (c *prometheusCheck) watch(ctx context.Context, out *log.Logger, passed func() error) error {
-	if err := c.await(ctx, out); err != nil {
+	if err := c.awaitFirstResult(ctx, out); err != nil {
 		return err
 	}
 	err := passed()
 	for err == nil {
-		if err = pause(ctx, c.interval); err == nil {
-			err = c.ask(ctx)
+		err = sleep(ctx, c.interval)
+		if err == nil {
+			err = c.checkOnce(ctx)
 		}
 	}
 	return err
 }
 
-// await waits for the first data, since a new canary has yet to be scraped.
-func (c *prometheusCheck) await(ctx context.Context, out *log.Logger) error {
+// awaitFirstResult waits for the first data, since a new canary has yet to be scraped.
+func (c *prometheusCheck) awaitFirstResult(ctx context.Context, out *log.Logger) error {
 	waiting := waitLog{out: out}
 	start := time.Now()
 	for {
-		err := c.ask(ctx)
+		err := c.checkOnce(ctx)
 		if !errors.Is(err, errNoData) || ctx.Err() != nil {
 			return err
 		}
@@ -78,13 +79,13 @@ func (c *prometheusCheck) await(ctx context.Context, out *log.Logger) error {
 			return fmt.Errorf("after %s, still %w", c.patience, err)
 		}
 		waiting.note(err)
-		if err := pause(ctx, c.interval); err != nil {
+		if err := sleep(ctx, c.interval); err != nil {
 			return err
 		}
 	}
 }
 
-func (c *prometheusCheck) ask(ctx context.Context) error {
+func (c *prometheusCheck) checkOnce(ctx context.Context) error {
 	// With no time given, the server uses its own clock.
 	result, _, _, err := c.server.Query(ctx, c.query, time.Time{})
 	if refusal, ok := errors.AsType[*prometheus.Error](err); ok && refusal.Type == prometheus.ErrBadData {
@@ -95,15 +96,15 @@ func (c *prometheusCheck) ask(ctx context.Context) error {
 	}
 	switch result := result.(type) {
 	case model.Vector:
-		return c.judge(result)
+		return c.checkBounds(result)
 	case *model.Scalar:
-		return c.judge(model.Vector{{Value: result.Value}})
+		return c.checkBounds(model.Vector{{Value: result.Value}})
 	default:
 		return errors.New("the query must give an instant vector or a scalar")
 	}
 }
 
-func (c *prometheusCheck) judge(samples model.Vector) error {
+func (c *prometheusCheck) checkBounds(samples model.Vector) error {
 	if len(samples) == 0 {
 		return fmt.Errorf("%w: the query matches no series", errNoData)
 	}

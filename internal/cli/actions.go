@@ -46,7 +46,7 @@ var verbs = []struct {
 		example:  "  stackop rollback shop --wait\n  stackop rollback shop --revision 5",
 	},
 	{
-		verb: v1alpha1.VerbHold, short: "Keep the controllers off a service, to fix it by hand",
+		verb: v1alpha1.VerbHold, short: "Stop the controllers from changing a service, to fix it by hand",
 		service: "Hold only `SERVICE` (default: all)",
 		example: "  stackop hold shop --service web",
 	},

@@ -96,8 +96,8 @@ func (s *session) load(ctx context.Context, f inputFlags, args []string, salt sa
 	return loaded, err
 }
 
-// saltOrStandIn writes nothing. Before there is a salt, no secret has been named by one, so any will do.
-func saltOrStandIn(ctx context.Context, e engine.Engine) ([]byte, error) {
+// saltOrPlaceholder writes nothing. Before there is a salt, no secret has been named by one, so any will do.
+func saltOrPlaceholder(ctx context.Context, e engine.Engine) ([]byte, error) {
 	salt, err := secrets.FindSalt(ctx, e)
 	if errors.Is(err, engine.ErrNotFound) {
 		return []byte("not installed yet"), nil

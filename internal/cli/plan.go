@@ -49,7 +49,7 @@ It exits 3 if the revision would be refused. With --detailed-exitcode it exits
 }
 
 func (s *session) preview(ctx context.Context, options planOptions, args []string) (report.Plan, error) {
-	loaded, err := s.load(ctx, options.input, args, saltOrStandIn)
+	loaded, err := s.load(ctx, options.input, args, saltOrPlaceholder)
 	if err != nil {
 		return report.Plan{}, err
 	}

@@ -67,21 +67,21 @@ It asks the swarm only for the salt that secrets are named by.`,
 	return cmd
 }
 
-// loadInline does without the salt where no manager gives it. The loader warns of what that means.
+// loadInline loads again without the salt if no manager provides it. The loader warns of what that means.
 func (s *session) loadInline(ctx context.Context, input inputFlags, args []string) (*bundle.Bundle, error) {
 	var (
-		piped  bytes.Buffer
-		noSalt error
+		piped   bytes.Buffer
+		saltErr error
 	)
 	input.options.Inline, input.options.Stdin = true, io.TeeReader(s.stdin, &piped)
 	loaded, err := s.load(ctx, input, args, func(ctx context.Context, e engine.Engine) (salt []byte, err error) {
-		salt, noSalt = secrets.Salt(ctx, e)
-		return salt, noSalt
+		salt, saltErr = secrets.Salt(ctx, e)
+		return salt, saltErr
 	})
-	if noSalt == nil || ctx.Err() != nil {
+	if saltErr == nil || ctx.Err() != nil {
 		return loaded, err
 	}
-	s.warn("the swarm's salt is not available: " + noSalt.Error())
+	s.warn("the swarm's salt is not available: " + saltErr.Error())
 	input.options.Stdin = &piped
 	return s.load(ctx, input, args, nil)
 }

@@ -22,7 +22,7 @@ import (
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
-// file is a Compose file in the making.
+// file is the Compose file that is being built.
 type file struct {
 	Services map[string]types.ServiceConfig `yaml:"services"`
 	// Jobs are kept out of the services, since any deploy of a job runs it.
@@ -39,7 +39,7 @@ type file struct {
 // thing that deploying it would disturb. Canaries and checks are left out.
 // Configs and secrets are external, and images keep their digests.
 func Compose(snap *snapshot.Stack) (text []byte, warnings []string, err error) {
-	services := stable(snap)
+	services := stableServices(snap)
 	if len(services) == 0 {
 		return nil, nil, fmt.Errorf("the stack %s has no services", snap.Name)
 	}
@@ -62,17 +62,17 @@ func Compose(snap *snapshot.Stack) (text []byte, warnings []string, err error) {
 	if text, err = f.encode(); err != nil {
 		return nil, nil, err
 	}
-	if warnings, err = f.review(text); err != nil {
+	if warnings, err = f.deployWarnings(text); err != nil {
 		return nil, nil, fmt.Errorf("the stack %s cannot be written as a Compose file: %w", snap.Name, err)
 	}
 	return text, warnings, nil
 }
 
-// stable finds the stack's own services, by their names in a Compose file.
-func stable(snap *snapshot.Stack) map[string]*observed.Service {
+// stableServices finds the stack's own services, by their names in a Compose file.
+func stableServices(snap *snapshot.Stack) map[string]*observed.Service {
 	services := map[string]*observed.Service{}
 	for full, live := range snap.Services {
-		name, scoped := strings.CutPrefix(full, snap.Name+"_")
+		name, scoped := strings.CutPrefix(full, spec.FullName(snap.Name, ""))
 		labels := live.Spec.Labels
 		if scoped && labels[v1alpha1.LabelNamespace] == snap.Name && labels[v1alpha1.LabelRole] == "" &&
 			live.Spec.TaskTemplate.ContainerSpec != nil {

@@ -20,7 +20,7 @@ var external = types.External{External: true}
 // declare adds an object to a top-level section, and returns its key. describe
 // gets the name to spell out, which is empty where the key already implies it.
 func declare[T any](f *file, section map[string]T, name string, describe func(spelt string) T) string {
-	prefix := f.snap.Name + "_"
+	prefix := spec.FullName(f.snap.Name, "")
 	short := strings.TrimPrefix(name, prefix)
 	for key, n := short, 2; ; key, n = short+"-"+strconv.Itoa(n), n+1 {
 		declaration := describe(unless(name, prefix+key))
@@ -54,7 +54,7 @@ func (f *file) network(name, spelt string) types.NetworkConfig {
 	config := types.NetworkConfig{
 		Name: spelt, Driver: unless(live.Driver, "overlay"), Internal: live.Internal, Attachable: live.Attachable, Labels: usersLabels(live.Labels),
 	}
-	for _, wanted := range f.inForce().Networks {
+	for _, wanted := range f.stableRecord().Networks {
 		if wanted.Name != name {
 			continue
 		}
@@ -69,8 +69,8 @@ func (f *file) network(name, spelt string) types.NetworkConfig {
 	return config
 }
 
-// inForce is the last revision that was Ready, or an empty one.
-func (f *file) inForce() *spec.Stack {
+// stableRecord is the Record of the last revision that was Ready, or an empty one.
+func (f *file) stableRecord() *spec.Stack {
 	stable := ptr.Deref(f.snap.State(), v1alpha1.StackStatus{}).Stable
 	return cmp.Or(f.snap.Records[stable].Stack, &spec.Stack{})
 }

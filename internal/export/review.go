@@ -18,8 +18,8 @@ import (
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
-// review reads the file as `docker stack deploy` will, and says what that would disturb.
-func (f *file) review(text []byte) (warnings []string, err error) {
+// deployWarnings reads the file as `docker stack deploy` will, and says what that would disturb.
+func (f *file) deployWarnings(text []byte) (warnings []string, err error) {
 	parsed, err := loader.ParseYAML(text)
 	if err != nil {
 		return nil, err
@@ -35,8 +35,8 @@ func (f *file) review(text []byte) (warnings []string, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", service.Name, err)
 		}
-		if trouble := disturbance(live, deployed); trouble != "" {
-			warnings = append(warnings, service.Name+": "+trouble)
+		if effect := deployEffect(live, deployed); effect != "" {
+			warnings = append(warnings, service.Name+": "+effect)
 		}
 	}
 	return append(warnings, f.stackWarnings()...), nil
@@ -58,8 +58,8 @@ func (f *file) deployed(service types.ServiceConfig, config *types.Config, live 
 	return s, nil
 }
 
-// disturbance says what deploying would do to a service's tasks, if anything.
-func disturbance(live *observed.Service, deployed swarm.ServiceSpec) string {
+// deployEffect says what deploying would do to a service's tasks, if anything.
+func deployEffect(live *observed.Service, deployed swarm.ServiceSpec) string {
 	c, endpoint := live.Spec.TaskTemplate.ContainerSpec, live.Spec.EndpointSpec
 	switch lost := spec.Fields(spec.Compare(live.Spec, deployed)); {
 	case spec.Restarts(live.Spec, deployed):

@@ -61,7 +61,7 @@ func (f *file) service(name string, s swarm.ServiceSpec) types.ServiceConfig {
 	return service
 }
 
-// unless is s, or nothing if that is what the engine fills in.
+// unless returns s, or nothing if s is what the engine fills in.
 func unless[S ~string](s, filledIn S) string {
 	if s == filledIn {
 		return ""
@@ -91,7 +91,8 @@ func environment(lines []string) types.MappingWithEquals {
 	variables := types.MappingWithEquals{}
 	for _, line := range lines {
 		name, value, set := strings.Cut(line, "=")
-		if variables[name] = nil; set {
+		variables[name] = nil
+		if set {
 			variables[name] = &value
 		}
 	}

@@ -29,7 +29,7 @@ func readBinaries(paths []string, arch string) ([]binary, error) {
 	if len(paths) == 0 {
 		self, err := os.Executable()
 		if err != nil {
-			return nil, fmt.Errorf("find the running program: %w", err)
+			return nil, fmt.Errorf("cannot find the running program: %w", err)
 		}
 		paths = []string{self}
 	}

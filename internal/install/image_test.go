@@ -91,7 +91,7 @@ func TestPushGivesEachArchitectureItsBinary(t *testing.T) {
 		t.Errorf("the first binary is for %s, and not for the engine's architecture", binaries[0].arch)
 	}
 
-	must(0, new(installer).pushIndex(t.Context(), source{reference: reference}, binaries, nil))
+	must(0, new(installer).pushIndex(t.Context(), imageSource{reference: reference}, binaries, nil))
 
 	for arch, want := range map[string][]byte{"amd64": amd64, "arm64": arm64} {
 		image := must(remote.Image(must(name.ParseReference(reference)), remote.WithPlatform(v1.Platform{OS: "linux", Architecture: arch})))

@@ -62,7 +62,7 @@ type Options struct {
 
 	// Timeout is DefaultTimeout if zero.
 	Timeout time.Duration
-	// Report, if set, is given a sentence for the user at each step.
+	// Report, if set, is given a sentence for the user before each stage of the work.
 	Report func(message string)
 }
 
@@ -74,7 +74,7 @@ type installer struct {
 }
 
 // Install creates or upgrades the controllers' service, and waits until its
-// replicas run and beat. If nothing has changed it writes nothing to the swarm.
+// replicas run and have a heartbeat. If nothing has changed it writes nothing to the swarm.
 func Install(ctx context.Context, e Engine, options Options) error {
 	if err := options.validate(); err != nil {
 		return err
@@ -103,7 +103,7 @@ func Install(ctx context.Context, e Engine, options Options) error {
 	if err != nil {
 		return err
 	}
-	return in.awaitReplicas(ctx, newBaseline(before, oldTasks, wrote))
+	return in.awaitReplicas(ctx, newPriorState(before, oldTasks, wrote))
 }
 
 func (o Options) validate() error {
@@ -122,7 +122,8 @@ func connect(ctx context.Context, e Engine, options Options) (*installer, error)
 	in := &installer{Options: options, engine: e, images: e}
 	in.Timeout = cmp.Or(in.Timeout, DefaultTimeout)
 	var err error
-	switch in.info, err = in.engine.Info(ctx); {
+	in.info, err = in.engine.Info(ctx)
+	switch {
 	case err != nil:
 		return nil, err
 	case !in.info.InSwarm:
@@ -225,12 +226,13 @@ func (in *installer) findSecret(ctx context.Context, name string) (id string, er
 
 func (in *installer) write(ctx context.Context, want wanted) (wrote bool, err error) {
 	for range writeAttempts {
-		if wrote, err = in.writeOnce(ctx, want); !errors.Is(err, engine.ErrConflict) {
+		wrote, err = in.writeOnce(ctx, want)
+		if !errors.Is(err, engine.ErrConflict) {
 			break
 		}
 	}
 	if err != nil {
-		return false, fmt.Errorf("write the service %s: %w", v1alpha1.ControllerService, err)
+		return false, fmt.Errorf("cannot write the service %s: %w", v1alpha1.ControllerService, err)
 	}
 	return wrote, nil
 }
@@ -242,10 +244,10 @@ func (in *installer) writeOnce(ctx context.Context, want wanted) (wrote bool, er
 	}
 	if live == nil {
 		in.report("Creating the service %s", v1alpha1.ControllerService)
-		_, err := in.engine.CreateService(ctx, want.over(swarm.ServiceSpec{}), want.image.auth)
+		_, err := in.engine.CreateService(ctx, want.applyTo(swarm.ServiceSpec{}), want.image.auth)
 		return true, err
 	}
-	spec := want.over(live.Spec)
+	spec := want.applyTo(live.Spec)
 	if sameJSON(spec, live.Spec) {
 		in.report("The service %s is up to date", v1alpha1.ControllerService)
 		return false, nil

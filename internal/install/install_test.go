@@ -136,8 +136,8 @@ func TestUpgradeKeepsWhatItIsNotGiven(t *testing.T) {
 }
 
 func TestImageOnOneNodeThenPushed(t *testing.T) {
-	local := wanted{image: source{reference: "sha256:abc", node: "here"}, managers: 3}.over(swarm.ServiceSpec{})
-	pushed := wanted{image: source{reference: firstRelease}, managers: 3}.over(local)
+	local := wanted{image: imageSource{reference: "sha256:abc", node: "here"}, managers: 3}.applyTo(swarm.ServiceSpec{})
+	pushed := wanted{image: imageSource{reference: firstRelease}, managers: 3}.applyTo(local)
 
 	for _, c := range []struct {
 		spec      swarm.ServiceSpec
@@ -185,30 +185,30 @@ func TestRefusalsWriteNothing(t *testing.T) {
 	wantError(t, Options{Image: firstRelease, Binaries: []string{"stackop"}}.validate(), "no --binary")
 }
 
-func TestJudge(t *testing.T) {
+func TestPending(t *testing.T) {
 	beat := func(n uint64) []lease.Replica { return []lease.Replica{{ID: "a", Beat: n}} }
-	judge := func(s *model.Swarm, before baseline, replicas []lease.Replica) (string, error) {
-		return before.judge(controllers(s), must(controllerTasks(t.Context(), s)), replicas)
+	pendingOn := func(s *model.Swarm, before priorState, replicas []lease.Replica) (string, error) {
+		return before.pending(controllers(s), must(controllerTasks(t.Context(), s)), replicas)
 	}
 	s := newSwarm(1)
 	must(0, installOn(t, s, Options{Image: firstRelease}))
-	before := newBaseline(beat(7), must(controllerTasks(t.Context(), s)), true)
+	before := newPriorState(beat(7), must(controllerTasks(t.Context(), s)), true)
 
-	if pending := must(judge(s, before, beat(7))); !strings.Contains(pending, "0 of 1 controllers have a heartbeat") {
+	if pending := must(pendingOn(s, before, beat(7))); !strings.Contains(pending, "0 of 1 controllers have a heartbeat") {
 		t.Errorf("with a heartbeat that stands still, %q is pending", pending)
 	}
-	if pending := must(judge(s, before, beat(8))); pending != "" {
+	if pending := must(pendingOn(s, before, beat(8))); pending != "" {
 		t.Errorf("with a live replica, %q is pending", pending)
 	}
 
 	s.Push(secondRelease, "MODE=crash")
 	must(0, installOn(t, s, Options{Image: secondRelease}))
-	_, err := judge(s, before, beat(8))
+	_, err := pendingOn(s, before, beat(8))
 	wantError(t, err, "putting the old ones back", "docker service logs stackop")
 
 	fresh := newSwarm(1)
 	must(0, installOn(t, fresh, Options{Image: "registry.example/missing"}))
-	_, err = judge(fresh, baseline{}, nil)
+	_, err = pendingOn(fresh, priorState{}, nil)
 	wantError(t, err, "do not start", "missing")
 }
 
@@ -240,7 +240,7 @@ func TestUninstallRemovesOnlyHeartbeats(t *testing.T) {
 	s.Writes()
 
 	var left Left
-	must(0, installerOf(t, s, Options{}).takeStock(t.Context(), &left))
+	must(0, installerOf(t, s, Options{}).listLeftovers(t.Context(), &left))
 
 	slices.Sort(left.Configs)
 	want := Left{Stacks: []string{"shop"}, Configs: []string{secrets.SaltName, "stackop.status.shop"}, Content: []string{"shop_site-1a"}}

@@ -40,8 +40,8 @@ const (
 
 // wanted is our part of the service's spec.
 type wanted struct {
-	image      source
-	replicas   uint64 // zero leaves it open
+	image      imageSource
+	replicas   uint64 // zero keeps the current number, or takes the default
 	managers   uint64 // those that can run a task now
 	secrets    []*swarm.SecretReference
 	network    string
@@ -55,9 +55,8 @@ func secretAt(target, name, id string) *swarm.SecretReference {
 	}
 }
 
-// over lays our part over a live spec, or over an empty one. What the user added
-// by hand stays. Each value is spelt as Swarm stores it, so that no change compares equal.
-func (w wanted) over(live swarm.ServiceSpec) swarm.ServiceSpec {
+// applyTo returns a live spec, or an empty one, with our part set. What the user added by hand stays. Each value is spelt as Swarm stores it, so that an unchanged spec compares equal to the live one.
+func (w wanted) applyTo(live swarm.ServiceSpec) swarm.ServiceSpec {
 	spec := live
 	spec.Name = v1alpha1.ControllerService
 	spec.Labels = map[string]string{v1alpha1.LabelRole: string(v1alpha1.RoleController)}
@@ -72,8 +71,8 @@ func (w wanted) over(live swarm.ServiceSpec) swarm.ServiceSpec {
 		spec.Mode.Replicated = &swarm.ReplicatedService{Replicas: &replicas}
 	}
 
-	// Of several replicas, each leaves first, so that its successor takes its node.
-	// A single one waits for its successor. A bad release puts itself back.
+	// Of several replicas, each stops first, so that its successor can take its node.
+	// A single one runs until its successor does. Swarm rolls back a release that fails.
 	order := swarm.UpdateOrderStopFirst
 	if replicas == 1 {
 		order = swarm.UpdateOrderStartFirst
@@ -84,7 +83,7 @@ func (w wanted) over(live swarm.ServiceSpec) swarm.ServiceSpec {
 	task := &spec.TaskTemplate
 	task.ContainerSpec = w.container(ptr.Deref(task.ContainerSpec, swarm.ContainerSpec{}))
 	task.Placement = w.placement(ptr.Deref(task.Placement, swarm.Placement{}), runsLocalImage(live))
-	task.Placement.MaxReplicas = w.mostPerNode(replicas)
+	task.Placement.MaxReplicas = w.maxPerNode(replicas)
 	task.RestartPolicy = &swarm.RestartPolicy{
 		Condition: swarm.RestartPolicyConditionAny, Delay: ptr.To(2 * time.Second), MaxAttempts: ptr.To[uint64](0),
 	}
@@ -116,10 +115,10 @@ func (w wanted) container(c swarm.ContainerSpec) *swarm.ContainerSpec {
 		c.Args = []string{"controller"}
 	}
 	for _, entry := range []string{EnvImage + "=" + w.image.reference, EnvNode + "={{.Node.Hostname}}"} {
-		c.Env = put(c.Env, entry, func(entry string) string { name, _, _ := strings.Cut(entry, "="); return name })
+		c.Env = upsert(c.Env, entry, func(entry string) string { name, _, _ := strings.Cut(entry, "="); return name })
 	}
 	for _, secret := range w.secrets {
-		c.Secrets = put(c.Secrets, secret, func(s *swarm.SecretReference) string { return s.File.Name })
+		c.Secrets = upsert(c.Secrets, secret, func(s *swarm.SecretReference) string { return s.File.Name })
 	}
 	if !slices.ContainsFunc(c.Mounts, func(m mount.Mount) bool { return m.Target == socketPath }) {
 		c.Mounts = append(slices.Clone(c.Mounts), mount.Mount{Type: mount.TypeBind, Source: socketPath, Target: socketPath})
@@ -141,22 +140,22 @@ func (w wanted) container(c swarm.ContainerSpec) *swarm.ContainerSpec {
 }
 
 func (w wanted) placement(p swarm.Placement, wasLocal bool) *swarm.Placement {
-	p.Constraints = put(p.Constraints, onManagers, func(c string) string { return c })
+	p.Constraints = upsert(p.Constraints, onManagers, func(c string) string { return c })
 	if wasLocal {
 		p.Constraints = slices.DeleteFunc(p.Constraints, func(c string) bool {
 			return strings.HasPrefix(c, onNode) && c != onNode+w.image.node
 		})
 	}
 	if w.image.node != "" {
-		p.Constraints = put(p.Constraints, onNode+w.image.node, func(c string) string { return c })
+		p.Constraints = upsert(p.Constraints, onNode+w.image.node, func(c string) string { return c })
 	}
 	p.Platforms = w.image.platforms
 	return &p
 }
 
-// mostPerNode keeps the replicas spread. Without a limit, Swarm would move a
+// maxPerNode keeps the replicas spread. Without a limit, Swarm would move a
 // lost manager's replica next to another one, and never move it back.
-func (w wanted) mostPerNode(replicas uint64) uint64 {
+func (w wanted) maxPerNode(replicas uint64) uint64 {
 	if replicas < 2 || w.managers < 2 || w.image.node != "" {
 		return 0
 	}
@@ -168,8 +167,8 @@ func runsLocalImage(spec swarm.ServiceSpec) bool {
 	return c != nil && strings.HasPrefix(c.Image, "sha256:")
 }
 
-// put returns a copy of list with item in place of the one that has its key, or else at the end.
-func put[T any](list []T, item T, key func(T) string) []T {
+// upsert returns a copy of list with item in place of the one that has its key, or else at the end.
+func upsert[T any](list []T, item T, key func(T) string) []T {
 	list = slices.Clone(list)
 	if i := slices.IndexFunc(list, func(other T) bool { return key(other) == key(item) }); i >= 0 {
 		list[i] = item

@@ -16,8 +16,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 )
 
-// source is where the nodes get the controllers' image.
-type source struct {
+// imageSource is where the nodes get the controllers' image.
+type imageSource struct {
 	reference string
 	platforms []swarm.Platform
 	auth      string
@@ -26,7 +26,7 @@ type source struct {
 	pushedTo string
 }
 
-func (in *installer) provideImage(ctx context.Context, live *swarm.Service, nodes int) (source, error) {
+func (in *installer) provideImage(ctx context.Context, live *swarm.Service, nodes int) (imageSource, error) {
 	if in.Image != "" {
 		return in.existingImage(ctx, live)
 	}
@@ -34,12 +34,12 @@ func (in *installer) provideImage(ctx context.Context, live *swarm.Service, node
 	if push == "" && live != nil {
 		push = live.Spec.Labels[labelPushedTo]
 		if push == "" && nodes > 1 && !runsLocalImage(live.Spec) {
-			return source{}, fmt.Errorf("the controllers run %s: say what replaces it, with --image REF or --push REF", live.Spec.TaskTemplate.ContainerSpec.Image)
+			return imageSource{}, fmt.Errorf("the controllers run %s: say what replaces it, with --image REF or --push REF", live.Spec.TaskTemplate.ContainerSpec.Image)
 		}
 	}
 	binaries, err := readBinaries(in.Binaries, in.info.Arch)
 	if err != nil {
-		return source{}, err
+		return imageSource{}, err
 	}
 	certificates := hostCertificates()
 	if certificates == nil {
@@ -55,15 +55,16 @@ func (in *installer) provideImage(ctx context.Context, live *swarm.Service, node
 		in.report("The image is only on this node, so the controllers and their checks run here alone. " +
 			"To spread them over the managers, run `stackop install --push REGISTRY/stackop`")
 	}
-	return source{reference: id, node: in.info.NodeID}, err
+	return imageSource{reference: id, node: in.info.NodeID}, err
 }
 
-func (in *installer) existingImage(ctx context.Context, live *swarm.Service) (source, error) {
+func (in *installer) existingImage(ctx context.Context, live *swarm.Service) (imageSource, error) {
 	s, err := in.named(in.Image)
 	if err != nil {
 		return s, fmt.Errorf("--image: %w", err)
 	}
-	if err = in.pin(ctx, &s); err == nil {
+	err = in.pin(ctx, &s)
+	if err == nil {
 		return s, nil
 	}
 	if live != nil {
@@ -77,9 +78,9 @@ func (in *installer) existingImage(ctx context.Context, live *swarm.Service) (so
 	return s, nil
 }
 
-func (in *installer) pushedImage(ctx context.Context, to string, binaries []binary, certificates []byte) (source, error) {
+func (in *installer) pushedImage(ctx context.Context, to string, binaries []binary, certificates []byte) (imageSource, error) {
 	if strings.Contains(to, "@") {
-		return source{}, fmt.Errorf("--push takes a tag, and %s has a digest", to)
+		return imageSource{}, fmt.Errorf("--push takes a tag, and %s has a digest", to)
 	}
 	s, err := in.named(to)
 	if err != nil {
@@ -96,12 +97,12 @@ func (in *installer) pushedImage(ctx context.Context, to string, binaries []bina
 		err = in.pin(ctx, &s)
 	}
 	if err != nil {
-		return s, fmt.Errorf("push %s: %w", s.pushedTo, err)
+		return s, fmt.Errorf("cannot push %s: %w", s.pushedTo, err)
 	}
 	return s, nil
 }
 
-func (in *installer) named(text string) (s source, err error) {
+func (in *installer) named(text string) (s imageSource, err error) {
 	named, err := reference.ParseNormalizedNamed(text)
 	if err != nil {
 		return s, err
@@ -113,7 +114,7 @@ func (in *installer) named(text string) (s source, err error) {
 	return s, err
 }
 
-func (in *installer) pin(ctx context.Context, s *source) error {
+func (in *installer) pin(ctx context.Context, s *imageSource) error {
 	found, err := in.engine.ResolveImage(ctx, s.reference, s.auth)
 	if err != nil {
 		return err
@@ -135,7 +136,7 @@ func (in *installer) load(ctx context.Context, b binary, certificates []byte) (i
 	if err != nil {
 		return "", err
 	}
-	// The tag keeps `docker image prune` away.
+	// Without a tag, `docker image prune` would remove the image.
 	tag, err := name.NewTag("stackop:" + digest.Hex[:16])
 	if err != nil {
 		return "", err
@@ -156,7 +157,7 @@ func (in *installer) load(ctx context.Context, b binary, certificates []byte) (i
 }
 
 // pushThroughEngine works wherever the nodes reach the registry, even if this machine does not.
-func (in *installer) pushThroughEngine(ctx context.Context, to source, b binary, certificates []byte) error {
+func (in *installer) pushThroughEngine(ctx context.Context, to imageSource, b binary, certificates []byte) error {
 	id, err := in.load(ctx, b, certificates)
 	if err != nil {
 		return err
@@ -165,7 +166,7 @@ func (in *installer) pushThroughEngine(ctx context.Context, to source, b binary,
 }
 
 // pushIndex goes straight to the registry, as `docker manifest push` must.
-func (in *installer) pushIndex(ctx context.Context, to source, binaries []binary, certificates []byte) error {
+func (in *installer) pushIndex(ctx context.Context, to imageSource, binaries []binary, certificates []byte) error {
 	index, err := buildIndex(binaries, certificates)
 	if err != nil {
 		return err

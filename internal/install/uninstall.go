@@ -18,7 +18,7 @@ type Left struct {
 	WasInstalled bool
 	// Stacks are those that stackop knew. Their services run on.
 	Stacks []string
-	// Siblings are canary and check services, which now nobody promotes or removes.
+	// Siblings are canary and check services, which no controller will now promote or remove.
 	Siblings []string
 	// Controllers are services that still run controllers, because a stack file made them.
 	Controllers []string
@@ -50,7 +50,7 @@ func Uninstall(ctx context.Context, e Engine, options Options) (Left, error) {
 	}
 
 	left := Left{WasInstalled: service != nil}
-	if err := in.takeStock(ctx, &left); err != nil {
+	if err := in.listLeftovers(ctx, &left); err != nil {
 		return left, err
 	}
 	for _, list := range []*[]string{&left.Stacks, &left.Siblings, &left.Controllers, &left.Configs, &left.Secrets, &left.Content} {
@@ -79,8 +79,8 @@ func (in *installer) stillRunning(ctx context.Context) (string, error) {
 	return "", nil
 }
 
-// takeStock also removes the heartbeats of replicas that were killed, so that clients know at once that none is left.
-func (in *installer) takeStock(ctx context.Context, left *Left) error {
+// listLeftovers also removes the heartbeats of replicas that were killed, so that clients know at once that none is left.
+func (in *installer) listLeftovers(ctx context.Context, left *Left) error {
 	services, err := in.engine.Services(ctx, engine.Filter{Labels: []string{v1alpha1.LabelRole}})
 	if err != nil {
 		return err
@@ -104,7 +104,7 @@ func (in *installer) takeStock(ctx context.Context, left *Left) error {
 			left.Stacks = append(left.Stacks, config.Spec.Labels[v1alpha1.LabelStack])
 		}
 		if kind != v1alpha1.KindController || len(left.Controllers) > 0 {
-			left.note(&left.Configs, config.Spec.Annotations)
+			left.add(&left.Configs, config.Spec.Annotations)
 		} else if err := in.engine.RemoveConfig(ctx, config.ID); err != nil && !errors.Is(err, engine.ErrNotFound) {
 			return err
 		}
@@ -112,12 +112,12 @@ func (in *installer) takeStock(ctx context.Context, left *Left) error {
 
 	secrets, err := in.engine.Secrets(ctx, ours)
 	for _, secret := range secrets {
-		left.note(&left.Secrets, secret.Spec.Annotations)
+		left.add(&left.Secrets, secret.Spec.Annotations)
 	}
 	return err
 }
 
-func (l *Left) note(own *[]string, object swarm.Annotations) {
+func (l *Left) add(own *[]string, object swarm.Annotations) {
 	if object.Labels[v1alpha1.LabelKind] == string(v1alpha1.KindContent) {
 		own = &l.Content
 	}

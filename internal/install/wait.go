@@ -23,12 +23,12 @@ const (
 	seeLogs      = "see `docker service logs " + v1alpha1.ControllerService + "`"
 )
 
-// poll calls look until nothing is pending. An engine that does not answer is
+// poll calls check until nothing is pending. An engine that does not answer is
 // waited for too, since a manager may be electing a leader.
-func (in *installer) poll(ctx context.Context, look func() (pending string, err error)) error {
+func (in *installer) poll(ctx context.Context, check func() (pending string, err error)) error {
 	timeout := time.After(in.Timeout)
 	for {
-		pending, err := look()
+		pending, err := check()
 		if errors.Is(err, engine.ErrUnknownOutcome) {
 			pending = err.Error()
 		} else if err != nil || pending == "" {
@@ -48,7 +48,7 @@ func controllerTasks(ctx context.Context, e engine.Engine) ([]swarm.Task, error)
 	return e.Tasks(ctx, engine.Filter{NamePrefixes: []string{v1alpha1.ControllerService + "."}})
 }
 
-func (in *installer) awaitReplicas(ctx context.Context, before baseline) error {
+func (in *installer) awaitReplicas(ctx context.Context, before priorState) error {
 	return in.poll(ctx, func() (string, error) {
 		service, err := findService(ctx, in.engine)
 		if err != nil {
@@ -65,38 +65,37 @@ func (in *installer) awaitReplicas(ctx context.Context, before baseline) error {
 		if err != nil {
 			return "", err
 		}
-		return before.judge(*service, tasks, replicas)
+		return before.pending(*service, tasks, replicas)
 	})
 }
 
-// baseline is how things stood before the write, so that neither an old
-// failure nor a dead replica's heartbeat is taken for news.
-type baseline struct {
+// priorState is the heartbeats and tasks from before the write, so that an old failure or a dead replica's heartbeat is not attributed to the new controllers.
+type priorState struct {
 	beats map[string]uint64
 	tasks map[string]bool
 	wrote bool
 }
 
-func newBaseline(replicas []lease.Replica, tasks []swarm.Task, wrote bool) baseline {
-	b := baseline{beats: map[string]uint64{}, tasks: map[string]bool{}, wrote: wrote}
+func newPriorState(replicas []lease.Replica, tasks []swarm.Task, wrote bool) priorState {
+	prior := priorState{beats: map[string]uint64{}, tasks: map[string]bool{}, wrote: wrote}
 	for _, replica := range replicas {
-		b.beats[replica.ID] = replica.Beat
+		prior.beats[replica.ID] = replica.Beat
 	}
 	for _, task := range tasks {
-		b.tasks[task.ID] = true
+		prior.tasks[task.ID] = true
 	}
-	return b
+	return prior
 }
 
-// judge says what is still to come, or why it never will.
-func (b baseline) judge(service swarm.Service, tasks []swarm.Task, replicas []lease.Replica) (pending string, err error) {
+// pending says what the install is still waiting for, or nothing if it is done. It fails if waiting would not help.
+func (prior priorState) pending(service swarm.Service, tasks []swarm.Task, replicas []lease.Replica) (pending string, err error) {
 	var wanted, running, failures int
 	var failure, stuck string
 	for _, task := range tasks {
 		switch state := task.Status.State; {
 		case task.ServiceID != service.ID:
 		case state == swarm.TaskStateFailed || state == swarm.TaskStateRejected || state == swarm.TaskStateComplete:
-			if !b.tasks[task.ID] {
+			if !prior.tasks[task.ID] {
 				failures++
 				failure = cmp.Or(task.Status.Err, failure, "it exited")
 			}
@@ -117,9 +116,9 @@ func (b baseline) judge(service swarm.Service, tasks []swarm.Task, replicas []le
 	if service.UpdateStatus != nil {
 		update = service.UpdateStatus.State
 	}
-	beating := len(slices.DeleteFunc(slices.Clone(replicas), func(r lease.Replica) bool { return r.Beat <= b.beats[r.ID] }))
+	beating := len(slices.DeleteFunc(slices.Clone(replicas), func(r lease.Replica) bool { return r.Beat <= prior.beats[r.ID] }))
 	switch {
-	case b.wrote && strings.HasPrefix(string(update), "rollback"):
+	case prior.wrote && strings.HasPrefix(string(update), "rollback"):
 		return "", fmt.Errorf("the new controllers failed (%s), so Swarm is putting the old ones back; %s", cmp.Or(failure, service.UpdateStatus.Message), seeLogs)
 	case running < wanted && failures >= failuresEach*wanted:
 		return "", fmt.Errorf("the controllers do not start: %s; %s", failure, seeLogs)

@@ -112,7 +112,7 @@ func seal(c Credentials, recipient age.Recipient) ([]byte, error) {
 }
 
 // Obsolete returns the Credentials configs whose every registry is also in a
-// newer one of the same stack. It passes over other kinds and newer formats.
+// newer one of the same stack. It ignores other kinds and newer formats.
 func Obsolete(configs []swarm.Config) []swarm.Config {
 	newestFirst := slices.SortedFunc(slices.Values(configs), func(a, b swarm.Config) int {
 		return cmp.Compare(b.Version.Index, a.Version.Index)

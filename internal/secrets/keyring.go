@@ -30,7 +30,7 @@ const (
 
 const fingerprintBytes = 8
 
-// Keyring is a controller's means of opening credentials. A nil Keyring holds
+// Keyring holds what a controller needs to decrypt registry credentials. A nil Keyring holds
 // nothing. It is safe for concurrent use.
 type Keyring struct {
 	identity *age.X25519Identity
@@ -162,7 +162,7 @@ func (k *Keyring) add(into map[string]login, c Credentials) error {
 }
 
 // fingerprint ends up in a label, so it must be of no use for guessing a
-// password. Without a key, a slow hash is the best there is.
+// password. Without a key it falls back on a slow hash.
 func (k *Keyring) fingerprint(host string, c registry.AuthConfig) string {
 	plain := fmt.Appendf(nil, "%q", []string{host, c.Username, c.Password, c.IdentityToken, c.RegistryToken})
 	if k.identity == nil {

@@ -83,10 +83,10 @@ type slackMessage struct {
 	UnfurlLinks bool   `json:"unfurl_links"`
 }
 
-// inert keeps users' text from becoming a mention or a link. Slack needs the
-// brackets for both; its imitators go by the @ alone, which a zero-width space disarms.
-var inert = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b")
+// slackEscaper keeps users' text from becoming a mention or a link. Slack needs the
+// brackets for both; its imitators go by the @ alone, so a zero-width space is put after it.
+var slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b")
 
 func forSlack(n v1alpha1.Notification) slackMessage {
-	return slackMessage{Text: inert.Replace(fmt.Sprintf("%s, revision %d: %s. %s", n.Stack, n.Revision, n.Event, n.Message))}
+	return slackMessage{Text: slackEscaper.Replace(fmt.Sprintf("%s, revision %d: %s. %s", n.Stack, n.Revision, n.Event, n.Message))}
 }

@@ -20,15 +20,15 @@ const (
 	ExitStopped = 4
 )
 
-// ProbePatience is how long one run of the health probe waits for the first pass.
+// ProbePatience is how long one run of the health probe waits for the check to pass for the first time.
 const ProbePatience = 10 * time.Second
 
-// HTTPArgs are the arguments for asking each of urls, which have patience in which to start listening.
+// HTTPArgs are the arguments for requesting each of urls. patience is how long they may take to start listening.
 func HTTPArgs(urls []string, patience time.Duration) []string {
 	return append([]string{"http", "--patience=" + patience.String()}, urls...)
 }
 
-// PrometheusArgs are the arguments for c, whose query has patience in which to return data.
+// PrometheusArgs are the arguments for c. patience is how long its query may take to return data.
 func PrometheusArgs(c v1alpha1.PrometheusCheck, patience time.Duration) []string {
 	args := []string{"prometheus", "--patience=" + patience.String(), "--url=" + c.URL, "--query=" + c.Query}
 	if c.Min != nil {

@@ -7,9 +7,9 @@ import (
 // Findings prints each finding, with its fix under it.
 func (p *Printer) Findings(findings []doctor.Finding) {
 	const levelWidth, checkWidth = len("problem "), len("controllers ")
-	looks := map[doctor.Level]tone{doctor.Fine: good, doctor.Warning: caution, doctor.Problem: bad}
+	tones := map[doctor.Level]tone{doctor.Fine: good, doctor.Warning: caution, doctor.Problem: bad}
 	for _, f := range findings {
-		p.line(pad(p.paint(looks[f.Level], string(f.Level)), levelWidth), pad(f.Check, checkWidth), clean(f.Message))
+		p.line(pad(p.paint(tones[f.Level], string(f.Level)), levelWidth), pad(f.Check, checkWidth), clean(f.Message))
 		if f.Fix != "" {
 			p.line(pad("", levelWidth), pad("", checkWidth), p.paint(strong, "Fix:"), clean(f.Fix))
 		}

@@ -25,7 +25,7 @@ func (p *Printer) Plan(preview report.Plan) {
 
 	listed := false
 	for _, group := range []struct {
-		look       tone
+		style      tone
 		sign, what string
 		names      []string
 	}{
@@ -37,7 +37,7 @@ func (p *Printer) Plan(preview report.Plan) {
 		{good, "+", "create the secret", preview.Secrets},
 	} {
 		for _, name := range group.names {
-			p.line(p.paint(group.look, group.sign), p.paint(strong, name)+":", group.what)
+			p.line(p.paint(group.style, group.sign), p.paint(strong, name)+":", group.what)
 			listed = true
 		}
 	}
@@ -50,17 +50,17 @@ func (p *Printer) Plan(preview report.Plan) {
 }
 
 func (p *Printer) serviceChange(c report.PlannedChange) {
-	look, sign := caution, "~"
+	style, sign := caution, "~"
 	switch c.Kind {
 	case v1alpha1.ChangeCreate:
-		look, sign = good, "+"
+		style, sign = good, "+"
 	case v1alpha1.ChangeRecreate:
-		look, sign = bad, "±"
+		style, sign = bad, "±"
 	case v1alpha1.ChangeRun:
-		look, sign = busy, ">"
+		style, sign = busy, ">"
 	default:
 	}
-	p.line(p.paint(look, sign), p.paint(strong, c.Service)+":", effect(c))
+	p.line(p.paint(style, sign), p.paint(strong, c.Service)+":", effect(c))
 	if c.Strategy != "" {
 		p.line("   ", "strategy:", clean(join(" ", string(c.Strategy), when(c.Reason != "", "("+c.Reason+")"))))
 	}

@@ -70,11 +70,11 @@ func (p *Printer) tree(status report.Status, brief bool) []string {
 	}
 	for wave := 1; wave <= status.Waves; wave++ {
 		if services := byWave[wave]; len(services) > 0 {
-			look := faint
+			style := faint
 			if wave == status.Wave {
-				look = strong
+				style = strong
 			}
-			node := branch(p.paint(look, fmt.Sprintf("wave %d", wave)))
+			node := branch(p.paint(style, fmt.Sprintf("wave %d", wave)))
 			add(node, services)
 			root.Child(node)
 		}
@@ -102,9 +102,9 @@ func (p *Printer) headline(s report.Status) string {
 }
 
 func (p *Printer) serviceLine(s report.Service, nameWidth int) string {
-	look, mark := markOf(s)
+	style, mark := markOf(s)
 	state, note := stateAndDetail(s)
-	return join("  ", p.paint(look, mark)+" "+pad(clean(s.Name), nameWidth), p.paint(look, state), p.paint(faint, note))
+	return join("  ", p.paint(style, mark)+" "+pad(clean(s.Name), nameWidth), p.paint(style, state), p.paint(faint, note))
 }
 
 // markOf returns a symbol as well as a tone, so that the state can be told without colour.

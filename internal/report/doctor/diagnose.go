@@ -24,7 +24,7 @@ func (f *findings) add(level Level, message, fix string) {
 	*f = append(*f, Finding{Level: level, Message: message, Fix: fix})
 }
 
-// orFine says what is well, if nothing was found.
+// orFine adds an ok finding with this message, if there is no other finding.
 func (f findings) orFine(message string) findings {
 	if len(f) == 0 {
 		f.add(Fine, message, "")
@@ -107,16 +107,16 @@ func checkControllers(facts Facts) (found findings) {
 			}
 		}
 	}
-	look := fmt.Sprintf("see `docker service ps --no-trunc %[1]s` and `docker service logs %[1]s`", service)
+	seeTasks := fmt.Sprintf("see `docker service ps --no-trunc %[1]s` and `docker service logs %[1]s`", service)
 	switch beating := len(facts.Beating); {
 	case beating == 0 && service == "":
 		found.add(Problem, "no controller is installed", "run `stackop install`")
 	case beating == 0 && wanted == 0:
 		found.add(Problem, "no controller runs", "run `docker service scale "+service+"=1`")
 	case beating == 0:
-		found.add(Problem, "no controller has a heartbeat"+lastError(facts.ControllerTasks), look)
+		found.add(Problem, "no controller has a heartbeat"+lastError(facts.ControllerTasks), seeTasks)
 	case beating < wanted:
-		found.add(Warning, fmt.Sprintf("%d of %d controllers have a heartbeat%s", beating, wanted, lastError(facts.ControllerTasks)), look)
+		found.add(Warning, fmt.Sprintf("%d of %d controllers have a heartbeat%s", beating, wanted, lastError(facts.ControllerTasks)), seeTasks)
 	}
 
 	var nodes, releases []string
@@ -205,14 +205,14 @@ func hasFailed(status *v1alpha1.StackStatus, service string) bool {
 }
 
 func checkStacks(facts Facts) (found findings) {
-	troubled := []v1alpha1.Phase{
+	needAttention := []v1alpha1.Phase{
 		v1alpha1.PhaseFailed, v1alpha1.PhaseInvalid, v1alpha1.PhaseDegraded, v1alpha1.PhaseOrphaned, v1alpha1.PhaseAwaitingPromotion,
 	}
 	for _, stack := range slices.Sorted(maps.Keys(facts.Statuses)) {
 		switch status := facts.Statuses[stack]; {
 		case status == nil:
 			found.add(Warning, "the status of "+stack+" cannot be read", "run `docker config rm "+v1alpha1.StatusNamePrefix+stack+"`, and a controller rebuilds it")
-		case slices.Contains(troubled, status.Phase):
+		case slices.Contains(needAttention, status.Phase):
 			found.add(Warning, fmt.Sprintf("%s is %s: %s", stack, status.Phase, status.Message), "see `stackop status "+stack+"`")
 		}
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/stackop/stackop/internal/swarm/lease"
 )
 
-// Facts are what a swarm showed.
+// Facts are what Gather read from a swarm.
 type Facts struct {
 	// Version is this program's.
 	Version string

@@ -1,4 +1,4 @@
-// Package bundle is the client's half of reading a stack. It resolves
+// Package bundle reads a user's files for a client. It resolves
 // all that the controllers never read (variables, env files, relative paths,
 // several files, extends, profiles) as `docker stack deploy` would, and gives a
 // self-contained manifest with the configs and secrets that go with it.
@@ -85,7 +85,7 @@ type Secret struct {
 // Load reads a stack. A fault in the input is a *manifest.Error. With any
 // error the Bundle holds the warnings so far, which often explain it.
 func Load(options Options) (*Bundle, error) {
-	l := &loader{Options: options, bases: map[string]*source{}, unread: map[string]error{}}
+	l := &loader{Options: options, bases: map[string]*source{}, envFileErrors: map[string]error{}}
 	bundle, err := l.load()
 	if err != nil {
 		return &Bundle{Warnings: l.warnings.List()}, l.warnings.Explain(err)
@@ -122,8 +122,8 @@ type loader struct {
 	// bases holds the files that extends has read, and inherited counts the values copied from them.
 	bases     map[string]*source
 	inherited int
-	// unread holds, by service, the failure to read an env file. It counts only if a profile keeps the service.
-	unread map[string]error
+	// envFileErrors holds, by service, the failure to read an env file. It counts only if a profile keeps the service.
+	envFileErrors map[string]error
 }
 
 func (l *loader) load() (*Bundle, error) {
@@ -167,7 +167,7 @@ func (l *loader) selectServices(root *tree.Node) error {
 	}
 	compose.SelectProfiles(root, profiles, &l.warnings)
 	for _, service := range root.Get("services").Children() {
-		if err := l.unread[service.Key]; err != nil {
+		if err := l.envFileErrors[service.Key]; err != nil {
 			return err
 		}
 	}

@@ -44,7 +44,8 @@ func parseDotEnv(file string, data []byte, values, fixed map[string]string, warn
 			return err
 		}
 		if _, isFixed := fixed[head[1]]; head[2] != "" && !isFixed {
-			if values[head[1]] = expand(at, value, values, warnings); len(values[head[1]]) > tree.MaxBytes {
+			values[head[1]] = expand(at, value, values, warnings)
+			if len(values[head[1]]) > tree.MaxBytes {
 				return at.Errorf("the value has more than %d bytes; repeat other variables less", tree.MaxBytes)
 			}
 		}
@@ -67,20 +68,22 @@ func readText(file string, data []byte) (string, error) {
 	return string(text), err
 }
 
-// dotEnvValue reads the value that text starts with, which follows the = at
-// once if it is tight. A $ that must stay as it is comes back doubled.
-func dotEnvValue(at *tree.Node, text string, tight bool) (value string, length int, err error) {
+// dotEnvValue reads the value that text starts with, and noSpace says that no
+// blank came after the =. A $ that must stay as it is comes back doubled.
+func dotEnvValue(at *tree.Node, text string, noSpace bool) (value string, length int, err error) {
 	var quoted []string
 	switch {
 	case strings.HasPrefix(text, "'"):
-		if quoted = singleQuoted.FindStringSubmatch(text); quoted != nil {
+		quoted = singleQuoted.FindStringSubmatch(text)
+		if quoted != nil {
 			value = strings.ReplaceAll(quoted[1], "$", "$$")
 		}
 	case strings.HasPrefix(text, `"`):
-		if quoted = doubleQuoted.FindStringSubmatch(text); quoted != nil {
+		quoted = doubleQuoted.FindStringSubmatch(text)
+		if quoted != nil {
 			value = unescape.Replace(quoted[1])
 		}
-	case strings.HasPrefix(text, "#") && !tight:
+	case strings.HasPrefix(text, "#") && !noSpace:
 		return "", 0, nil
 	default:
 		line, _, _ := strings.Cut(text, "\n")
@@ -90,7 +93,8 @@ func dotEnvValue(at *tree.Node, text string, tight bool) (value string, length i
 		return "", 0, at.Errorf("a quote is never closed; close it")
 	}
 	after, _, _ := strings.Cut(text[len(quoted[0]):], "\n")
-	if after = strings.TrimSpace(after); after != "" && after[0] != '#' {
+	after = strings.TrimSpace(after)
+	if after != "" && after[0] != '#' {
 		return "", 0, at.Errorf("text follows the closing quote; put the whole value in one pair of quotes")
 	}
 	return value, len(quoted[0]), nil

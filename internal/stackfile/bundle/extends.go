@@ -11,7 +11,7 @@ import (
 	"github.com/stackop/stackop/internal/stackfile/tree"
 )
 
-// extend lays a service of s over the one that it extends. The chain holds the services that wait for it.
+// extend merges into a service of s the one that it extends. chain holds the services that are being extended from it, to detect a cycle.
 func (l *loader) extend(s *source, service *tree.Node, chain []*tree.Node) error {
 	extends := service.Take("extends")
 	if extends == nil || extends.Tag == syntax.TagReset {
@@ -35,7 +35,8 @@ func (l *loader) extend(s *source, service *tree.Node, chain []*tree.Node) error
 		return err
 	}
 	merged := base.Clone()
-	if l.inherited += merged.Size(); l.inherited > tree.MaxValues {
+	l.inherited += merged.Size()
+	if l.inherited > tree.MaxValues {
 		return extends.Errorf("the services inherit more than %d values; extend smaller ones", tree.MaxValues)
 	}
 	inherit(merged, service)
@@ -75,13 +76,13 @@ func inherit(base, own *tree.Node) {
 		case entry.Key == "command" || entry.Key == "entrypoint" || entry.Key == "test":
 			base.Set(entry.Key, entry)
 		default:
-			old.SetList(lastOfEach(slices.Concat(old.Children(), entry.Children()), identity, nil))
+			old.SetList(lastOfEach(slices.Concat(old.Children(), entry.Children()), itemKey, nil))
 		}
 	})
 }
 
-// identity tells the items of a list apart: a mount by its target, and any other by all that it says.
-func identity(item *tree.Node) string {
+// itemKey tells the items of a list apart: a mount by its target, and any other by all that it says.
+func itemKey(item *tree.Node) string {
 	if !item.Is(tree.Mapping) {
 		return item.Text
 	}

@@ -116,7 +116,7 @@ func (l *loader) resolve(s *source) error {
 	}
 	for _, service := range services {
 		if err := l.readKeyFiles(service); err != nil {
-			l.unread[service.Key] = err
+			l.envFileErrors[service.Key] = err
 		}
 		compose.ResolveEnvironment(service, l.variables, &l.warnings)
 	}

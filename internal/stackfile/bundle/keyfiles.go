@@ -8,7 +8,7 @@ import (
 	"github.com/stackop/stackop/internal/stackfile/tree"
 )
 
-// readKeyFiles lays a service's environment over its env_file, and its labels over its label_file.
+// readKeyFiles adds the entries of a service's env_file to its environment, and those of its label_file to its labels. The service's own entries win.
 func (l *loader) readKeyFiles(service *tree.Node) error {
 	for _, pair := range [][2]string{{"env_file", "environment"}, {"label_file", "labels"}} {
 		var entries []*tree.Node
@@ -61,7 +61,8 @@ func parseKeyFile(file string, data []byte, lookup func(string) (string, bool), 
 	}
 	var entries []*tree.Node
 	for i, line := range strings.Split(text, "\n") {
-		if line = strings.TrimLeftFunc(line, unicode.IsSpace); line == "" || line[0] == '#' {
+		line = strings.TrimLeftFunc(line, unicode.IsSpace)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		entry := &tree.Node{Kind: tree.String, Position: tree.Position{File: file, Line: i + 1}}
@@ -73,17 +74,19 @@ func parseKeyFile(file string, data []byte, lookup func(string) (string, bool), 
 			return nil, entry.Errorf("the line is not NAME=VALUE; put each on one line, with no space before the =")
 		}
 		if given {
-			warnOfShellHabits(entry, warnings)
-		} else if entry.Text, given = lookup(entry.Key); !given {
-			continue
+			warnOfShellSyntax(entry, warnings)
+		} else {
+			entry.Text, given = lookup(entry.Key)
 		}
-		entries = append(entries, entry)
+		if given {
+			entries = append(entries, entry)
+		}
 	}
 	return entries, nil
 }
 
-// warnOfShellHabits points out what a shell and Docker Compose would take out of a value, and Docker keeps.
-func warnOfShellHabits(entry *tree.Node, warnings *tree.Warnings) {
+// warnOfShellSyntax points out what a shell and Docker Compose would take out of a value, and Docker keeps.
+func warnOfShellSyntax(entry *tree.Node, warnings *tree.Warnings) {
 	value := entry.Text
 	switch trimmed := strings.TrimSpace(value); {
 	case len(trimmed) > 1 && strings.ContainsAny(trimmed[:1], `"'`) && trimmed[len(trimmed)-1] == trimmed[0]:

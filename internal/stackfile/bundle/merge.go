@@ -15,7 +15,7 @@ import (
 // warning, and Docker Compose's !override and !reset get round it.
 //
 // docker/cli's own merge works on structs, which have lost the lines and our
-// settings. A test holds this one against it.
+// settings. A test compares this one with it.
 
 const useOverride = "tag it " + syntax.TagOverride + " in the later file"
 
@@ -34,7 +34,7 @@ func isTagged(n *tree.Node) bool {
 	return n != nil && (n.Tag == syntax.TagReset || n.Tag == syntax.TagOverride)
 }
 
-// dropTags ends a merge: what was reset goes, and what overrode is like any other value.
+// dropTags ends a merge: it removes the values tagged !reset, and clears the tags of the others.
 func dropTags(n *tree.Node) {
 	n.Remove(func(child *tree.Node) bool { return child.Tag == syntax.TagReset })
 	for _, child := range n.Children() {
@@ -81,7 +81,7 @@ func isSource(key string) bool {
 }
 
 func (l *loader) mergeService(base, over *tree.Node) {
-	// Docker thins these lists out even where the later file adds nothing to them.
+	// Docker removes duplicates from these lists even where the later file adds nothing to them.
 	var keyed []*tree.Node
 	for _, key := range []string{"ports", "volumes", "configs", "secrets"} {
 		if list := base.Get(key); list != nil && !isTagged(over.Get(key)) {
@@ -107,7 +107,7 @@ func (l *loader) mergeService(base, over *tree.Node) {
 		}
 	})
 	for _, list := range keyed {
-		l.thinOut(list)
+		l.deduplicate(list)
 	}
 }
 
@@ -167,7 +167,7 @@ func (l *loader) mergeAttachment(old, entry *tree.Node) {
 	}
 	l.replace(old, entry)
 	if entry.Get("aliases") == nil {
-		entry.Set("aliases", entry.New(tree.List)) // so that a third file finds something said here
+		entry.Set("aliases", entry.New(tree.List)) // so that a third file does not take it for empty
 	}
 }
 
@@ -190,8 +190,8 @@ func (l *loader) mergeLogging(old, entry *tree.Node) {
 	})
 }
 
-// thinOut keeps one port for each published number, one volume for each target, and one config or secret for each source.
-func (l *loader) thinOut(list *tree.Node) {
+// deduplicate keeps one port for each published number, one volume for each target, and one config or secret for each source.
+func (l *loader) deduplicate(list *tree.Node) {
 	field := cmp.Or(map[string]string{"ports": "published", "volumes": "target"}[list.Key], "source")
 	key := func(item *tree.Node) string { return item.Get(field).String() }
 	items := lastOfEach(list.Children(), key, func(lost, kept *tree.Node) {

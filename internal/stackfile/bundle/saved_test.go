@@ -71,7 +71,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			saved := files{}
 			for path, content := range savedFiles {
-				if saved[path] = content; !tc.yamlOnly || strings.HasSuffix(path, ".yml") {
+				saved[path] = content
+				if !tc.yamlOnly || strings.HasSuffix(path, ".yml") {
 					saved[path] = tc.save(content)
 				}
 			}

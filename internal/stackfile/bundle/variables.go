@@ -10,7 +10,7 @@ import (
 	"github.com/stackop/stackop/internal/stackfile/tree"
 )
 
-// readVariables lays the env files over the files' own variables, and the environment over both.
+// readVariables collects the variables. The env files override the files' own, and the environment overrides both.
 func (l *loader) readVariables(doc *manifest.Document, sources []*source) error {
 	values := map[string]string{}
 	if doc != nil {
@@ -46,19 +46,19 @@ func (l *loader) readVariables(doc *manifest.Document, sources []*source) error 
 			return err
 		}
 	}
-	l.variables = manifest.Variables{Values: values, Advice: l.adviser(filepath.Join(sources[0].dir, ".env"))}
+	l.variables = manifest.Variables{Values: values, Advice: l.variableAdvice(filepath.Join(sources[0].dir, ".env"))}
 	return nil
 }
 
-// adviser says how to set a variable. Docker Compose reads the .env beside a
+// variableAdvice says how to set a variable. Docker Compose reads the .env beside a
 // file unasked and `docker stack deploy` does not, so it looks there first.
-func (l *loader) adviser(dotEnv string) func(name string) string {
+func (l *loader) variableAdvice(dotEnv string) func(name string) string {
 	var beside map[string]string
 	return func(name string) string {
 		if beside == nil {
 			beside = map[string]string{}
 			if data, err := l.readFile(dotEnv); err == nil {
-				_ = parseDotEnv(dotEnv, data, beside, nil, nil) // what precedes a fault is still good advice
+				_ = parseDotEnv(dotEnv, data, beside, nil, nil) // the variables before a faulty line still count
 			}
 		}
 		if _, there := beside[name]; there {

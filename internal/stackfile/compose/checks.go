@@ -179,7 +179,7 @@ func (c *converter) checkMode(n *tree.Node) error {
 	return nil
 }
 
-// checkLabels keeps a service from passing for a controller, a canary or a check.
+// checkLabels keeps a service from being mistaken for a controller, a canary or a check.
 func checkLabels(labels *tree.Node) error {
 	for _, label := range labels.Children() {
 		switch label.Key {

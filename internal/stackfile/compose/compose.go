@@ -85,7 +85,7 @@ func (c *converter) stack(apiVersion string) (*spec.Stack, error) {
 		return nil, err
 	}
 	if c.declared.Volumes, err = loader.LoadVolumes(c.root.Get("volumes").Map(), ""); err != nil {
-		return nil, refusal(c.root.Get("volumes"), err)
+		return nil, dockerError(c.root.Get("volumes"), err)
 	}
 	if stack.Services, err = c.services(nodes); err != nil {
 		return nil, err
@@ -113,7 +113,7 @@ func (c *converter) prepare(apiVersion string) error {
 	return nil
 }
 
-// dropUnused spares the loader what no service names. A volume exists only where it is mounted, so it gets no warning.
+// dropUnused removes what no service names, so that the loader does not read it. A volume exists only where it is mounted, so it gets no warning.
 func (c *converter) dropUnused() {
 	for _, section := range []string{"networks", "volumes", "configs", "secrets"} {
 		c.root.Get(section).Remove(func(n *tree.Node) bool {
@@ -141,7 +141,7 @@ func sortedEntries(n *tree.Node) []*tree.Node {
 	return slices.SortedFunc(slices.Values(n.Children()), func(a, b *tree.Node) int { return cmp.Compare(a.Key, b.Key) })
 }
 
-// refusal gives a line to an error of docker/cli's that no check of ours foresaw.
-func refusal(n *tree.Node, err error) error {
+// dockerError gives a line to an error of docker/cli's that no check of ours caught first.
+func dockerError(n *tree.Node, err error) error {
 	return n.Errorf("Docker refuses it (%v); correct that field", err)
 }

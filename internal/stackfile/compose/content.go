@@ -76,7 +76,7 @@ func ContentLabels(stack string, user map[string]string) map[string]string {
 	return labels
 }
 
-// Digest sums up all that the object is, its stack included, so that no two
+// Digest is a hash of everything about the object, its stack included, so that no two
 // stacks share one. It is fast, so it must not name a secret as it is.
 //
 // A change to this format would rename every object and restart its consumers.
@@ -104,7 +104,7 @@ func (c *Content) Digest() []byte {
 	return sum.Sum(nil)
 }
 
-// Name is the stock name, cut short if need be, and the start of a digest.
+// Name is the name in Stock, cut short if need be, and the start of a digest.
 func (c *Content) Name(digest []byte) string {
 	suffix := "-" + hex.EncodeToString(digest[:suffixBytes])
 	return strings.TrimRight(c.Stock[:min(len(c.Stock), maxObjectName-len(suffix))], "._-") + suffix

@@ -54,7 +54,7 @@ func (c *converter) dependencies(services []*tree.Node) dependencyGraph {
 	return graph
 }
 
-// cycle spells out the end of path, from start and back to it. Of a long one it gives the last steps.
+// cycle spells out the end of path, from start and back to it. Of a long one it gives only the last services.
 func cycle(path []string, start string) string {
 	const longest = 8
 	tail := path[max(len(path)-longest, 0):]

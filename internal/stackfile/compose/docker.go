@@ -12,7 +12,7 @@ import (
 	"github.com/docker/cli/cli/compose/types"
 	"github.com/docker/docker/api"
 	"github.com/docker/docker/api/types/swarm"
-	"github.com/docker/docker/client" //nolint:depguard // the converter asks for the interface; nothing is called on an engine
+	"github.com/docker/docker/client" //nolint:depguard // the converter needs the interface; no engine is called
 	"k8s.io/utils/ptr"
 
 	"github.com/stackop/stackop/internal/parallel"
@@ -33,14 +33,14 @@ func loadService(n *tree.Node) (loaded *types.ServiceConfig, err error) {
 	// The loader panics on a type that it does not expect, which is a fault in the input and not a bug.
 	defer func() {
 		if recover() != nil {
-			err = refusal(n, errors.New("a value has the wrong type"))
+			err = dockerError(n, errors.New("a value has the wrong type"))
 		}
 	}()
 	fields := n.Map()
 	delete(fields, manifest.Extension)
 	delete(fields, "depends_on")
 	if loaded, err = loader.LoadService(n.Key, fields, "/", func(string) (string, bool) { return "", false }); err != nil {
-		return nil, refusal(n, err)
+		return nil, dockerError(n, err)
 	}
 	return loaded, nil
 }
@@ -55,7 +55,7 @@ func (c *converter) serviceSpec(loaded *types.ServiceConfig) (swarm.ServiceSpec,
 	if err != nil {
 		return swarm.ServiceSpec{}, err
 	}
-	// Services that share a volume share the map of its labels, and Clone parts them.
+	// Services that share a volume share the map of its labels, so each needs its own copy.
 	result := spec.Clone(specs[loaded.Name])
 	container := result.TaskTemplate.ContainerSpec
 	container.Image = c.images[loaded.Image]
@@ -63,12 +63,12 @@ func (c *converter) serviceSpec(loaded *types.ServiceConfig) (swarm.ServiceSpec,
 		container.Privileges.CredentialSpec = &swarm.CredentialSpec{Config: credentials}
 		container.Configs = append(container.Configs, &swarm.ConfigReference{ConfigName: credentials, Runtime: &swarm.ConfigReferenceRuntimeTarget{}})
 	}
-	settle(&result)
+	makeDeterministic(&result)
 	return result, nil
 }
 
-// settle drops the stand-in IDs, and orders what the converter leaves to a map's order.
-func settle(s *swarm.ServiceSpec) {
+// makeDeterministic removes the placeholder IDs, and sorts the lists that the converter builds in a map's order.
+func makeDeterministic(s *swarm.ServiceSpec) {
 	container := s.TaskTemplate.ContainerSpec
 	for _, ref := range container.Configs {
 		ref.ConfigID = ""

@@ -28,7 +28,7 @@ func (c *converter) networks() ([]spec.Network, error) {
 	}
 	var err error
 	if c.declared.Networks, err = loader.LoadNetworks(section.Map(), ""); err != nil {
-		return nil, refusal(section, err)
+		return nil, dockerError(section, err)
 	}
 	byName := map[string]spec.Network{}
 	for _, n := range sortedEntries(section) {

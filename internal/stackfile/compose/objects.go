@@ -82,7 +82,8 @@ func externalObject(kind spec.ObjectKind, n *tree.Node) (spec.Object, error) {
 	if kind == spec.Secret && strings.HasPrefix(strings.ToLower(object.Name), v1alpha1.ControllerService+".") {
 		return object, n.Errorf("%s belongs to the controllers; use a secret of the stack's own", object.Name)
 	}
-	if object.Stock = n.Get(manifest.Extension, syntax.StockKey).String(); object.Stock != "" {
+	object.Stock = n.Get(manifest.Extension, syntax.StockKey).String()
+	if object.Stock != "" {
 		object.Content = object.Name
 	}
 	return object, nil

@@ -15,7 +15,8 @@ const ProfilesVariable = "COMPOSE_PROFILES"
 func SelectProfiles(root *tree.Node, profiles []string, warnings *tree.Warnings) {
 	on := map[string]bool{}
 	for _, profile := range profiles {
-		if profile = strings.TrimSpace(profile); profile != "" {
+		profile = strings.TrimSpace(profile)
+		if profile != "" {
 			on[profile] = true
 		}
 	}

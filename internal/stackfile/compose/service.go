@@ -29,7 +29,7 @@ func (c *converter) services(nodes []*tree.Node) ([]spec.Service, error) {
 	}
 	for i, n := range nodes {
 		if services[i].Spec, err = c.serviceSpec(loaded[i]); err != nil {
-			return nil, refusal(n, err)
+			return nil, dockerError(n, err)
 		}
 	}
 	return services, nil

@@ -20,7 +20,7 @@ func (c *converter) checkSize(services []*tree.Node) error {
 		}
 	}
 	for _, volume := range c.root.Get("volumes").Children() {
-		copied[use{"volumes", volume.Key}] = weight(volume)
+		copied[use{"volumes", volume.Key}] = approximateBytes(volume)
 	}
 	rollout, _ := json.Marshal(c.settings.Rollout) // it was decoded from JSON
 	total := 0
@@ -41,12 +41,12 @@ func (c *converter) checkSize(services []*tree.Node) error {
 	return nil
 }
 
-// weight is roughly the memory that a copy of n takes.
-func weight(n *tree.Node) int {
+// approximateBytes is roughly the memory that a copy of n takes.
+func approximateBytes(n *tree.Node) int {
 	const overhead = 32
 	total := overhead + len(n.Key) + len(n.Text)
 	for _, child := range n.Children() {
-		total += weight(child)
+		total += approximateBytes(child)
 	}
 	return total
 }

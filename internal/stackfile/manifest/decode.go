@@ -17,7 +17,7 @@ import (
 )
 
 // decode fills one of the API's types from n. The decoder knows no lines, so
-// n is first held against the type, where a fault can still be pointed at.
+// n is first checked against the type, where a fault can still be pointed at.
 func decode[T any](n *tree.Node, target *T) error {
 	if n == nil {
 		return nil

@@ -57,14 +57,15 @@ type interpolator struct {
 }
 
 func (in *interpolator) expand(n *tree.Node, text string) (string, error) {
-	if in.references += strings.Count(text, "$") - 2*strings.Count(text, "$$"); in.references > maxReferences {
+	in.references += strings.Count(text, "$") - 2*strings.Count(text, "$$")
+	if in.references > maxReferences {
 		return "", n.Errorf("the file uses variables more than %d times; use fewer", maxReferences)
 	}
 	// Inline configs are full of $$, which needs none of the slow work below.
 	if !strings.Contains(strings.ReplaceAll(text, "$$", ""), "$") {
 		return strings.ReplaceAll(text, "$$", "$"), nil
 	}
-	// Docker does not expand a default. In an image or a port it then fails, so nothing is lost by doing better.
+	// Docker does not expand a default. In an image or a port it then fails, so expanding it breaks no file that works today.
 	if n.Key == "image" || (n.Parent() != nil && n.Parent().Key == "ports") {
 		text = in.flatten(text)
 	}
@@ -99,7 +100,8 @@ type reference struct {
 
 func (in *interpolator) check(n *tree.Node, ref reference) error {
 	value, set := in.Lookup(ref.name)
-	if in.bytes += len(value); in.bytes > tree.MaxExpandedBytes {
+	in.bytes += len(value)
+	if in.bytes > tree.MaxExpandedBytes {
 		return n.Errorf("the variables add up to more than %d bytes; repeat them less", tree.MaxExpandedBytes)
 	}
 	required := strings.HasSuffix(ref.operator, "?")

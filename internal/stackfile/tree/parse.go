@@ -63,7 +63,7 @@ func parse(r *reader, data []byte) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The parser cannot be stopped half way, so spare it a file that is plainly too dense.
+	// The parser cannot be stopped half way, so a file with far too many values is refused first.
 	if bytes.Count(text, []byte(","))+bytes.Count(text, []byte("\n")) > MaxValues {
 		return nil, r.start.Errorf("the file has more than %d lines and values; split the stack", MaxValues)
 	}
@@ -185,7 +185,7 @@ func (r *reader) scalar(n *Node, source *yaml.Node) error {
 	return nil
 }
 
-// mapping lays a mapping's own keys over those that it merges. Of several `<<`
+// mapping lets a mapping's own keys override those that it merges. Of several `<<`
 // keys, which older tools allowed, the later wins.
 func (r *reader) mapping(n *Node, source *yaml.Node, depth int) error {
 	var merged, own []*Node

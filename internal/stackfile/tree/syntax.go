@@ -16,7 +16,7 @@ var (
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
 )
 
-// syntaxFixes pairs words of the parser's messages with what usually mends the fault.
+// syntaxFixes pairs words of the parser's messages with what usually fixes the fault.
 var syntaxFixes = []struct{ words, fix string }{
 	{"end of stream", "close the quote, and check that the file is not cut short"},
 	{"expected ',' or", "add the comma or close the bracket, and check that the file is not cut short"},
@@ -49,8 +49,8 @@ func explain(text []byte, err error) (line int, cause string) {
 		})
 		return lineAt("", text, max(offset, 0)).Line, "there is a control character; remove it"
 	}
-	line = pinpoint(text, line, err)
-	if at, cause := pasted(text, line); cause != "" {
+	line = faultLine(text, line, err)
+	if at, cause := pasteFix(text, line); cause != "" {
 		return at, cause
 	}
 	for _, known := range syntaxFixes {
@@ -66,8 +66,8 @@ const NoBreakSpace = "\u00a0"
 
 const noBreakSpaceFix = "there is a no-break space (U+00A0); replace it with a plain space"
 
-// pasted looks, on a faulty line and the one before, for what comes along when text is copied from a page.
-func pasted(text []byte, faulty int) (line int, cause string) {
+// pasteFix looks, on a faulty line and the one before, for what comes along when text is copied from a page.
+func pasteFix(text []byte, faulty int) (line int, cause string) {
 	for content := range strings.Lines(string(text)) {
 		key, value, _ := strings.Cut(content, ":")
 		switch line++; {
@@ -83,13 +83,13 @@ func pasted(text []byte, faulty int) (line int, cause string) {
 	return 0, ""
 }
 
-// pinpointBytes bounds the files that are worth parsing again and again.
-const pinpointBytes = 256 << 10
+// maxSearchBytes bounds the files that are worth parsing again and again.
+const maxSearchBytes = 256 << 10
 
-// pinpoint finds the line of a fault, where the parser gives that of the block
+// faultLine finds the line of a fault, where the parser gives that of the block
 // around it. It is the first line after which the file has the same fault.
-func pinpoint(text []byte, from int, fault error) int {
-	if len(text) > pinpointBytes {
+func faultLine(text []byte, from int, fault error) int {
+	if len(text) > maxSearchBytes {
 		return from
 	}
 	var ends []int

@@ -49,10 +49,10 @@ var genericResource = all(fields{
 	"discrete_resource_spec": all(fields{"kind": text, "value": count}.closed, requires("kind")),
 }.closed, requires("discrete_resource_spec"))
 
-// comparison is the outline of what the scheduler takes. It has the last word on the characters.
+// comparison is the outline of what the scheduler takes. The scheduler itself decides which characters are allowed.
 var comparison = regexp.MustCompile(`^[a-zA-Z_][\w.-]+\s*[=!]=\s*[^=\s]`)
 
-func constraint(_ *pass, n *tree.Node) error {
+func constraint(_ *walk, n *tree.Node) error {
 	if !comparison.MatchString(strings.TrimSpace(n.Text)) {
 		return n.Errorf("%q is not a constraint; write it like node.role == manager, with == or != and a value", n.Text)
 	}

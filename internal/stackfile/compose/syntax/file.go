@@ -12,7 +12,7 @@ var file = all(notFirstFormat, fields{
 	"version":  unneeded,
 	"name":     text,
 	"services": declared(service),
-	"networks": all(fewEnough, mapOf(orEmpty(network))),
+	"networks": all(withinLimit, mapOf(orEmpty(network))),
 	"volumes":  declared(volume),
 	"configs":  declared(config),
 	"secrets":  declared(secret),
@@ -20,12 +20,12 @@ var file = all(notFirstFormat, fields{
 	"models":   ignored(notInSwarm),
 }.closed)
 
-func notIncluded(_ *pass, n *tree.Node) error {
+func notIncluded(_ *walk, n *tree.Node) error {
 	return n.Errorf("is not supported; give each file its own -c, or deploy the output of `docker compose config`")
 }
 
 // notFirstFormat catches services at the top level, where the first Compose format had them.
-func notFirstFormat(_ *pass, root *tree.Node) error {
+func notFirstFormat(_ *walk, root *tree.Node) error {
 	for _, entry := range root.Children() {
 		if entry.Key != "services" && !strings.HasPrefix(entry.Key, "x-") && entry.Get("image").IsScalar() {
 			return entry.Errorf("is a service at the top level; indent it under `services:`")
@@ -34,7 +34,7 @@ func notFirstFormat(_ *pass, root *tree.Node) error {
 	return nil
 }
 
-func fewEnough(_ *pass, section *tree.Node) error {
+func withinLimit(_ *walk, section *tree.Node) error {
 	if n := len(section.Children()); n > MaxEntries {
 		return section.Errorf("has %d entries and the limit is %d; split the stack", n, MaxEntries)
 	}
@@ -45,7 +45,7 @@ var legalKey = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
 
 // declared is a top-level section, whose keys become names in the swarm.
 func declared(r rule) rule {
-	return all(fewEnough, mapOf(all(func(_ *pass, n *tree.Node) error {
+	return all(withinLimit, mapOf(all(func(_ *walk, n *tree.Node) error {
 		if !legalKey.MatchString(n.Key) {
 			return n.Errorf("is not a legal name; use letters, digits, - and _")
 		}
@@ -119,11 +119,11 @@ var secret = all(fields{
 	"environment":      local(text),
 }.closed, externalName, atMostOne("file", "environment", "driver"))
 
-func neverInline(_ *pass, n *tree.Node) error {
+func neverInline(_ *walk, n *tree.Node) error {
 	return n.Errorf("anyone who can read a manifest would see the secret; use file or environment with `stackop apply`, or an external secret")
 }
 
-func external(p *pass, n *tree.Node) error {
+func external(p *walk, n *tree.Node) error {
 	if n.Kind == tree.Mapping {
 		return fields{"name": text}.closed(p, n)
 	}
@@ -132,7 +132,7 @@ func external(p *pass, n *tree.Node) error {
 
 // externalName rewrites the old `external: {name: x}`, and drops all that is
 // said of an external object but its name.
-func externalName(p *pass, n *tree.Node) error {
+func externalName(p *walk, n *tree.Node) error {
 	flag := n.Get("external")
 	if old := flag.Get("name"); old.String() != "" {
 		if name := n.Get("name").String(); name != "" && name != old.Text {

@@ -38,9 +38,9 @@ var volumeMount = all(shortMount, fields{
 		"size": sizeFrom(0),
 		"mode": ignored(notInAStack),
 	}.open,
-}.closed, requires("target"), coherentMount)
+}.closed, requires("target"), consistentMount)
 
-func shortMount(p *pass, n *tree.Node) error {
+func shortMount(p *walk, n *tree.Node) error {
 	if !n.IsScalar() {
 		return nil
 	}
@@ -73,7 +73,7 @@ func shortMount(p *pass, n *tree.Node) error {
 	return nil
 }
 
-func coherentMount(p *pass, n *tree.Node) error {
+func consistentMount(p *walk, n *tree.Node) error {
 	kind, source := n.Get("type").String(), n.Get("source").String()
 	if kind == "" {
 		return n.Errorf("has no type; add `type: volume` or `type: bind`")

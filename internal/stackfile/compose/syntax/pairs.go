@@ -12,7 +12,7 @@ import (
 )
 
 // pairs is a mapping of text, or a list of KEY=VALUE. A key with no value stays empty.
-func pairs(p *pass, n *tree.Node) error {
+func pairs(p *walk, n *tree.Node) error {
 	switch n.Kind {
 	case tree.List:
 		return pairsFromList(p, n)
@@ -29,7 +29,7 @@ func pairs(p *pass, n *tree.Node) error {
 }
 
 // pairValue turns a number or a date into the text that `docker stack deploy` makes of it.
-func pairValue(p *pass, n *tree.Node) error {
+func pairValue(p *walk, n *tree.Node) error {
 	switch n.Kind {
 	case tree.Null, tree.String:
 		return nil
@@ -48,7 +48,7 @@ func pairValue(p *pass, n *tree.Node) error {
 	return nil
 }
 
-func pairsFromList(p *pass, n *tree.Node) error {
+func pairsFromList(p *walk, n *tree.Node) error {
 	if err := listOf(text)(p, n); err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func pairsFromList(p *pass, n *tree.Node) error {
 
 // namesOr also takes a list of names, as a mapping with nothing under each.
 func namesOr(r rule) rule {
-	return func(p *pass, n *tree.Node) error {
+	return func(p *walk, n *tree.Node) error {
 		if n.Kind != tree.Mapping {
 			if err := listOf(text)(p, n); err != nil {
 				return err
@@ -90,7 +90,7 @@ func namesOr(r rule) rule {
 }
 
 // hosts becomes a list of HOST=ADDRESS. The loader sorts a mapping, and keeps a list's order.
-func hosts(p *pass, n *tree.Node) error {
+func hosts(p *walk, n *tree.Node) error {
 	if n.Kind == tree.Mapping {
 		var items []*tree.Node
 		byName := func(a, b *tree.Node) int { return cmp.Compare(a.Key+":", b.Key+":") }
@@ -104,7 +104,7 @@ func hosts(p *pass, n *tree.Node) error {
 		}
 		n.SetList(items)
 	}
-	return listOf(all(text, func(p *pass, item *tree.Node) error {
+	return listOf(all(text, func(p *walk, item *tree.Node) error {
 		if !strings.ContainsAny(item.Text, "=:") {
 			return ignored("write it like db.example:10.0.0.5")(p, item)
 		}
@@ -113,7 +113,7 @@ func hosts(p *pass, n *tree.Node) error {
 }
 
 // command is a list of words, or one line that Docker splits without a shell.
-func command(p *pass, n *tree.Node) error {
+func command(p *walk, n *tree.Node) error {
 	if n.IsScalar() {
 		words, err := shlex.Split(n.Text)
 		if err != nil {
@@ -138,7 +138,7 @@ func command(p *pass, n *tree.Node) error {
 }
 
 // probe is a health check's test.
-func probe(p *pass, n *tree.Node) error {
+func probe(p *walk, n *tree.Node) error {
 	if n.IsScalar() {
 		n.SetList([]*tree.Node{n.NewText("CMD-SHELL"), n.NewText(n.Text)})
 	}

@@ -23,15 +23,16 @@ var longPort = all(fields{
 }.closed, requires("target"))
 
 // ports becomes a list with one mapping for each port of a range.
-func ports(p *pass, n *tree.Node) error {
+func ports(p *walk, n *tree.Node) error {
 	var expanded []*tree.Node
-	err := listOf(func(p *pass, item *tree.Node) error {
+	err := listOf(func(p *walk, item *tree.Node) error {
 		expand := shortPorts
 		if !item.IsScalar() {
 			expand = longPorts
 		}
 		each, err := expand(p, item)
-		if p.ports += len(each); p.ports > MaxPorts {
+		p.ports += len(each)
+		if p.ports > MaxPorts {
 			return item.Errorf("the stack publishes more than %d ports; use smaller ranges, or the host network", MaxPorts)
 		}
 		for _, port := range each {
@@ -63,7 +64,7 @@ func PublishMode(port *tree.Node) string {
 	return cmp.Or(port.Get("mode").String(), "ingress")
 }
 
-func (p *pass) dropAddress(item, port *tree.Node) {
+func (p *walk) dropAddress(item, port *tree.Node) {
 	if !p.reduce || port.Get("host_ip") == nil {
 		return
 	}
@@ -72,7 +73,7 @@ func (p *pass) dropAddress(item, port *tree.Node) {
 	}
 }
 
-func longPorts(p *pass, item *tree.Node) ([]*tree.Node, error) {
+func longPorts(p *walk, item *tree.Node) ([]*tree.Node, error) {
 	if err := longPort(p, item); err != nil {
 		return nil, err
 	}
@@ -84,7 +85,7 @@ func longPorts(p *pass, item *tree.Node) ([]*tree.Node, error) {
 	return ports, nil
 }
 
-func shortPorts(_ *pass, item *tree.Node) ([]*tree.Node, error) {
+func shortPorts(_ *walk, item *tree.Node) ([]*tree.Node, error) {
 	mappings, err := nat.ParsePortSpec(item.Text)
 	if err != nil {
 		return nil, item.Errorf("%q is not a port (%v); write it like 8080:80 or 53:53/udp", item.Text, err)

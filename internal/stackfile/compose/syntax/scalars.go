@@ -15,7 +15,7 @@ import (
 )
 
 // text takes any one value as it was written, so that `user: 1000` needs no quotes.
-func text(_ *pass, n *tree.Node) error {
+func text(_ *walk, n *tree.Node) error {
 	switch {
 	case n.Kind == tree.Mapping && n.Parent().Is(tree.List):
 		return n.Mismatch("text, in quotes if it holds a colon and a space or ends in a colon")
@@ -26,7 +26,7 @@ func text(_ *pass, n *tree.Node) error {
 	return nil
 }
 
-func boolean(_ *pass, n *tree.Node) error {
+func boolean(_ *walk, n *tree.Node) error {
 	value, ok := n.AsBool()
 	if !ok {
 		return n.Mismatch("true or false")
@@ -36,7 +36,7 @@ func boolean(_ *pass, n *tree.Node) error {
 }
 
 func integer(least, most int) rule {
-	return func(_ *pass, n *tree.Node) error {
+	return func(_ *walk, n *tree.Node) error {
 		value, ok := n.AsInt()
 		switch {
 		case !ok:
@@ -54,7 +54,7 @@ var (
 	countOrAll = integer(-1, math.MaxInt)
 )
 
-func ratio(_ *pass, n *tree.Node) error {
+func ratio(_ *walk, n *tree.Node) error {
 	value, ok := n.AsFloat()
 	if !ok || value < 0 || value > 1 {
 		return n.Errorf("is not a ratio; write a number from 0 to 1")
@@ -65,7 +65,7 @@ func ratio(_ *pass, n *tree.Node) error {
 
 // word is one of a few, in any case. An empty one leaves the choice to Swarm.
 func word(allowed ...string) rule {
-	return all(text, func(_ *pass, n *tree.Node) error {
+	return all(text, func(_ *walk, n *tree.Node) error {
 		if n.Text != "" && !slices.Contains(allowed, strings.ToLower(n.Text)) {
 			return n.Errorf("%q is not known; use one of %s", n.Text, strings.Join(allowed, ", "))
 		}
@@ -76,7 +76,7 @@ func word(allowed ...string) rule {
 
 // wordOrDefault is word where the engine takes an unknown one for the first.
 func wordOrDefault(allowed ...string) rule {
-	return all(text, func(p *pass, n *tree.Node) error {
+	return all(text, func(p *walk, n *tree.Node) error {
 		if word(allowed...)(p, n) != nil {
 			p.warnings.Add(n, "%q is not known, so Swarm uses %s; use one of %s", n.Text, allowed[0], strings.Join(allowed, ", "))
 			discard(n)
@@ -87,7 +87,7 @@ func wordOrDefault(allowed ...string) rule {
 
 // durationFrom takes zero, which is Swarm's default, or at least least.
 func durationFrom(least time.Duration) rule {
-	return func(p *pass, n *tree.Node) error {
+	return func(p *walk, n *tree.Node) error {
 		value, err := time.ParseDuration(n.String())
 		switch {
 		case err != nil:
@@ -106,7 +106,7 @@ var (
 
 // sizeFrom takes zero, which is no limit, or at least least bytes.
 func sizeFrom(least int64) rule {
-	return func(_ *pass, n *tree.Node) error {
+	return func(_ *walk, n *tree.Node) error {
 		value, err := units.RAMInBytes(n.String())
 		switch {
 		case err != nil || value < 0:
@@ -124,7 +124,7 @@ var memory = sizeFrom(4 << 20)
 // decimal keeps out exponents, on which exact arithmetic can spend minutes.
 var decimal = regexp.MustCompile(`^[0-9./+]{1,24}$`)
 
-var cpus = all(text, func(_ *pass, n *tree.Node) error {
+var cpus = all(text, func(_ *walk, n *tree.Node) error {
 	if n.Text == "" {
 		return nil
 	}
@@ -144,7 +144,7 @@ var cpus = all(text, func(_ *pass, n *tree.Node) error {
 var looksOctal = regexp.MustCompile(`^[4-7][04-7][04-7]$`)
 
 // fileMode reads text as octal, as Docker Compose does, and a number as YAML does.
-func fileMode(p *pass, n *tree.Node) error {
+func fileMode(p *walk, n *tree.Node) error {
 	mode, ok := n.AsInt()
 	if n.Kind == tree.String {
 		octal, err := strconv.ParseUint(strings.TrimPrefix(n.Text, "0o"), 8, 12)

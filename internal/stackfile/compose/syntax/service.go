@@ -124,7 +124,7 @@ var service = all(fields{
 }.closed, moveUnderDeploy)
 
 // moveUnderDeploy gives Docker Compose's own ways of setting limits their meaning in Swarm.
-func moveUnderDeploy(p *pass, n *tree.Node) error {
+func moveUnderDeploy(p *walk, n *tree.Node) error {
 	for _, move := range [][]string{
 		{"scale", "deploy", "replicas"},
 		{"cpus", "deploy", "resources", "limits", "cpus"},
@@ -146,7 +146,7 @@ func moveUnderDeploy(p *pass, n *tree.Node) error {
 
 var restartWord = regexp.MustCompile(`^(|no|always|unless-stopped|on-failure(:\d{1,9})?)$`)
 
-func restart(p *pass, n *tree.Node) error {
+func restart(p *walk, n *tree.Node) error {
 	if n.Is(tree.Bool) && !n.IsTrue() {
 		n.SetText("no") // what a YAML 1.1 tool leaves of an unquoted no
 	}
@@ -161,7 +161,7 @@ func restart(p *pass, n *tree.Node) error {
 
 var softAndHard = all(fields{"soft": countOrAll, "hard": countOrAll}.closed, requires("soft", "hard"))
 
-func ulimit(p *pass, n *tree.Node) error {
+func ulimit(p *walk, n *tree.Node) error {
 	if n.Kind == tree.Mapping {
 		return softAndHard(p, n)
 	}
@@ -176,7 +176,7 @@ var healthcheck = all(fields{
 	"retries":        count,
 	"start_period":   probeDuration,
 	"start_interval": since("1.44", "25", probeDuration),
-}.closed, func(p *pass, n *tree.Node) error {
+}.closed, func(p *walk, n *tree.Node) error {
 	// Docker refuses the pair, which is how one file turns off another's check.
 	if p.reduce && n.Get("disable").IsTrue() {
 		n.Take("test")
@@ -206,7 +206,7 @@ var dependency = fields{
 }.closed
 
 func atMostOne(keys ...string) rule {
-	return func(_ *pass, n *tree.Node) error {
+	return func(_ *walk, n *tree.Node) error {
 		var first string
 		for _, key := range keys {
 			switch {

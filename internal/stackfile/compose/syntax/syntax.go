@@ -1,5 +1,5 @@
 // Package syntax checks a Compose file and rewrites it in one long form, which
-// docker/cli's loader takes. It stands in for that loader's JSON schema, which
+// docker/cli's loader takes. It replaces that loader's JSON schema, which
 // knows no lines, no fixes and none of today's syntax.
 //
 // In the long form every value has its own type, ports, volumes, configs and
@@ -34,17 +34,17 @@ const (
 // Normalize puts an interpolated file in the long form. The file may be one of
 // several, so nothing is required of it, and what Swarm ignores stays in it.
 func Normalize(root *tree.Node, warnings *tree.Warnings) error {
-	return file(&pass{warnings: warnings}, root)
+	return file(&walk{warnings: warnings}, root)
 }
 
 // Reduce is Normalize for a whole stack. It also takes out, with a warning,
 // whatever an engine of this API version would ignore. No version is the newest.
 func Reduce(root *tree.Node, apiVersion string, warnings *tree.Warnings) error {
-	return file(&pass{warnings: warnings, reduce: true, apiVersion: apiVersion}, root)
+	return file(&walk{warnings: warnings, reduce: true, apiVersion: apiVersion}, root)
 }
 
-// pass is one walk over a file.
-type pass struct {
+// walk is the state of one walk over a file.
+type walk struct {
 	warnings   *tree.Warnings
 	reduce     bool
 	apiVersion string
@@ -52,7 +52,7 @@ type pass struct {
 }
 
 // A rule checks a node and rewrites it in place.
-type rule func(p *pass, n *tree.Node) error
+type rule func(p *walk, n *tree.Node) error
 
 // discard has the rule of n's parent remove n.
 func discard(n *tree.Node) {
@@ -63,7 +63,7 @@ func discarded(n *tree.Node) bool {
 	return n.Kind == tree.Null && n.Tag != TagReset
 }
 
-func (p *pass) apply(r rule, n *tree.Node) error {
+func (p *walk) apply(r rule, n *tree.Node) error {
 	switch n.Tag {
 	case "", TagOverride:
 	case TagReset:
@@ -83,21 +83,21 @@ func (p *pass) apply(r rule, n *tree.Node) error {
 type fields map[string]rule
 
 // closed refuses any other key.
-func (f fields) closed(p *pass, n *tree.Node) error {
+func (f fields) closed(p *walk, n *tree.Node) error {
 	return f.check(p, n, func(entry *tree.Node) error {
 		return entry.Unknown(slices.Sorted(maps.Keys(f)))
 	})
 }
 
-// open warns of any other key, where `docker stack deploy` lets it pass.
-func (f fields) open(p *pass, n *tree.Node) error {
+// open warns of any other key, where `docker stack deploy` accepts it.
+func (f fields) open(p *walk, n *tree.Node) error {
 	return f.check(p, n, func(entry *tree.Node) error {
 		p.warnings.Add(entry, "is ignored, as it is no field; check its spelling, or remove it")
 		return nil
 	})
 }
 
-func (f fields) check(p *pass, n *tree.Node, unknown func(*tree.Node) error) error {
+func (f fields) check(p *walk, n *tree.Node, unknown func(*tree.Node) error) error {
 	if n.Kind != tree.Mapping {
 		return n.Mismatch("a mapping")
 	}
@@ -122,7 +122,7 @@ func (f fields) check(p *pass, n *tree.Node, unknown func(*tree.Node) error) err
 
 // mapOf is a mapping whose keys the user chooses. Its rule also sees empty entries.
 func mapOf(r rule) rule {
-	return func(p *pass, n *tree.Node) error {
+	return func(p *walk, n *tree.Node) error {
 		if n.Kind != tree.Mapping {
 			return n.Mismatch("a mapping")
 		}
@@ -139,7 +139,7 @@ func mapOf(r rule) rule {
 }
 
 func listOf(r rule) rule {
-	return func(p *pass, n *tree.Node) error {
+	return func(p *walk, n *tree.Node) error {
 		if n.Kind != tree.List {
 			return n.Mismatch("a list, with a dash and a space before each item")
 		}
@@ -155,7 +155,7 @@ func listOf(r rule) rule {
 
 // oneOrList also takes a single item without its list.
 func oneOrList(r rule) rule {
-	return all(func(_ *pass, n *tree.Node) error {
+	return all(func(_ *walk, n *tree.Node) error {
 		if n.IsScalar() {
 			n.SetList([]*tree.Node{n.NewText(n.Text)})
 		}
@@ -165,7 +165,7 @@ func oneOrList(r rule) rule {
 
 // shortFor lets one value stand for a mapping that has it under key.
 func shortFor(key string, r rule) rule {
-	return func(p *pass, n *tree.Node) error {
+	return func(p *walk, n *tree.Node) error {
 		if n.IsScalar() {
 			value := n.NewText(n.Text)
 			n.SetMapping(nil)
@@ -177,7 +177,7 @@ func shortFor(key string, r rule) rule {
 
 // orEmpty reads a name with nothing after it as an empty mapping.
 func orEmpty(r rule) rule {
-	return func(p *pass, n *tree.Node) error {
+	return func(p *walk, n *tree.Node) error {
 		if n.Kind == tree.Null {
 			n.SetMapping(nil)
 		}
@@ -186,7 +186,7 @@ func orEmpty(r rule) rule {
 }
 
 func all(rules ...rule) rule {
-	return func(p *pass, n *tree.Node) error {
+	return func(p *walk, n *tree.Node) error {
 		for _, r := range rules {
 			if err := r(p, n); err != nil {
 				return err
@@ -197,7 +197,7 @@ func all(rules ...rule) rule {
 }
 
 func requires(keys ...string) rule {
-	return func(_ *pass, n *tree.Node) error {
+	return func(_ *walk, n *tree.Node) error {
 		for _, key := range keys {
 			if entry := n.Get(key); entry == nil || (entry.Is(tree.String) && entry.Text == "") {
 				return n.Errorf("has no %s; add it", key)
@@ -207,20 +207,20 @@ func requires(keys ...string) rule {
 	}
 }
 
-// kept is for a field that someone else checks.
-func kept(*pass, *tree.Node) error {
+// kept is for a field that another package checks.
+func kept(*walk, *tree.Node) error {
 	return nil
 }
 
 // unneeded is for a field whose loss changes nothing.
-func unneeded(_ *pass, n *tree.Node) error {
+func unneeded(_ *walk, n *tree.Node) error {
 	discard(n)
 	return nil
 }
 
 // ignored is for a field that never reaches Swarm. One that asks for nothing gets no warning.
 func ignored(why string) rule {
-	return func(p *pass, n *tree.Node) error {
+	return func(p *walk, n *tree.Node) error {
 		if !p.reduce {
 			return nil
 		}
@@ -234,7 +234,7 @@ func ignored(why string) rule {
 
 // refused is for a field without which the service would not do what was meant.
 func refused(why string) rule {
-	return func(p *pass, n *tree.Node) error {
+	return func(p *walk, n *tree.Node) error {
 		if p.reduce {
 			return n.Errorf("%s", why)
 		}
@@ -253,7 +253,7 @@ const UseTheCLI = "deploy with `stackop apply`, or store what `stackop render` p
 // since is for a field that older engines drop. Left in, it would look like drift for ever.
 func since(apiVersion, engine string, r rule) rule {
 	tooOld := ignored("it needs Docker Engine " + engine + ", so upgrade the managers or remove it")
-	return func(p *pass, n *tree.Node) error {
+	return func(p *walk, n *tree.Node) error {
 		if p.olderThan(apiVersion) {
 			return tooOld(p, n)
 		}
@@ -261,6 +261,6 @@ func since(apiVersion, engine string, r rule) rule {
 	}
 }
 
-func (p *pass) olderThan(apiVersion string) bool {
+func (p *walk) olderThan(apiVersion string) bool {
 	return p.apiVersion != "" && versions.LessThan(p.apiVersion, apiVersion)
 }
