@@ -41,7 +41,8 @@ var verbs = []struct {
 		example:  "  stackop retry shop --wait",
 	},
 	{
-		verb: v1alpha1.VerbRollback, short: "Go back to an earlier revision's images, configs and secrets", rollsOut: true,
+		verb: v1alpha1.VerbRollback, rollsOut: true,
+		short:    "Go back to an earlier revision's images, configs and secrets",
 		revision: "Go back to revision `N` (default: the last one before the newest that was Ready)",
 		example:  "  stackop rollback shop --wait\n  stackop rollback shop --revision 5",
 	},
@@ -98,7 +99,8 @@ func newActions(s *session) []*cobra.Command {
 			completeFlag(cmd, "service", s.completeFromStatus(serviceNames))
 		}
 		if v.rollsOut {
-			cmd.Flags().BoolVar(&options.wait, "wait", false, "Wait for the rollout that follows, and exit as apply would")
+			cmd.Flags().BoolVar(&options.wait, "wait", false,
+				"Wait for the rollout that follows, and exit as apply would")
 		}
 		if v.verb == v1alpha1.VerbDelete {
 			cmd.SuggestFor = []string{"rm", "remove", "down"}
@@ -166,7 +168,8 @@ func (s *session) runAction(
 }
 
 func (s *session) confirmDelete(ctx context.Context, stack string, services int) error {
-	fmt.Fprintf(s.stderr, "This removes the %s of %s, with its networks, configs, secrets and history. Volumes stay.\nDelete %[2]s? [y/N] ",
+	fmt.Fprintf(s.stderr, "This removes the %s of %s, with its networks, configs, secrets and history. "+
+		"Volumes stay.\nDelete %[2]s? [y/N] ",
 		text.Count(services, "service"), stack)
 	answers := make(chan string, 1)
 	go func() {

@@ -41,7 +41,8 @@ Exit codes: 0 Ready, 1 other error, 2 Invalid, 3 Failed, 4 Superseded,
 	options.input.addTo(s, cmd)
 	options.waiting.addTo(cmd)
 	cmd.Flags().BoolVarP(&options.detach, "detach", "d", false, "Exit once the revision is stored")
-	cmd.Flags().BoolVar(&options.withAuth, "with-registry-auth", false, "Send your registry logins, sealed, to the controllers and the nodes")
+	cmd.Flags().BoolVar(&options.withAuth, "with-registry-auth", false,
+		"Send your registry logins, sealed, to the controllers and the nodes")
 	return cmd
 }
 
@@ -114,7 +115,8 @@ func (s *session) describe(submission client.Submission) {
 	case submission.StoredAs != "":
 		s.out.Say("Stored the revision as the config " + submission.StoredAs + ".")
 	case submission.Retry != nil:
-		s.out.Say(fmt.Sprintf("The input equals revision %d, which Failed. Trying it again.", submission.Retry.Revision))
+		s.out.Say(fmt.Sprintf("The input equals revision %d, which Failed. Trying it again.",
+			submission.Retry.Revision))
 	case submission.RevisionID != "":
 		s.out.Say("The input equals the newest revision, so there is no new one.")
 	}

@@ -19,7 +19,9 @@ func completeFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc
 }
 
 // completeFromSwarm offers nothing where the swarm does not answer: a shell has no place for an error.
-func (s *session) completeFromSwarm(list func(ctx context.Context, c client.Client, args []string) []string) cobra.CompletionFunc {
+func (s *session) completeFromSwarm(
+	list func(ctx context.Context, c client.Client, args []string) []string,
+) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 		c, err := s.client()
 		if err != nil {

@@ -38,12 +38,14 @@ the local one. It logs JSON to standard error.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("host") || cmd.Flags().Changed("context") {
-				return usageError(cmd, errors.New("a controller finds its manager by DOCKER_HOST alone, and takes no --host or --context"))
+				return usageError(cmd,
+					errors.New("a controller finds its manager by DOCKER_HOST alone, and takes no --host or --context"))
 			}
 			if probe {
 				return probeHealth(cmd.Context(), options.Listen)
 			}
-			options.Image, options.Node, options.Version = os.Getenv(install.EnvImage), os.Getenv(install.EnvNode), version.String()
+			options.Image, options.Node = os.Getenv(install.EnvImage), os.Getenv(install.EnvNode)
+			options.Version = version.String()
 			options.Log = zapr.NewLogger(s.jsonLogger(debug))
 			if err := controllers.Serve(cmd.Context(), options); err != nil {
 				options.Log.Error(err, "The controller has stopped")
@@ -53,8 +55,10 @@ the local one. It logs JSON to standard error.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&options.Listen, "listen", cmp.Or(os.Getenv(envListen), ":8080"), "`ADDRESS` of /metrics, /healthz and /readyz; also "+envListen)
-	flags.StringVar(&options.SecretsDir, "secrets-dir", secrets.SecretsDir, "`DIRECTORY` of the key, the registry logins and the webhook's URL")
+	flags.StringVar(&options.Listen, "listen", cmp.Or(os.Getenv(envListen), ":8080"),
+		"`ADDRESS` of /metrics, /healthz and /readyz; also "+envListen)
+	flags.StringVar(&options.SecretsDir, "secrets-dir", secrets.SecretsDir,
+		"`DIRECTORY` of the key, the registry logins and the webhook's URL")
 	flags.BoolVar(&probe, "probe", false, "Ask a running controller's /healthz, and exit 0 if it is healthy")
 	flags.BoolVar(&debug, "debug", false, "Log more")
 	return cmd
@@ -81,7 +85,8 @@ func probeHealth(ctx context.Context, listen string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, optionalReadTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+net.JoinHostPort(host, port)+"/healthz", nil)
+	url := "http://" + net.JoinHostPort(host, port) + "/healthz"
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return err
 	}

@@ -84,7 +84,8 @@ func explain(err error) string {
 	case docker.NoLeader:
 		return "the swarm has no leader: bring more than half of its managers back. Running tasks carry on meanwhile"
 	case docker.SocketDenied:
-		return err.Error() + "\nRun as root, or join the docker group (`sudo usermod -aG docker $USER`) and log in again."
+		return err.Error() +
+			"\nRun as root, or join the docker group (`sudo usermod -aG docker $USER`) and log in again."
 	case docker.DaemonDown:
 		return err.Error() + "\nStart Docker, or choose another engine with DOCKER_HOST, -H or --context."
 	case docker.UnknownContext:

@@ -49,7 +49,8 @@ func noSuchStack(ctx context.Context, c client.Client, stack string) error {
 		return err
 	}
 	if len(services) > 0 {
-		return fmt.Errorf("stackop does not manage the stack %[1]s; `stackop plan --adopt -c FILE %[1]s` shows what taking it over would do", stack)
+		return fmt.Errorf("stackop does not manage the stack %[1]s; "+
+			"`stackop plan --adopt -c FILE %[1]s` shows what taking it over would do", stack)
 	}
 	statuses, err := c.Statuses(ctx)
 	if err != nil {

@@ -28,13 +28,17 @@ type inputFlags struct {
 func (f *inputFlags) addTo(s *session, cmd *cobra.Command) {
 	cmd.Args, cmd.ValidArgsFunction = f.checkArguments, s.completeStack()
 	flags := cmd.Flags()
-	flags.StringSliceVarP(&f.options.Files, "compose-file", "c", nil, "A Compose `FILE` or a manifest, or - for standard input; later ones override earlier ones")
+	flags.StringSliceVarP(&f.options.Files, "compose-file", "c", nil,
+		"A Compose `FILE` or a manifest, or - for standard input; later ones override earlier ones")
 	flags.VarP(flags.Lookup("compose-file").Value, "file", "f", "The same as -c `FILE`")
-	flags.StringArrayVar(&f.options.EnvFiles, "env-file", nil, "Read ${VARIABLES} from `FILE`; the environment overrides it")
+	flags.StringArrayVar(&f.options.EnvFiles, "env-file", nil,
+		"Read ${VARIABLES} from `FILE`; the environment overrides it")
 	flags.StringSliceVar(&f.options.Profiles, "profile", nil, "Include the services of this Compose `PROFILE`")
 	flags.BoolVar(&f.options.Strict, "strict", false, "Treat warnings about the files as errors")
-	flags.StringVar(&f.resolveImage, "resolve-image", "", "`WHEN` to pin a tag to a digest: always, changed or never (default: changed)")
-	completeFlag(cmd, "resolve-image", cobra.FixedCompletions([]string{"always", "changed", "never"}, cobra.ShellCompDirectiveNoFileComp))
+	flags.StringVar(&f.resolveImage, "resolve-image", "",
+		"`WHEN` to pin a tag to a digest: always, changed or never (default: changed)")
+	completeFlag(cmd, "resolve-image",
+		cobra.FixedCompletions([]string{"always", "changed", "never"}, cobra.ShellCompDirectiveNoFileComp))
 	flags.BoolFunc("adopt", "Take over services that docker stack deploy made", setBool(&f.options.Adopt))
 	flags.BoolFunc("prune", "Remove services that are no longer in the files", setBool(&f.options.Prune))
 }

@@ -45,10 +45,13 @@ upgrades them and keeps every setting that it is not given.`,
 	flags.IntVar(&options.Replicas, "replicas", 0, "Number of controllers (default: one for each manager, up to 3)")
 	flags.StringVar(&options.Push, "push", "", "Push the image to `REF`, so that every manager can run it")
 	flags.StringVar(&options.Image, "image", "", "Run the image `REF`, and build none")
-	flags.StringArrayVar(&options.Binaries, "binary", nil, "Build the image from this static Linux `FILE`; repeat for each architecture")
-	flags.StringVar(&options.RegistryAuthSecret, "registry-auth-secret", "", "Swarm `SECRET` that holds a Docker config.json, for private registries")
+	flags.StringArrayVar(&options.Binaries, "binary", nil,
+		"Build the image from this static Linux `FILE`; repeat for each architecture")
+	flags.StringVar(&options.RegistryAuthSecret, "registry-auth-secret", "",
+		"Swarm `SECRET` that holds a Docker config.json, for private registries")
 	flags.StringVar(&options.WebhookSecret, "webhook-secret", "", "Swarm `SECRET` that holds the URL to notify")
-	flags.StringVar(&options.Network, "network", "", "Overlay `NETWORK` to join, so that Prometheus can scrape the controllers")
+	flags.StringVar(&options.Network, "network", "",
+		"Overlay `NETWORK` to join, so that Prometheus can scrape the controllers")
 	flags.DurationVar(&options.Timeout, "timeout", install.DefaultTimeout, "How long to wait for the controllers")
 	return cmd
 }
@@ -75,7 +78,8 @@ func newUninstall(s *session) *cobra.Command {
 			return nil
 		},
 	}
-	cmd.Flags().DurationVar(&options.Timeout, "timeout", install.DefaultTimeout, "How long to wait for the controllers to exit")
+	cmd.Flags().DurationVar(&options.Timeout, "timeout", install.DefaultTimeout,
+		"How long to wait for the controllers to exit")
 	return cmd
 }
 

@@ -49,7 +49,9 @@ func newHistory(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return show(s, format, report.HistoryOf(snap), func(history []report.Revision) { s.out.History(history, time.Now()) })
+			return show(s, format, report.HistoryOf(snap), func(history []report.Revision) {
+				s.out.History(history, time.Now())
+			})
 		},
 	}
 	format.addTo(cmd)

@@ -42,7 +42,8 @@ It exits 3 if the revision would be refused. With --detailed-exitcode it exits
 	options.input.addTo(s, cmd)
 	options.format.addTo(cmd)
 	flags := cmd.Flags()
-	flags.BoolVar(&options.detailed, "detailed-exitcode", false, "Exit 0 for no changes, 2 for changes and 1 for an error")
+	flags.BoolVar(&options.detailed, "detailed-exitcode", false,
+		"Exit 0 for no changes, 2 for changes and 1 for an error")
 	flags.BoolVar(&options.showEnv, "show-env", false, "Show the values of environment variables")
 	flags.BoolVar(&options.withAuth, "with-registry-auth", false, "Use your registry logins to resolve images")
 	return cmd

@@ -27,5 +27,7 @@ func runAsPlugin(ctx context.Context, s *session) error {
 		cmd.SetContext(ctx)
 		return plugin.PersistentPreRunE(cmd, args)
 	}
-	return plugin.RunPlugin(dockerCLI, root, metadata.Metadata{SchemaVersion: "0.1.0", Vendor: "stackop", Version: version.String()})
+	return plugin.RunPlugin(dockerCLI, root, metadata.Metadata{
+		SchemaVersion: "0.1.0", Vendor: "stackop", Version: version.String(),
+	})
 }

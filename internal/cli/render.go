@@ -51,7 +51,8 @@ It asks the swarm only for the salt that secrets are named by.`,
 				return err
 			}
 			if size := len(loaded.Manifest); size > manifest.MaxConfigBytes {
-				s.warn(fmt.Sprintf("the manifest has %d bytes, and a config holds %d: pipe it through gzip", size, manifest.MaxConfigBytes))
+				s.warn(fmt.Sprintf("the manifest has %d bytes, and a config holds %d: pipe it through gzip",
+					size, manifest.MaxConfigBytes))
 			}
 			if len(loaded.Secrets) > 0 {
 				s.err.Say("Before you store the manifest, create its secrets:")

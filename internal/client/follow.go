@@ -56,7 +56,9 @@ func (f Follower) Revision(ctx context.Context, id string) (RevisionResult, erro
 }
 
 // unlisted reads a revision that the status does not list yet, or no longer lists.
-func (f Follower) unlisted(ctx context.Context, id string, status *v1alpha1.StackStatus) (v1alpha1.RevisionStatus, error) {
+func (f Follower) unlisted(
+	ctx context.Context, id string, status *v1alpha1.StackStatus,
+) (v1alpha1.RevisionStatus, error) {
 	config, err := f.Engine.Config(ctx, id)
 	if errors.Is(err, engine.ErrNotFound) {
 		return removedRevision(id, status), nil
@@ -153,7 +155,8 @@ func (f Follower) checkHeartbeats(ctx context.Context, monitor *heartbeatMonitor
 	return err
 }
 
-// changes signals each event about the Status or the config with this ID. If the stream breaks, polling carries on alone.
+// changes signals each event about the Status or the config with this ID. If the stream breaks,
+// polling carries on alone.
 func (f Follower) changes(ctx context.Context, id string) <-chan struct{} {
 	changes := make(chan struct{}, 1)
 	signal := func() {

@@ -26,7 +26,8 @@ func (c Client) StalePins(ctx context.Context, input Input, status *v1alpha1.Sta
 	for _, tag := range c.movedTags(ctx, services, input.Logins) {
 		if tag.err == nil {
 			warnings = append(warnings, fmt.Sprintf(
-				"the tag %s has moved, and the old digest stays pinned for %s; --resolve-image always deploys the new one",
+				"the tag %s has moved, and the old digest stays pinned for %s; "+
+					"--resolve-image always deploys the new one",
 				tag.reference, text.List(tag.services)))
 		}
 	}

@@ -22,7 +22,8 @@ func (c Client) Status(ctx context.Context, stack string) (*v1alpha1.StackStatus
 	case err != nil:
 		return nil, err
 	case store.Newer(config):
-		return nil, errors.New("the controllers are newer than this program, which cannot read their status: upgrade it")
+		return nil, errors.New("the controllers are newer than this program, which cannot read their status: " +
+			"upgrade it")
 	}
 	return store.StatusOf(config).State, nil
 }

@@ -126,7 +126,8 @@ func spellOutUlimits(service *yaml.Node) {
 	for _, limit := range valueAt(service, "ulimits").Content {
 		for _, bound := range []string{"soft", "hard"} {
 			if limit.Kind == yaml.MappingNode && valueAt(limit, bound).IsZero() {
-				limit.Content = append(limit.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: bound}, &yaml.Node{Kind: yaml.ScalarNode, Value: "0"})
+				limit.Content = append(limit.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: bound},
+					&yaml.Node{Kind: yaml.ScalarNode, Value: "0"})
 			}
 		}
 	}

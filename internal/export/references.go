@@ -31,14 +31,18 @@ func declare[T any](f *file, section map[string]T, name string, describe func(sp
 	}
 }
 
-func (f *file) attachments(service string, networks []swarm.NetworkAttachmentConfig) map[string]*types.ServiceNetworkConfig {
+func (f *file) attachments(
+	service string, networks []swarm.NetworkAttachmentConfig,
+) map[string]*types.ServiceNetworkConfig {
 	attachments := map[string]*types.ServiceNetworkConfig{}
 	for _, network := range networks {
 		aliases := network.Aliases
 		if last := len(aliases) - 1; last >= 0 && aliases[last] == service {
 			aliases = aliases[:last] // The stock CLI appends it.
 		}
-		key := declare(f, f.Networks, network.Target, func(spelt string) types.NetworkConfig { return f.network(network.Target, spelt) })
+		key := declare(f, f.Networks, network.Target, func(spelt string) types.NetworkConfig {
+			return f.network(network.Target, spelt)
+		})
 		attachments[key] = &types.ServiceNetworkConfig{Aliases: aliases, DriverOpts: network.DriverOpts}
 	}
 	return attachments
@@ -52,7 +56,8 @@ func (f *file) network(name, spelt string) types.NetworkConfig {
 		return types.NetworkConfig{Name: name, External: external}
 	}
 	config := types.NetworkConfig{
-		Name: spelt, Driver: unless(live.Driver, "overlay"), Internal: live.Internal, Attachable: live.Attachable, Labels: usersLabels(live.Labels),
+		Name: spelt, Driver: unless(live.Driver, "overlay"), Internal: live.Internal, Attachable: live.Attachable,
+		Labels: usersLabels(live.Labels),
 	}
 	for _, wanted := range f.stableRecord().Networks {
 		if wanted.Name != name {
@@ -77,7 +82,9 @@ func (f *file) stableRecord() *spec.Stack {
 
 func (f *file) mounts(mounts []mount.Mount) (volumes []types.ServiceVolumeConfig) {
 	for _, m := range mounts {
-		volume := types.ServiceVolumeConfig{Type: string(m.Type), Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly}
+		volume := types.ServiceVolumeConfig{
+			Type: string(m.Type), Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly,
+		}
 		options := ptr.Deref(m.VolumeOptions, mount.VolumeOptions{})
 		if options.NoCopy {
 			volume.Volume = &types.ServiceVolumeVolume{NoCopy: true}
@@ -96,7 +103,9 @@ func (f *file) mounts(mounts []mount.Mount) (volumes []types.ServiceVolumeConfig
 					return types.VolumeConfig{Name: m.Source, External: external}
 				}
 				driver := ptr.Deref(options.DriverConfig, mount.Driver{})
-				return types.VolumeConfig{Name: spelt, Driver: driver.Name, DriverOpts: driver.Options, Labels: usersLabels(options.Labels)}
+				return types.VolumeConfig{
+					Name: spelt, Driver: driver.Name, DriverOpts: driver.Options, Labels: usersLabels(options.Labels),
+				}
 			})
 		}
 		volumes = append(volumes, volume)
@@ -118,17 +127,22 @@ func (f *file) attachObjects(service *types.ServiceConfig, c *swarm.ContainerSpe
 	}
 	for _, ref := range c.Secrets {
 		target := swarm.ConfigReferenceFileTarget(ptr.Deref(ref.File, swarm.SecretReferenceFileTarget{}))
-		service.Secrets = append(service.Secrets, types.ServiceSecretConfig(reference(f.object(f.Secrets, ref.SecretName), target)))
+		service.Secrets = append(service.Secrets,
+			types.ServiceSecretConfig(reference(f.object(f.Secrets, ref.SecretName), target)))
 	}
 }
 
 func (f *file) object(section map[string]types.FileObjectConfig, name string) string {
-	return declare(f, section, name, func(string) types.FileObjectConfig { return types.FileObjectConfig{Name: name, External: external} })
+	return declare(f, section, name, func(string) types.FileObjectConfig {
+		return types.FileObjectConfig{Name: name, External: external}
+	})
 }
 
 func reference(key string, target swarm.ConfigReferenceFileTarget) types.FileReferenceConfig {
 	const defaultMode = 0o444
-	ref := types.FileReferenceConfig{Source: key, Target: target.Name, UID: unless(target.UID, "0"), GID: unless(target.GID, "0")}
+	ref := types.FileReferenceConfig{
+		Source: key, Target: target.Name, UID: unless(target.UID, "0"), GID: unless(target.GID, "0"),
+	}
 	if target.Mode != defaultMode {
 		ref.Mode = new(uint32(target.Mode))
 	}

@@ -43,13 +43,16 @@ func (f *file) deployWarnings(text []byte) (warnings []string, err error) {
 }
 
 // deployed is the spec that the engine would store for a service of the file.
-func (f *file) deployed(service types.ServiceConfig, config *types.Config, live swarm.TaskSpec) (swarm.ServiceSpec, error) {
+func (f *file) deployed(
+	service types.ServiceConfig, config *types.Config, live swarm.TaskSpec,
+) (swarm.ServiceSpec, error) {
 	// The stock CLI finds these on the engine, and sorts them.
 	secrets := slices.SortedStableFunc(slices.Values(live.ContainerSpec.Secrets),
 		func(a, b *swarm.SecretReference) int { return cmp.Compare(a.SecretName, b.SecretName) })
 	configs := slices.SortedStableFunc(slices.Values(live.ContainerSpec.Configs),
 		func(a, b *swarm.ConfigReference) int { return cmp.Compare(a.ConfigName, b.ConfigName) })
-	s, err := convert.Service(api.DefaultVersion, convert.NewNamespace(f.snap.Name), service, config.Networks, config.Volumes, secrets, configs)
+	s, err := convert.Service(api.DefaultVersion, convert.NewNamespace(f.snap.Name), service, config.Networks,
+		config.Volumes, secrets, configs)
 	if err != nil {
 		return s, err
 	}
@@ -63,16 +66,21 @@ func deployEffect(live *observed.Service, deployed swarm.ServiceSpec) string {
 	c, endpoint := live.Spec.TaskTemplate.ContainerSpec, live.Spec.EndpointSpec
 	switch lost := spec.Fields(spec.Compare(live.Spec, deployed)); {
 	case spec.Restarts(live.Spec, deployed):
-		return "its tasks will restart, because `docker stack deploy` cannot give it its present " + strings.Join(lost, ", ")
+		return "its tasks will restart, because `docker stack deploy` cannot give it its present " +
+			strings.Join(lost, ", ")
 	case !spec.SameTask(live.Spec.TaskTemplate, deployed.TaskTemplate) ||
 		endpoint == nil || !slices.Equal(endpoint.Ports, deployed.EndpointSpec.Ports):
-		return "its tasks will restart, because `docker stack deploy` orders or spells out the same settings in another way"
+		return "its tasks will restart, " +
+			"because `docker stack deploy` orders or spells out the same settings in another way"
 	case len(spec.Mounts(live.Spec)) < len(c.Configs)+len(c.Secrets):
-		return "its tasks may restart, because it mounts one config or secret twice, which `docker stack deploy` orders at random"
+		return "its tasks may restart, because it mounts one config or secret twice, " +
+			"which `docker stack deploy` orders at random"
 	case live.Updating():
-		return fmt.Sprintf("Swarm has not finished updating it (%s), and a deploy carries that update on", live.UpdateStatus.State)
+		return fmt.Sprintf("Swarm has not finished updating it (%s), and a deploy carries that update on",
+			live.UpdateStatus.State)
 	case !strings.Contains(c.Image, "@"):
-		return "its image has no digest; deploy with --resolve-image never, or its tasks restart if a registry gives it one"
+		return "its image has no digest; " +
+			"deploy with --resolve-image never, or its tasks restart if a registry gives it one"
 	default:
 		return ""
 	}
@@ -80,14 +88,16 @@ func deployEffect(live *observed.Service, deployed swarm.ServiceSpec) string {
 
 func (f *file) stackWarnings() (warnings []string) {
 	if len(f.Jobs) > 0 {
-		warnings = append(warnings, fmt.Sprintf("jobs are under x-jobs, because every `docker stack deploy` would run them again: %s; "+
-			"--prune removes them", strings.Join(slices.Sorted(maps.Keys(f.Jobs)), ", ")))
+		warnings = append(warnings,
+			fmt.Sprintf("jobs are under x-jobs, because every `docker stack deploy` would run them again: %s; "+
+				"--prune removes them", strings.Join(slices.Sorted(maps.Keys(f.Jobs)), ", ")))
 	}
 	if len(f.snap.Credentials) > 0 {
 		warnings = append(warnings, "the stack has registry credentials; deploy with --with-registry-auth")
 	}
 	if state := f.snap.State(); state != nil && state.Rollout != nil {
-		warnings = append(warnings, fmt.Sprintf("revision %d is still rolling out, so the file may mix two revisions", state.Rollout.Revision))
+		warnings = append(warnings,
+			fmt.Sprintf("revision %d is still rolling out, so the file may mix two revisions", state.Rollout.Revision))
 	}
 	return warnings
 }

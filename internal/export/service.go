@@ -82,7 +82,8 @@ func unlessZero[T comparable](value T) *T {
 func usersLabels(labels map[string]string) types.Labels {
 	labels = maps.Clone(labels)
 	maps.DeleteFunc(labels, func(key, _ string) bool {
-		return key == v1alpha1.LabelNamespace || key == v1alpha1.LabelImage || key == v1alpha1.LabelSpecHash || key == v1alpha1.LabelTaskHash
+		return key == v1alpha1.LabelNamespace || key == v1alpha1.LabelImage || key == v1alpha1.LabelSpecHash ||
+			key == v1alpha1.LabelTaskHash
 	})
 	return labels
 }
@@ -132,7 +133,8 @@ func healthcheck(check *container.HealthConfig) *types.HealthCheckConfig {
 func ports(endpoint *swarm.EndpointSpec) (ports []types.ServicePortConfig) {
 	for _, port := range ptr.Deref(endpoint, swarm.EndpointSpec{}).Ports {
 		ports = append(ports, types.ServicePortConfig{
-			Target: port.TargetPort, Published: port.PublishedPort, Protocol: string(port.Protocol), Mode: string(port.PublishMode),
+			Target: port.TargetPort, Published: port.PublishedPort, Protocol: string(port.Protocol),
+			Mode: string(port.PublishMode),
 		})
 	}
 	return ports
@@ -161,7 +163,9 @@ func deploy(s swarm.ServiceSpec) types.DeployConfig {
 	}
 	for _, preference := range placement.Preferences {
 		if preference.Spread != nil {
-			config.Placement.Preferences = append(config.Placement.Preferences, types.PlacementPreferences{Spread: preference.Spread.SpreadDescriptor})
+			config.Placement.Preferences = append(config.Placement.Preferences, types.PlacementPreferences{
+				Spread: preference.Spread.SpreadDescriptor,
+			})
 		}
 	}
 	if policy := s.TaskTemplate.RestartPolicy; policy != nil {
@@ -191,10 +195,14 @@ func updateConfig(config *swarm.UpdateConfig) *types.UpdateConfig {
 
 func resources(r swarm.ResourceRequirements) (resources types.Resources) {
 	if limits := r.Limits; limits != nil {
-		resources.Limits = &types.ResourceLimit{NanoCPUs: cpus(limits.NanoCPUs), MemoryBytes: types.UnitBytes(limits.MemoryBytes), Pids: limits.Pids}
+		resources.Limits = &types.ResourceLimit{
+			NanoCPUs: cpus(limits.NanoCPUs), MemoryBytes: types.UnitBytes(limits.MemoryBytes), Pids: limits.Pids,
+		}
 	}
 	if reserved := r.Reservations; reserved != nil {
-		resources.Reservations = &types.Resource{NanoCPUs: cpus(reserved.NanoCPUs), MemoryBytes: types.UnitBytes(reserved.MemoryBytes)}
+		resources.Reservations = &types.Resource{
+			NanoCPUs: cpus(reserved.NanoCPUs), MemoryBytes: types.UnitBytes(reserved.MemoryBytes),
+		}
 		for _, generic := range reserved.GenericResources {
 			if discrete := generic.DiscreteResourceSpec; discrete != nil {
 				resources.Reservations.GenericResources = append(resources.Reservations.GenericResources,

@@ -33,7 +33,8 @@ func readBinaries(paths []string, arch string) ([]binary, error) {
 		}
 		paths = []string{self}
 	}
-	advice := fmt.Sprintf("the controllers need a static binary for linux/%[1]s: pass --binary stackop-linux-%[1]s (`make dist` builds it), or --image", arch)
+	advice := fmt.Sprintf("the controllers need a static binary for linux/%[1]s: "+
+		"pass --binary stackop-linux-%[1]s (`make dist` builds it), or --image", arch)
 
 	byArch := func(arch string) func(binary) bool { return func(b binary) bool { return b.arch == arch } }
 	var binaries []binary

@@ -46,7 +46,9 @@ func buildImage(b binary, certificates []byte) (v1.Image, error) {
 		if len(file.data) == 0 {
 			continue
 		}
-		header := &tar.Header{Name: file.path[1:], Mode: file.mode, Size: int64(len(file.data)), ModTime: time.Unix(0, 0)}
+		header := &tar.Header{
+			Name: file.path[1:], Mode: file.mode, Size: int64(len(file.data)), ModTime: time.Unix(0, 0),
+		}
 		if err := w.WriteHeader(header); err != nil {
 			return nil, err
 		}

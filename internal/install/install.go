@@ -127,11 +127,13 @@ func connect(ctx context.Context, e Engine, options Options) (*installer, error)
 	case err != nil:
 		return nil, err
 	case !in.info.InSwarm:
-		return nil, errors.New("this engine is not in a swarm: run `docker swarm init`, or point DOCKER_HOST at a manager")
+		return nil, errors.New("this engine is not in a swarm: " +
+			"run `docker swarm init`, or point DOCKER_HOST at a manager")
 	case !in.info.Manager:
 		return nil, errors.New("this node is a worker: run the command on a manager, or point DOCKER_HOST at one")
 	case versions.LessThan(in.info.APIVersion, engine.OldestAPI):
-		return nil, fmt.Errorf("stackop needs Docker Engine 20.10 or newer (API %s), and this is %s (API %s)", engine.OldestAPI, in.info.Version, in.info.APIVersion)
+		return nil, fmt.Errorf("stackop needs Docker Engine 20.10 or newer (API %s), and this is %s (API %s)",
+			engine.OldestAPI, in.info.Version, in.info.APIVersion)
 	}
 	return in, nil
 }
@@ -153,7 +155,8 @@ func findService(ctx context.Context, e engine.Engine) (*swarm.Service, error) {
 			continue
 		}
 		if service.Spec.Labels[v1alpha1.LabelRole] != string(v1alpha1.RoleController) {
-			return nil, fmt.Errorf("the service %q is not stackop's, since it lacks the label %s; it was left alone", service.Spec.Name, controllerLabel)
+			return nil, fmt.Errorf("the service %q is not stackop's, since it lacks the label %s; it was left alone",
+				service.Spec.Name, controllerLabel)
 		}
 		return &service, nil
 	}
@@ -179,7 +182,8 @@ func (in *installer) prepare(ctx context.Context, live *swarm.Service) (wanted, 
 	if in.Network != "" {
 		network, err := in.engine.Network(ctx, in.Network)
 		if errors.Is(err, engine.ErrNotFound) {
-			return want, fmt.Errorf("there is no network %[1]s: run `docker network create -d overlay %[1]s`", in.Network)
+			return want, fmt.Errorf("there is no network %[1]s: run `docker network create -d overlay %[1]s`",
+				in.Network)
 		} else if err != nil {
 			return want, err
 		}
@@ -197,7 +201,8 @@ func (in *installer) prepare(ctx context.Context, live *swarm.Service) (wanted, 
 		}
 	}
 	if want.managers == 0 {
-		return want, errors.New("the controllers run on managers, and every manager is drained or paused: run `docker node update --availability active NODE`")
+		return want, errors.New("the controllers run on managers, and every manager is drained or paused: " +
+			"run `docker node update --availability active NODE`")
 	}
 	if want.image, err = in.provideImage(ctx, live, len(nodes)); err != nil {
 		return want, err

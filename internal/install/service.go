@@ -55,7 +55,8 @@ func secretAt(target, name, id string) *swarm.SecretReference {
 	}
 }
 
-// applyTo returns a live spec, or an empty one, with our part set. What the user added by hand stays. Each value is spelt as Swarm stores it, so that an unchanged spec compares equal to the live one.
+// applyTo returns a live spec, or an empty one, with our part set. What the user added by hand stays. Each value is
+// spelt as Swarm stores it, so that an unchanged spec compares equal to the live one.
 func (w wanted) applyTo(live swarm.ServiceSpec) swarm.ServiceSpec {
 	spec := live
 	spec.Name = v1alpha1.ControllerService
@@ -77,8 +78,12 @@ func (w wanted) applyTo(live swarm.ServiceSpec) swarm.ServiceSpec {
 	if replicas == 1 {
 		order = swarm.UpdateOrderStartFirst
 	}
-	spec.UpdateConfig = &swarm.UpdateConfig{Parallelism: 1, Order: order, FailureAction: swarm.UpdateFailureActionRollback, Monitor: monitor}
-	spec.RollbackConfig = &swarm.UpdateConfig{Parallelism: 1, Order: order, FailureAction: swarm.UpdateFailureActionContinue, Monitor: monitor}
+	spec.UpdateConfig = &swarm.UpdateConfig{
+		Parallelism: 1, Order: order, FailureAction: swarm.UpdateFailureActionRollback, Monitor: monitor,
+	}
+	spec.RollbackConfig = &swarm.UpdateConfig{
+		Parallelism: 1, Order: order, FailureAction: swarm.UpdateFailureActionContinue, Monitor: monitor,
+	}
 
 	task := &spec.TaskTemplate
 	task.ContainerSpec = w.container(ptr.Deref(task.ContainerSpec, swarm.ContainerSpec{}))
@@ -87,7 +92,8 @@ func (w wanted) applyTo(live swarm.ServiceSpec) swarm.ServiceSpec {
 	task.RestartPolicy = &swarm.RestartPolicy{
 		Condition: swarm.RestartPolicyConditionAny, Delay: ptr.To(2 * time.Second), MaxAttempts: ptr.To[uint64](0),
 	}
-	if w.network != "" && !slices.ContainsFunc(task.Networks, func(n swarm.NetworkAttachmentConfig) bool { return n.Target == w.network }) {
+	isWanted := func(n swarm.NetworkAttachmentConfig) bool { return n.Target == w.network }
+	if w.network != "" && !slices.ContainsFunc(task.Networks, isWanted) {
 		task.Networks = append(slices.Clone(task.Networks), swarm.NetworkAttachmentConfig{Target: w.network})
 	}
 	return spec
@@ -121,7 +127,9 @@ func (w wanted) container(c swarm.ContainerSpec) *swarm.ContainerSpec {
 		c.Secrets = upsert(c.Secrets, secret, func(s *swarm.SecretReference) string { return s.File.Name })
 	}
 	if !slices.ContainsFunc(c.Mounts, func(m mount.Mount) bool { return m.Target == socketPath }) {
-		c.Mounts = append(slices.Clone(c.Mounts), mount.Mount{Type: mount.TypeBind, Source: socketPath, Target: socketPath})
+		c.Mounts = append(slices.Clone(c.Mounts), mount.Mount{
+			Type: mount.TypeBind, Source: socketPath, Target: socketPath,
+		})
 	}
 	c.ReadOnly = true
 	c.CapabilityDrop = []string{"ALL"}

@@ -34,7 +34,8 @@ func (in *installer) provideImage(ctx context.Context, live *swarm.Service, node
 	if push == "" && live != nil {
 		push = live.Spec.Labels[labelPushedTo]
 		if push == "" && nodes > 1 && !runsLocalImage(live.Spec) {
-			return imageSource{}, fmt.Errorf("the controllers run %s: say what replaces it, with --image REF or --push REF", live.Spec.TaskTemplate.ContainerSpec.Image)
+			return imageSource{}, fmt.Errorf("the controllers run %s: "+
+				"say what replaces it, with --image REF or --push REF", live.Spec.TaskTemplate.ContainerSpec.Image)
 		}
 	}
 	binaries, err := readBinaries(in.Binaries, in.info.Arch)
@@ -68,7 +69,8 @@ func (in *installer) existingImage(ctx context.Context, live *swarm.Service) (im
 		return s, nil
 	}
 	if live != nil {
-		if task := live.Spec.TaskTemplate; strings.HasPrefix(task.ContainerSpec.Image, s.reference+"@") && task.Placement != nil {
+		task := live.Spec.TaskTemplate
+		if strings.HasPrefix(task.ContainerSpec.Image, s.reference+"@") && task.Placement != nil {
 			in.report("Keeping the digest that %s had, since its registry gave none: %v", s.reference, err)
 			s.reference, s.platforms = task.ContainerSpec.Image, task.Placement.Platforms
 			return s, nil
@@ -78,7 +80,9 @@ func (in *installer) existingImage(ctx context.Context, live *swarm.Service) (im
 	return s, nil
 }
 
-func (in *installer) pushedImage(ctx context.Context, to string, binaries []binary, certificates []byte) (imageSource, error) {
+func (in *installer) pushedImage(
+	ctx context.Context, to string, binaries []binary, certificates []byte,
+) (imageSource, error) {
 	if strings.Contains(to, "@") {
 		return imageSource{}, fmt.Errorf("--push takes a tag, and %s has a digest", to)
 	}
@@ -182,10 +186,12 @@ func (in *installer) pushIndex(ctx context.Context, to imageSource, binaries []b
 	auth := authn.Anonymous
 	if cmp.Or(login.Username, login.IdentityToken, login.RegistryToken) != "" {
 		auth = authn.FromConfig(authn.AuthConfig{
-			Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken, RegistryToken: login.RegistryToken,
+			Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken,
+			RegistryToken: login.RegistryToken,
 		})
 	}
-	err = remote.WriteIndex(tag, index, remote.WithContext(ctx), remote.WithAuth(auth), remote.WithTransport(cmp.Or(in.Transport, remote.DefaultTransport)))
+	err = remote.WriteIndex(tag, index, remote.WithContext(ctx), remote.WithAuth(auth),
+		remote.WithTransport(cmp.Or(in.Transport, remote.DefaultTransport)))
 	if err != nil {
 		return fmt.Errorf("an image for several architectures goes straight from this machine to the registry: %w", err)
 	}

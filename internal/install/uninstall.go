@@ -53,8 +53,9 @@ func Uninstall(ctx context.Context, e Engine, options Options) (Left, error) {
 	if err := in.listLeftovers(ctx, &left); err != nil {
 		return left, err
 	}
-	for _, list := range []*[]string{&left.Stacks, &left.Siblings, &left.Controllers, &left.Configs, &left.Secrets, &left.Content} {
-		slices.Sort(*list)
+	lists := [][]string{left.Stacks, left.Siblings, left.Controllers, left.Configs, left.Secrets, left.Content}
+	for _, list := range lists {
+		slices.Sort(list)
 	}
 	return left, nil
 }
@@ -71,7 +72,8 @@ func (in *installer) stillRunning(ctx context.Context) (string, error) {
 	}
 	for _, node := range nodes {
 		if node.Status.State == swarm.NodeStateReady && slices.ContainsFunc(tasks, func(task swarm.Task) bool {
-			return task.NodeID == node.ID && (task.Status.State == swarm.TaskStateRunning || task.Status.State == swarm.TaskStateStarting)
+			return task.NodeID == node.ID &&
+				(task.Status.State == swarm.TaskStateRunning || task.Status.State == swarm.TaskStateStarting)
 		}) {
 			return fmt.Sprintf("the controller on %s has not exited", node.Description.Hostname), nil
 		}
@@ -79,7 +81,8 @@ func (in *installer) stillRunning(ctx context.Context) (string, error) {
 	return "", nil
 }
 
-// listLeftovers also removes the heartbeats of replicas that were killed, so that clients know at once that none is left.
+// listLeftovers also removes the heartbeats of replicas that were killed, so that clients know at
+// once that none is left.
 func (in *installer) listLeftovers(ctx context.Context, left *Left) error {
 	services, err := in.engine.Services(ctx, engine.Filter{Labels: []string{v1alpha1.LabelRole}})
 	if err != nil {

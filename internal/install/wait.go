@@ -69,7 +69,8 @@ func (in *installer) awaitReplicas(ctx context.Context, before priorState) error
 	})
 }
 
-// priorState is the heartbeats and tasks from before the write, so that an old failure or a dead replica's heartbeat is not attributed to the new controllers.
+// priorState is the heartbeats and tasks from before the write, so that an old failure or a dead replica's heartbeat is
+// not attributed to the new controllers.
 type priorState struct {
 	beats map[string]uint64
 	tasks map[string]bool
@@ -88,7 +89,9 @@ func newPriorState(replicas []lease.Replica, tasks []swarm.Task, wrote bool) pri
 }
 
 // pending says what the install is still waiting for, or nothing if it is done. It fails if waiting would not help.
-func (prior priorState) pending(service swarm.Service, tasks []swarm.Task, replicas []lease.Replica) (pending string, err error) {
+func (prior priorState) pending(
+	service swarm.Service, tasks []swarm.Task, replicas []lease.Replica,
+) (pending string, err error) {
 	var wanted, running, failures int
 	var failure, stuck string
 	for _, task := range tasks {
@@ -102,7 +105,8 @@ func (prior priorState) pending(service swarm.Service, tasks []swarm.Task, repli
 		case task.DesiredState == swarm.TaskStateRunning:
 			wanted++
 			stuck = cmp.Or(task.Status.Err, stuck)
-			if state == swarm.TaskStateRunning && sameJSON(task.Spec.ContainerSpec, service.Spec.TaskTemplate.ContainerSpec) {
+			if state == swarm.TaskStateRunning &&
+				sameJSON(task.Spec.ContainerSpec, service.Spec.TaskTemplate.ContainerSpec) {
 				running++
 			}
 		}
@@ -116,14 +120,18 @@ func (prior priorState) pending(service swarm.Service, tasks []swarm.Task, repli
 	if service.UpdateStatus != nil {
 		update = service.UpdateStatus.State
 	}
-	beating := len(slices.DeleteFunc(slices.Clone(replicas), func(r lease.Replica) bool { return r.Beat <= prior.beats[r.ID] }))
+	beating := len(slices.DeleteFunc(slices.Clone(replicas), func(r lease.Replica) bool {
+		return r.Beat <= prior.beats[r.ID]
+	}))
 	switch {
 	case prior.wrote && strings.HasPrefix(string(update), "rollback"):
-		return "", fmt.Errorf("the new controllers failed (%s), so Swarm is putting the old ones back; %s", cmp.Or(failure, service.UpdateStatus.Message), seeLogs)
+		return "", fmt.Errorf("the new controllers failed (%s), so Swarm is putting the old ones back; %s",
+			cmp.Or(failure, service.UpdateStatus.Message), seeLogs)
 	case running < wanted && failures >= failuresEach*wanted:
 		return "", fmt.Errorf("the controllers do not start: %s; %s", failure, seeLogs)
 	case running < wanted:
-		return strings.TrimSuffix(fmt.Sprintf("%d of %d controllers run: %s", running, wanted, cmp.Or(stuck, failure)), ": "), nil
+		progress := fmt.Sprintf("%d of %d controllers run: %s", running, wanted, cmp.Or(stuck, failure))
+		return strings.TrimSuffix(progress, ": "), nil
 	case update == swarm.UpdateStateUpdating:
 		return "Swarm is still watching the new controllers", nil
 	case beating < wanted:

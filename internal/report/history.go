@@ -56,7 +56,8 @@ func HistoryOf(snap *snapshot.Stack) []Revision {
 	known := len(status.Revisions) > 0 && status.Revisions[0].Number <= 1
 	for _, revision := range status.Revisions {
 		entry := Revision{
-			Revision: revision.Number, Config: revision.Name, Phase: revision.Phase, Message: revision.Message, Cause: revision.Cause,
+			Revision: revision.Number, Config: revision.Name,
+			Phase: revision.Phase, Message: revision.Message, Cause: revision.Cause,
 			WasReady: revision.WasReady, InForce: revision.Number == status.StableRevision,
 		}
 		if manifest, found := snap.Revision(revision.Index); found {

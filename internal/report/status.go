@@ -78,7 +78,8 @@ type Task struct {
 // StatusOf makes the document. tasks are by the service's name in the Compose file, and may be nil.
 func StatusOf(stack string, stored *v1alpha1.StackStatus, tasks map[string][]Task, now time.Time) Status {
 	status := Status{
-		Stack: stack, Phase: stored.Phase, Message: stored.Message, Revision: stored.Revision, StableRevision: stored.StableRevision,
+		Stack: stack, Phase: stored.Phase, Message: stored.Message,
+		Revision: stored.Revision, StableRevision: stored.StableRevision,
 		Services: []Service{}, Conditions: stored.Conditions, Warnings: stored.Warnings,
 	}
 	if stored.Rollout != nil {
@@ -89,8 +90,8 @@ func StatusOf(stack string, stored *v1alpha1.StackStatus, tasks map[string][]Tas
 	for _, name := range slices.Sorted(maps.Keys(stored.Services)) {
 		own := stored.Services[name]
 		service := Service{
-			Name: name, Summary: own.Summary, Removing: own.Removal != nil, Change: changeOf(own.Change, clock), Tasks: tasks[name],
-			Held: stored.Holds(name),
+			Name: name, Summary: own.Summary, Removing: own.Removal != nil, Held: stored.Holds(name),
+			Change: changeOf(own.Change, clock), Tasks: tasks[name],
 		}
 		if own.Unhealthy != nil {
 			service.Unhealthy = own.Unhealthy.Message
@@ -108,7 +109,8 @@ func changeOf(stored *v1alpha1.Change, clock v1alpha1.Instant) *Change {
 		return nil
 	}
 	change := &Change{
-		Kind: stored.Kind, Strategy: stored.Strategy, Reason: stored.Reason, Wave: stored.Wave, Stage: stored.Stage, Detail: stored.Detail,
+		Kind: stored.Kind, Strategy: stored.Strategy, Reason: stored.Reason,
+		Wave: stored.Wave, Stage: stored.Stage, Detail: stored.Detail,
 	}
 	trial := stored.Trial
 	if trial == nil || stored.Strategy != v1alpha1.StrategyCanary {

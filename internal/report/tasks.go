@@ -85,11 +85,15 @@ func (r *TaskReader) list(ctx context.Context, changing []string) map[string][]T
 }
 
 func canariesOf(stack string) engine.Filter {
-	return engine.Filter{Labels: []string{v1alpha1.LabelStack + "=" + stack, v1alpha1.LabelRole + "=" + string(v1alpha1.RoleCanary)}}
+	return engine.Filter{
+		Labels: []string{v1alpha1.LabelStack + "=" + stack, v1alpha1.LabelRole + "=" + string(v1alpha1.RoleCanary)},
+	}
 }
 
 // tasksByService keeps the tasks that run or are meant to, and a canary's failures.
-func tasksByService(stack string, services []swarm.Service, tasks []swarm.Task, hostnames map[string]string) map[string][]Task {
+func tasksByService(
+	stack string, services []swarm.Service, tasks []swarm.Task, hostnames map[string]string,
+) map[string][]Task {
 	slices.SortFunc(tasks, func(a, b swarm.Task) int {
 		return cmp.Or(cmp.Compare(hostnames[a.NodeID], hostnames[b.NodeID]), a.CreatedAt.Compare(b.CreatedAt))
 	})
@@ -105,7 +109,8 @@ func tasksByService(stack string, services []swarm.Service, tasks []swarm.Task, 
 			}
 			image, _, _ := strings.Cut(task.Spec.ContainerSpec.Image, "@")
 			found[name] = append(found[name], Task{
-				Canary: canary, Image: image, Node: hostnames[task.NodeID], State: task.Status.State, Error: task.Status.Err,
+				Canary: canary, Image: image, Node: hostnames[task.NodeID], State: task.Status.State,
+				Error: task.Status.Err,
 			})
 		}
 	}

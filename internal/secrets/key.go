@@ -58,7 +58,8 @@ func ensurePrivateHalf(ctx context.Context, e engine.Engine) (Key, error) {
 		}
 		public := secret.Spec.Labels[labelPublicKey]
 		if _, err := age.ParseX25519Recipient(public); err != nil {
-			return Key{}, fmt.Errorf("a secret of that name is not stackop's: remove it with `docker secret rm %s`", KeyName)
+			return Key{}, fmt.Errorf("a secret of that name is not stackop's: remove it with `docker secret rm %s`",
+				KeyName)
 		}
 		return Key{SecretID: secret.ID, Public: public}, nil
 	}

@@ -167,7 +167,8 @@ func (k *Keyring) fingerprint(host string, c registry.AuthConfig) string {
 	plain := fmt.Appendf(nil, "%q", []string{host, c.Username, c.Password, c.IdentityToken, c.RegistryToken})
 	if k.identity == nil {
 		const passes, memoryKiB, threads = 2, 19 * 1024, 1
-		return hex.EncodeToString(argon2.IDKey(plain, []byte("stackop login "+host), passes, memoryKiB, threads, fingerprintBytes))
+		salt := []byte("stackop login " + host)
+		return hex.EncodeToString(argon2.IDKey(plain, salt, passes, memoryKiB, threads, fingerprintBytes))
 	}
 	mac := hmac.New(sha256.New, []byte(k.identity.String()))
 	mac.Write(plain)

@@ -29,7 +29,8 @@ type Webhook struct {
 	client *http.Client
 }
 
-// Parse reads the webhook's secret: a URL, with the word "slack" before it for Slack's format. Slack's own hosts need no word.
+// Parse reads the webhook's secret: a URL, with the word "slack" before it for Slack's format.
+// Slack's own hosts need no word.
 func Parse(secret string) (*Webhook, error) {
 	words := strings.Fields(strings.TrimPrefix(secret, "\uFEFF"))
 	slack := len(words) == 2 && strings.EqualFold(words[0], slackWord)
@@ -40,11 +41,14 @@ func Parse(secret string) (*Webhook, error) {
 		if u, err := url.Parse(words[0]); err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" {
 			slack = slack || u.Hostname() == "hooks.slack.com" || u.Hostname() == "hooks.slack-gov.com"
 			// A redirect would turn the POST into a GET, whose success would lose the notification.
-			client := &http.Client{Timeout: timeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+			client := &http.Client{Timeout: timeout, CheckRedirect: func(*http.Request, []*http.Request) error {
+				return http.ErrUseLastResponse
+			}}
 			return &Webhook{url: words[0], slack: slack, client: client}, nil
 		}
 	}
-	return nil, errors.New(`the webhook's secret must hold one http or https URL, with "slack " before it for Slack's format`)
+	return nil, errors.New(`the webhook's secret must hold one http or https URL, ` +
+		`with "slack " before it for Slack's format`)
 }
 
 // Post delivers n once. Any 2xx answer counts as delivered.
@@ -88,5 +92,7 @@ type slackMessage struct {
 var slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b")
 
 func forSlack(n v1alpha1.Notification) slackMessage {
-	return slackMessage{Text: slackEscaper.Replace(fmt.Sprintf("%s, revision %d: %s. %s", n.Stack, n.Revision, n.Event, n.Message))}
+	return slackMessage{
+		Text: slackEscaper.Replace(fmt.Sprintf("%s, revision %d: %s. %s", n.Stack, n.Revision, n.Event, n.Message)),
+	}
 }

@@ -15,7 +15,9 @@ func (p *Printer) History(history []report.Revision, now time.Time) {
 	rows := [][]string{{"REVISION", "CREATED", "RESULT", "CHANGES"}}
 	var failures []string
 	for _, r := range history {
-		rows = append(rows, []string{numberOrDash(r.Revision), ago(r.Created, now), p.result(r), clean(changeSummary(r))})
+		rows = append(rows, []string{
+			numberOrDash(r.Revision), ago(r.Created, now), p.result(r), clean(changeSummary(r)),
+		})
 		if r.Phase == v1alpha1.PhaseFailed || r.Phase == v1alpha1.PhaseInvalid {
 			failures = append(failures, fmt.Sprintf("Revision %d: %s", r.Revision, r.Message))
 		} else if r.Cause != "" && !r.WasReady {

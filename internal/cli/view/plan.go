@@ -135,7 +135,8 @@ func planSummary(preview report.Plan) string {
 	}
 	return join(" ",
 		fmt.Sprintf("Plan for %s: %s.", preview.Stack, join(", ",
-			some(created, "to create"), some(len(preview.Changes)-created, "to change"), some(len(preview.Adopted), "to adopt"),
+			some(created, "to create"), some(len(preview.Changes)-created, "to change"),
+			some(len(preview.Adopted), "to adopt"),
 			some(len(preview.Pruned), "to remove"), some(len(preview.Unchanged), "unchanged"))),
 		restarts, when(run > 0, text.Count(run, "one-shot")+" will run."))
 }

@@ -14,7 +14,9 @@ import (
 func (p *Printer) Versions(v report.Versions) {
 	rows := [][]string{{"Client:", clean(v.Client), v.Platform}}
 	for _, controller := range v.Controllers {
-		rows = append(rows, []string{"Controller:", clean(controller.Version), clean(when(controller.Node != "", "on "+controller.Node))})
+		rows = append(rows, []string{
+			"Controller:", clean(controller.Version), clean(when(controller.Node != "", "on "+controller.Node)),
+		})
 	}
 	p.table(rows)
 	switch {
@@ -50,9 +52,11 @@ func (p *Printer) LeftBehind(left install.Left) {
 		p.Next("docker config ls -f label="+v1alpha1.LabelKind, "every config that was left")
 	}
 	if len(left.Siblings) > 0 {
-		p.Next("docker service rm "+strings.Join(left.Siblings, " "), "canaries and checks that no controller will remove now")
+		p.Next("docker service rm "+strings.Join(left.Siblings, " "),
+			"canaries and checks that no controller will remove now")
 	}
 	if len(left.Controllers) > 0 {
-		p.Next("docker service rm "+strings.Join(left.Controllers, " "), "controllers that a stack file made, which still run")
+		p.Next("docker service rm "+strings.Join(left.Controllers, " "),
+			"controllers that a stack file made, which still run")
 	}
 }

@@ -104,7 +104,8 @@ func (p *Printer) headline(s report.Status) string {
 func (p *Printer) serviceLine(s report.Service, nameWidth int) string {
 	style, mark := markOf(s)
 	state, note := stateAndDetail(s)
-	return join("  ", p.paint(style, mark)+" "+pad(clean(s.Name), nameWidth), p.paint(style, state), p.paint(faint, note))
+	return join("  ",
+		p.paint(style, mark)+" "+pad(clean(s.Name), nameWidth), p.paint(style, state), p.paint(faint, note))
 }
 
 // markOf returns a symbol as well as a tone, so that the state can be told without colour.
@@ -140,19 +141,23 @@ func (p *Printer) details(s report.Service) []string {
 		if group.Canary {
 			role = "canary"
 		}
-		add(role, p.paint(taskTone(group.Task), fmt.Sprintf("%d %s", group.count, group.State)), clean(path.Base(group.Image)),
+		add(role, p.paint(taskTone(group.Task), fmt.Sprintf("%d %s", group.count, group.State)),
+			clean(path.Base(group.Image)),
 			p.paint(faint, when(len(group.nodes) > 0, "on "+text.List(group.nodes))), p.paint(bad, group.Error))
 	}
-	if c := s.Change; c != nil && c.Canary != nil && (c.Stage == v1alpha1.StageTrial || c.Stage == v1alpha1.StageFailed) {
+	if c := s.Change; c != nil && c.Canary != nil &&
+		(c.Stage == v1alpha1.StageTrial || c.Stage == v1alpha1.StageFailed) {
 		canary := c.Canary
 		if c.Stage == v1alpha1.StageTrial {
 			add("soak", when(canary.SoakSeconds > 0, p.bar(canary.SoakedSeconds, canary.SoakSeconds)+
 				fmt.Sprintf("  %s of %s", seconds(canary.SoakedSeconds), seconds(canary.SoakSeconds))))
-			add("traffic", when(canary.Weight > 0, p.bar(canary.Weight, 100)+fmt.Sprintf("  %d%% to the canary", canary.Weight)))
+			add("traffic",
+				when(canary.Weight > 0, p.bar(canary.Weight, 100)+fmt.Sprintf("  %d%% to the canary", canary.Weight)))
 			add("retried", p.paint(caution, canary.LastFailure))
 		}
 		for _, check := range canary.Checks {
-			add("check", p.paint(resultTone(check.State), string(check.State)), clean(check.Name), p.paint(faint, check.Message))
+			add("check",
+				p.paint(resultTone(check.State), string(check.State)), clean(check.Name), p.paint(faint, check.Message))
 		}
 	}
 	add("drift", p.paint(faint, when(len(s.Corrected) > 0, "corrected in "+strings.Join(s.Corrected, ", "))))

@@ -32,7 +32,8 @@ func (f findings) orFine(message string) findings {
 	return f
 }
 
-// Diagnose runs the checks in order. Where the engine or the quorum is broken it stops, since nothing else could be read.
+// Diagnose runs the checks in order. Where the engine or the quorum is broken it stops, since
+// nothing else could be read.
 func Diagnose(facts Facts) []Finding {
 	var all []Finding
 	for _, check := range []struct {
@@ -61,13 +62,16 @@ func Diagnose(facts Facts) []Finding {
 func checkEngine(facts Facts) (found findings) {
 	info := facts.Info
 	if versions.LessThan(info.APIVersion, engine.OldestAPI) {
-		found.add(Problem, fmt.Sprintf("Docker Engine %s (API %s) is too old", info.Version, info.APIVersion), "upgrade to Docker Engine 20.10 or newer")
+		found.add(Problem, fmt.Sprintf("Docker Engine %s (API %s) is too old", info.Version, info.APIVersion),
+			"upgrade to Docker Engine 20.10 or newer")
 	}
 	switch {
 	case !info.InSwarm:
-		found.add(Problem, "this engine is not in a swarm", "run `docker swarm init`, or point DOCKER_HOST at a manager")
+		found.add(Problem, "this engine is not in a swarm",
+			"run `docker swarm init`, or point DOCKER_HOST at a manager")
 	case !info.Manager:
-		found.add(Problem, "this node is a worker, or a manager that is locked", "run stackop on a manager, point DOCKER_HOST at one, or run `docker swarm unlock`")
+		found.add(Problem, "this node is a worker, or a manager that is locked",
+			"run stackop on a manager, point DOCKER_HOST at one, or run `docker swarm unlock`")
 	}
 	return found.orFine(fmt.Sprintf("Docker Engine %s (API %s), on a manager", info.Version, info.APIVersion))
 }
@@ -75,7 +79,8 @@ func checkEngine(facts Facts) (found findings) {
 func checkQuorum(facts Facts) (found findings) {
 	if facts.QuorumError != "" {
 		found.add(Problem, "the swarm does not answer: "+facts.QuorumError,
-			"bring more than half of the managers back; as a last resort, run `docker swarm init --force-new-cluster` on one")
+			"bring more than half of the managers back; "+
+				"as a last resort, run `docker swarm init --force-new-cluster` on one")
 		return found
 	}
 	managers := 0
@@ -92,7 +97,8 @@ func checkQuorum(facts Facts) (found findings) {
 		}
 	}
 	if managers == 2 {
-		found.add(Warning, "with 2 managers, losing either one loses the quorum", "add a third with `docker node promote NODE`")
+		found.add(Warning, "with 2 managers, losing either one loses the quorum",
+			"add a third with `docker node promote NODE`")
 	}
 	return found.orFine(text.Count(managers, "manager") + ", with a leader")
 }
@@ -116,7 +122,8 @@ func checkControllers(facts Facts) (found findings) {
 	case beating == 0:
 		found.add(Problem, "no controller has a heartbeat"+lastError(facts.ControllerTasks), seeTasks)
 	case beating < wanted:
-		found.add(Warning, fmt.Sprintf("%d of %d controllers have a heartbeat%s", beating, wanted, lastError(facts.ControllerTasks)), seeTasks)
+		found.add(Warning, fmt.Sprintf("%d of %d controllers have a heartbeat%s",
+			beating, wanted, lastError(facts.ControllerTasks)), seeTasks)
 	}
 
 	var nodes, releases []string
@@ -125,13 +132,17 @@ func checkControllers(facts Facts) (found findings) {
 	}
 	nodes, releases = distinct(nodes), distinct(releases)
 	if slices.ContainsFunc(releases, func(release string) bool { return release != facts.Version }) {
-		found.add(Warning, fmt.Sprintf("the controllers are %s, and this program is %s", strings.Join(releases, " and "), facts.Version),
+		found.add(Warning, fmt.Sprintf("the controllers are %s, and this program is %s",
+			strings.Join(releases, " and "), facts.Version),
 			"run `stackop install` from the newer release")
 	}
-	if len(nodes) == 1 && slices.ContainsFunc(facts.Nodes, func(n swarm.Node) bool { return n.ManagerStatus != nil && n.Description.Hostname != nodes[0] }) {
-		found.add(Warning, "every controller is on "+nodes[0]+", so rollouts stop while it is down", "run `stackop install --replicas 3 --push REGISTRY/stackop`")
+	isOtherManager := func(n swarm.Node) bool { return n.ManagerStatus != nil && n.Description.Hostname != nodes[0] }
+	if len(nodes) == 1 && slices.ContainsFunc(facts.Nodes, isOtherManager) {
+		found.add(Warning, "every controller is on "+nodes[0]+", so rollouts stop while it is down",
+			"run `stackop install --replicas 3 --push REGISTRY/stackop`")
 	}
-	return found.orFine(fmt.Sprintf("%s with a heartbeat, on %s", text.Count(len(facts.Beating), "controller"), cmp.Or(text.List(nodes), "an unnamed node")))
+	return found.orFine(fmt.Sprintf("%s with a heartbeat, on %s",
+		text.Count(len(facts.Beating), "controller"), cmp.Or(text.List(nodes), "an unnamed node")))
 }
 
 func distinct(names []string) []string {
@@ -153,7 +164,8 @@ func lastError(tasks []swarm.Task) string {
 }
 
 func checkLeases(facts Facts) (found findings) {
-	fix := "a live controller takes it over within 20s; if it stays, run `docker service update --force " + v1alpha1.ControllerService + "`"
+	fix := "a live controller takes it over within 20s; if it stays, " +
+		"run `docker service update --force " + v1alpha1.ControllerService + "`"
 	if len(facts.Beating) == 0 {
 		fix = "bring a controller back, which takes it over"
 	}
@@ -164,7 +176,8 @@ func checkLeases(facts Facts) (found findings) {
 		for _, holder := range table.Controllers() {
 			is := func(replica lease.Replica) bool { return replica.ID == holder }
 			if slices.ContainsFunc(facts.Silent, is) || (busy && !slices.ContainsFunc(facts.Beating, is)) {
-				found.add(Problem, fmt.Sprintf("%s is leased to the controller %s, which has no heartbeat", stack, holder), fix)
+				found.add(Problem,
+					fmt.Sprintf("%s is leased to the controller %s, which has no heartbeat", stack, holder), fix)
 			}
 		}
 		if held := table.Held(); len(held) > 0 {
@@ -172,7 +185,8 @@ func checkLeases(facts Facts) (found findings) {
 			if held[0] == v1alpha1.HoldAll {
 				what = "every service"
 			}
-			found.add(Warning, fmt.Sprintf("a person holds %s of %s, so no revision can change it", what, stack), "run `stackop release "+stack+"` once the fix is in the manifest")
+			found.add(Warning, fmt.Sprintf("a person holds %s of %s, so no revision can change it", what, stack),
+				"run `stackop release "+stack+"` once the fix is in the manifest")
 		}
 	}
 	return found.orFine("none is stuck")
@@ -189,11 +203,13 @@ func checkSiblings(facts Facts) (found findings) {
 		case status != nil && (status.Phase.InFlight() || status.Phase == v1alpha1.PhaseDeleting):
 		case status != nil && hasFailed(status, id.Service):
 			if id.Role == v1alpha1.RoleCanary {
-				found.add(Warning, fmt.Sprintf("%s failed, and is kept, stopped, so that `docker service logs %[1]s` shows why", name),
+				found.add(Warning,
+					fmt.Sprintf("%s failed, and is kept, stopped, so that `docker service logs %[1]s` shows why", name),
 					"apply a new revision, or run `stackop retry "+id.Stack+"`")
 			}
 		default:
-			found.add(Warning, fmt.Sprintf("%s is a %s that no rollout needs", name, id.Role), "run `docker service rm "+name+"`")
+			found.add(Warning, fmt.Sprintf("%s is a %s that no rollout needs", name, id.Role),
+				"run `docker service rm "+name+"`")
 		}
 	}
 	return found.orFine("none is left over")
@@ -206,14 +222,17 @@ func hasFailed(status *v1alpha1.StackStatus, service string) bool {
 
 func checkStacks(facts Facts) (found findings) {
 	needAttention := []v1alpha1.Phase{
-		v1alpha1.PhaseFailed, v1alpha1.PhaseInvalid, v1alpha1.PhaseDegraded, v1alpha1.PhaseOrphaned, v1alpha1.PhaseAwaitingPromotion,
+		v1alpha1.PhaseFailed, v1alpha1.PhaseInvalid, v1alpha1.PhaseDegraded, v1alpha1.PhaseOrphaned,
+		v1alpha1.PhaseAwaitingPromotion,
 	}
 	for _, stack := range slices.Sorted(maps.Keys(facts.Statuses)) {
 		switch status := facts.Statuses[stack]; {
 		case status == nil:
-			found.add(Warning, "the status of "+stack+" cannot be read", "run `docker config rm "+v1alpha1.StatusNamePrefix+stack+"`, and a controller rebuilds it")
+			found.add(Warning, "the status of "+stack+" cannot be read",
+				"run `docker config rm "+v1alpha1.StatusNamePrefix+stack+"`, and a controller rebuilds it")
 		case slices.Contains(needAttention, status.Phase):
-			found.add(Warning, fmt.Sprintf("%s is %s: %s", stack, status.Phase, status.Message), "see `stackop status "+stack+"`")
+			found.add(Warning, fmt.Sprintf("%s is %s: %s", stack, status.Phase, status.Message),
+				"see `stackop status "+stack+"`")
 		}
 	}
 	return found.orFine(text.Count(len(facts.Statuses), "stack") + ", and none needs a person")

@@ -105,7 +105,9 @@ func (f *Facts) read(ctx context.Context, e engine.Engine) error {
 		return err
 	})
 	group.Go(func() (err error) {
-		f.ControllerTasks, err = e.Tasks(ctx, engine.Filter{Labels: []string{v1alpha1.LabelRole + "=" + string(v1alpha1.RoleController)}})
+		f.ControllerTasks, err = e.Tasks(ctx, engine.Filter{
+			Labels: []string{v1alpha1.LabelRole + "=" + string(v1alpha1.RoleController)},
+		})
 		return err
 	})
 	return group.Wait()

@@ -183,7 +183,8 @@ func (l *loader) nameBuiltImages(stack string, root *tree.Node) {
 		}
 		image := project + "-" + strings.ToLower(service.Key)
 		service.Set("image", service.NewText(image))
-		l.warnings.Add(service.Take("build"), "Swarm builds nothing, so the service runs only on nodes where `docker compose -p %s build` has made %s; push the image, and give it as `image:`", project, image)
+		l.warnings.Add(service.Take("build"), "Swarm builds nothing, so the service runs only on nodes where "+
+			"`docker compose -p %s build` has made %s; push the image, and give it as `image:`", project, image)
 	}
 }
 
@@ -195,7 +196,9 @@ func encode(doc *manifest.Document) ([]byte, error) {
 	}
 	// The limits on a file apply again to the manifest, in which every alias and range is written out.
 	if size := doc.Compose.Size(); size > maxValues {
-		return nil, &manifest.Error{Cause: fmt.Sprintf("written out, the stack has %d values and the limit is %d; split it", size, maxValues)}
+		return nil, &manifest.Error{
+			Cause: fmt.Sprintf("written out, the stack has %d values and the limit is %d; split it", size, maxValues),
+		}
 	}
 	data, err := manifest.Encode(doc)
 	if err != nil {

@@ -62,7 +62,8 @@ const blanks = " \t\u00a0"
 // readText returns a file of variables as UTF-8.
 func readText(file string, data []byte) (string, error) {
 	if len(data) > tree.MaxBytes {
-		return "", tree.Position{File: file, Line: 1}.Errorf("the file has more than %d bytes; check the path", tree.MaxBytes)
+		return "", tree.Position{File: file, Line: 1}.Errorf("the file has more than %d bytes; check the path",
+			tree.MaxBytes)
 	}
 	text, err := tree.Text(file, data)
 	return string(text), err
@@ -114,7 +115,8 @@ func expand(at *tree.Node, value string, values map[string]string, warnings *tre
 		case room < 0:
 			return ""
 		case parts[1] != "" && !set:
-			warnings.Add(at, "a $ is followed by no variable that is set, so it is kept; put single quotes around the value")
+			warnings.Add(at,
+				"a $ is followed by no variable that is set, so it is kept; put single quotes around the value")
 			return match
 		case parts[2] != "" && parts[3] == "" && !set:
 			warnings.Add(at, "%s is not set, so it is empty; set it above this line", parts[2])

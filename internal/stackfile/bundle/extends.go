@@ -11,7 +11,8 @@ import (
 	"github.com/stackop/stackop/internal/stackfile/tree"
 )
 
-// extend merges into a service of s the one that it extends. chain holds the services that are being extended from it, to detect a cycle.
+// extend merges into a service of s the one that it extends. chain holds the services that are being extended from it,
+// to detect a cycle.
 func (l *loader) extend(s *source, service *tree.Node, chain []*tree.Node) error {
 	extends := service.Take("extends")
 	if extends == nil || extends.Tag == syntax.TagReset {

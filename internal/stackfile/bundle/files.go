@@ -52,7 +52,10 @@ func (l *loader) document() (*manifest.Document, error) {
 		name = l.DefaultStack
 	}
 	if name == "" && merged.root.Get("name").String() == "" {
-		return nil, &manifest.Error{Cause: "the stack has no name; give one after the files, as in `-c compose.yml shop`, or add `name: shop` to the file"}
+		return nil, &manifest.Error{
+			Cause: "the stack has no name; " +
+				"give one after the files, as in `-c compose.yml shop`, or add `name: shop` to the file",
+		}
 	}
 	return manifest.FromCompose(merged.root, merged.settings, name)
 }
@@ -78,7 +81,8 @@ func (l *loader) readFiles() (doc *manifest.Document, sources []*source, err err
 		}
 		s := &source{root: root, settings: root.Take(manifest.Extension), dir: filepath.Dir(l.Files[0])}
 		if doc != nil && s.settings != nil {
-			return nil, nil, s.settings.Errorf("the stack's settings are the fields of the manifest's spec; move them there")
+			return nil, nil, s.settings.Errorf("the stack's settings are the fields of the manifest's spec; " +
+				"move them there")
 		}
 		sources = append(sources, s)
 	}

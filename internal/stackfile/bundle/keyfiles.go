@@ -8,7 +8,8 @@ import (
 	"github.com/stackop/stackop/internal/stackfile/tree"
 )
 
-// readKeyFiles adds the entries of a service's env_file to its environment, and those of its label_file to its labels. The service's own entries win.
+// readKeyFiles adds the entries of a service's env_file to its environment, and those of its label_file to its labels.
+// The service's own entries win.
 func (l *loader) readKeyFiles(service *tree.Node) error {
 	for _, pair := range [][2]string{{"env_file", "environment"}, {"label_file", "labels"}} {
 		var entries []*tree.Node
@@ -54,7 +55,9 @@ func (l *loader) readKeyFile(file *tree.Node) ([]*tree.Node, error) {
 // parseKeyFile reads an env_file as `docker stack deploy` does: a value is all
 // that follows the first =, and a name alone takes the variable's value, if it is
 // set. docker/cli's own reader knows no lines, and its errors repeat the values.
-func parseKeyFile(file string, data []byte, lookup func(string) (string, bool), warnings *tree.Warnings) ([]*tree.Node, error) {
+func parseKeyFile(
+	file string, data []byte, lookup func(string) (string, bool), warnings *tree.Warnings,
+) ([]*tree.Node, error) {
 	text, err := readText(file, data)
 	if err != nil {
 		return nil, err
@@ -90,12 +93,15 @@ func warnOfShellSyntax(entry *tree.Node, warnings *tree.Warnings) {
 	value := entry.Text
 	switch trimmed := strings.TrimSpace(value); {
 	case len(trimmed) > 1 && strings.ContainsAny(trimmed[:1], `"'`) && trimmed[len(trimmed)-1] == trimmed[0]:
-		warnings.Add(entry, "the quotes become part of the value of %s, as with `docker stack deploy`; remove them", entry.Key)
+		warnings.Add(entry, "the quotes become part of the value of %s, as with `docker stack deploy`; remove them",
+			entry.Key)
 	case strings.Contains(value, " #"):
-		warnings.Add(entry, "the # and what follows become part of the value of %s; put a comment on its own line", entry.Key)
+		warnings.Add(entry, "the # and what follows become part of the value of %s; put a comment on its own line",
+			entry.Key)
 	case trimmed != value:
 		warnings.Add(entry, "the spaces around the value of %s become part of it; remove them", entry.Key)
 	case strings.Contains(value, "${"):
-		warnings.Add(entry, "no variable is replaced in an env_file; set %s under environment if that is meant", entry.Key)
+		warnings.Add(entry, "no variable is replaced in an env_file; set %s under environment if that is meant",
+			entry.Key)
 	}
 }

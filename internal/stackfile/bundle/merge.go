@@ -69,7 +69,8 @@ func (l *loader) mergeFile(base, over *tree.Node) {
 func (l *loader) replace(old, entry *tree.Node) {
 	for _, field := range old.Children() {
 		if entry.Get(field.Key) == nil && !isSource(field.Key) {
-			l.warnings.Add(field, "is lost, as line %d of %s replaces all of %s; repeat it there", entry.Line, entry.File, old.Key)
+			l.warnings.Add(field, "is lost, as line %d of %s replaces all of %s; repeat it there",
+				entry.Line, entry.File, old.Key)
 		}
 	}
 	old.Parent().Set(entry.Key, entry)
@@ -95,7 +96,9 @@ func (l *loader) mergeService(base, over *tree.Node) {
 		case "command", "entrypoint":
 			l.replaceUnless(len(entry.Children()) == 0, old, entry)
 		case "environment":
-			overlay(old, entry, func(old, entry *tree.Node) { l.replaceUnless(entry.String() == "" && old.String() != "", old, entry) })
+			overlay(old, entry, func(old, entry *tree.Node) {
+				l.replaceUnless(entry.String() == "" && old.String() != "", old, entry)
+			})
 		case "ulimits":
 			overlay(old, entry, set)
 		case "networks":
@@ -120,7 +123,8 @@ func (l *loader) replaceUnless(empty bool, old, entry *tree.Node) {
 	case !empty:
 		set(old, entry)
 	case old.Text != entry.Text || len(old.Children()) > 0:
-		l.warnings.Add(entry, "is ignored, as Docker lets no empty, zero or false value override line %d of %s; %s", old.Line, old.File, useOverride)
+		l.warnings.Add(entry, "is ignored, as Docker lets no empty, zero or false value override line %d of %s; %s",
+			old.Line, old.File, useOverride)
 	}
 }
 
@@ -132,7 +136,8 @@ func (l *loader) mergeField(old, entry *tree.Node) {
 		overlay(old, entry, l.mergeField)
 	case old.Kind == tree.List && entry.Kind == tree.List:
 		if entry.Key == "test" && len(old.Children()) > 0 && len(entry.Children()) > 0 {
-			l.warnings.Add(entry, "Docker adds it to the end of the test on line %d of %s; to replace that, %s", old.Line, old.File, useOverride)
+			l.warnings.Add(entry, "Docker adds it to the end of the test on line %d of %s; to replace that, %s",
+				old.Line, old.File, useOverride)
 		}
 		old.SetList(slices.Concat(old.Children(), entry.Children()))
 	default:
@@ -159,7 +164,8 @@ func (l *loader) mergeAttachment(old, entry *tree.Node) {
 	}
 	if len(old.Children()) > 0 {
 		if options := entry.Take("driver_opts"); options != nil {
-			l.warnings.Add(options, "is ignored, as Docker keeps the options of line %d of %s; tag the network %s", old.Line, old.File, syntax.TagOverride)
+			l.warnings.Add(options, "is ignored, as Docker keeps the options of line %d of %s; tag the network %s",
+				old.Line, old.File, syntax.TagOverride)
 		}
 		if options := old.Get("driver_opts"); options != nil {
 			entry.Set("driver_opts", options)
@@ -179,7 +185,9 @@ func (l *loader) mergeLogging(old, entry *tree.Node) {
 		return
 	}
 	if options := entry.Get("options"); old.Get("options") == nil && len(options.Children()) > 0 && !isTagged(options) {
-		l.warnings.Add(entry.Take("options"), "is ignored, as Docker merges options only into those of line %d of %s, which has none; %s", old.Line, old.File, useOverride)
+		l.warnings.Add(entry.Take("options"),
+			"is ignored, as Docker merges options only into those of line %d of %s, which has none; %s",
+			old.Line, old.File, useOverride)
 	}
 	overlay(old, entry, func(old, entry *tree.Node) {
 		if entry.Kind == tree.Mapping {
@@ -190,13 +198,15 @@ func (l *loader) mergeLogging(old, entry *tree.Node) {
 	})
 }
 
-// deduplicate keeps one port for each published number, one volume for each target, and one config or secret for each source.
+// deduplicate keeps one port for each published number, one volume for each target, and one config
+// or secret for each source.
 func (l *loader) deduplicate(list *tree.Node) {
 	field := cmp.Or(map[string]string{"ports": "published", "volumes": "target"}[list.Key], "source")
 	key := func(item *tree.Node) string { return item.Get(field).String() }
 	items := lastOfEach(list.Children(), key, func(lost, kept *tree.Node) {
 		if lost.File == kept.File || syntax.Protocol(lost) != syntax.Protocol(kept) || key(lost) == "" {
-			l.warnings.Add(lost, "is lost to line %d of %s, as Docker merges files by %s alone; list all that you want in the last file, tagged %s",
+			l.warnings.Add(lost, "is lost to line %d of %s, as Docker merges files by %s alone; "+
+				"list all that you want in the last file, tagged %s",
 				kept.Line, kept.File, field, syntax.TagOverride)
 		}
 	})

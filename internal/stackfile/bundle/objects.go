@@ -54,7 +54,9 @@ func (l *loader) storeObjects(bundle *Bundle, root *tree.Node) error {
 			continue
 		}
 		config.name = config.Name(config.Digest())
-		bundle.Configs = append(bundle.Configs, swarm.ConfigSpec{Annotations: config.annotations(), Data: config.Data, Templating: config.Templating})
+		bundle.Configs = append(bundle.Configs, swarm.ConfigSpec{
+			Annotations: config.annotations(), Data: config.Data, Templating: config.Templating,
+		})
 		config.refer()
 	}
 	if err := l.nameSecrets(secrets); err != nil {
@@ -62,8 +64,10 @@ func (l *loader) storeObjects(bundle *Bundle, root *tree.Node) error {
 	}
 	for _, secret := range secrets {
 		bundle.Secrets = append(bundle.Secrets, Secret{
-			SecretSpec: swarm.SecretSpec{Annotations: secret.annotations(), Data: secret.Data, Templating: secret.Templating},
-			Command:    secret.command(),
+			SecretSpec: swarm.SecretSpec{
+				Annotations: secret.annotations(), Data: secret.Data, Templating: secret.Templating,
+			},
+			Command: secret.command(),
 		})
 		secret.refer()
 	}
@@ -106,7 +110,8 @@ func (l *loader) objectData(n *tree.Node) ([]byte, error) {
 	value, set := l.variables.Lookup(variable.Text)
 	if !set {
 		// The name is not repeated: `environment: ${TOKEN}`, an easy slip, makes it the value.
-		return nil, variable.Errorf("names no variable that is set; give the name without a $, and %s", l.variables.Advice(variable.Text))
+		return nil, variable.Errorf("names no variable that is set; give the name without a $, and %s",
+			l.variables.Advice(variable.Text))
 	}
 	return []byte(value), nil
 }
@@ -122,7 +127,8 @@ func (l *loader) nameSecrets(secrets []*object) error {
 			blank.Data = nil
 			secret.name = blank.Name(blank.Digest())
 			if l.Inline {
-				l.warnings.Add(secret.node, "is named without the swarm's salt, so a new value will not give it a new name; render with a manager at hand")
+				l.warnings.Add(secret.node, "is named without the swarm's salt, "+
+					"so a new value will not give it a new name; render with a manager at hand")
 			}
 		}
 		return nil

@@ -32,7 +32,8 @@ func (l *loader) readVariables(doc *manifest.Document, sources []*source) error 
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		// A shell sets USER or HOSTNAME unasked, and the same file stored directly would not see them.
 		if value, set := environment[name]; set && value != values[name] {
-			l.warnings.Add(sources[0].root, "the environment overrides the file's own variable %s; unset it, or override it with --env-file", name)
+			l.warnings.Add(sources[0].root,
+				"the environment overrides the file's own variable %s; unset it, or override it with --env-file", name)
 		}
 	}
 	maps.Copy(values, environment)

@@ -46,7 +46,8 @@ func (c *converter) checkName(n *tree.Node, taken map[string]*tree.Node) error {
 	taken[strings.ToLower(n.Key)] = n
 	switch {
 	case !v1alpha1.IsSwarmName(name):
-		return n.Errorf("Swarm takes no service named %s; use letters, digits, - and _, and end with a letter or a digit", name)
+		return n.Errorf("Swarm takes no service named %s; "+
+			"use letters, digits, - and _, and end with a letter or a digit", name)
 	case len(name) > maxServiceName:
 		return n.Errorf("the name %s has %d characters and Swarm takes %d; shorten it", name, len(name), maxServiceName)
 	case other != nil:
@@ -59,12 +60,14 @@ func (c *converter) checkImage(n *tree.Node) error {
 	image := n.Get("image")
 	switch {
 	case image.String() == "":
-		return n.Nearest("image").Errorf("names no image, and Swarm builds none; push the image to a registry, and give it as `image:`")
+		return n.Nearest("image").Errorf("names no image, and Swarm builds none; " +
+			"push the image to a registry, and give it as `image:`")
 	case c.images[image.Text] != "":
 		return nil
 	}
 	if _, err := reference.ParseAnyReference(image.Text); err != nil {
-		return image.Errorf("%q is not an image reference; write it like registry.example/app:1, with the name in lower case", image.Text)
+		return image.Errorf("%q is not an image reference; "+
+			"write it like registry.example/app:1, with the name in lower case", image.Text)
 	}
 	c.images[image.Text] = image.Text
 	if named, err := reference.ParseNormalizedNamed(image.Text); err == nil {
@@ -123,7 +126,8 @@ func (c *converter) checkReferences(n *tree.Node, declared map[use]bool) error {
 		case declared[m.use]:
 			c.used[m.use] = true
 		case m.section == "volumes":
-			return m.at.Errorf("%q is not declared; add it to the top-level volumes, or start a path with / or ./", m.key)
+			return m.at.Errorf("%q is not declared; add it to the top-level volumes, or start a path with / or ./",
+				m.key)
 		default:
 			return m.at.Errorf("%q is not declared; add it to the top-level %s", m.key, m.section)
 		}
@@ -137,7 +141,8 @@ func checkTargets(n *tree.Node) error {
 		for _, mount := range n.Get(section).Children() {
 			target := cmp.Or(mount.Get("target").String(), mount.Get("source").String())
 			if first := taken[target]; first != nil {
-				return mount.Errorf("line %d mounts at %s too; keep one, or give each its own target", first.Line, target)
+				return mount.Errorf("line %d mounts at %s too; keep one, or give each its own target",
+					first.Line, target)
 			}
 			taken[target] = mount
 		}
@@ -153,7 +158,8 @@ func (claims portClaims) claim(n *tree.Node) error {
 	for _, port := range n.Get("ports").Children() {
 		ingress := syntax.PublishMode(port) == "ingress"
 		if ingress && n.Get("deploy", "endpoint_mode").String() == "dnsrr" {
-			return port.Errorf("a dnsrr service cannot use the routing mesh; publish the port with mode: host, or use endpoint_mode: vip")
+			return port.Errorf("a dnsrr service cannot use the routing mesh; " +
+				"publish the port with mode: host, or use endpoint_mode: vip")
 		}
 		key := [2]string{port.Get("published").String(), syntax.Protocol(port)}
 		switch first := claims[key]; {
@@ -161,7 +167,8 @@ func (claims portClaims) claim(n *tree.Node) error {
 		case first == nil:
 			claims[key] = port
 		case ingress || syntax.PublishMode(first) == "ingress" || first.Parent() == port.Parent():
-			return port.Errorf("%s/%s is published by %s too, on line %d; choose another port", key[0], key[1], first.Parent().Parent().Key, first.Line)
+			return port.Errorf("%s/%s is published by %s too, on line %d; choose another port",
+				key[0], key[1], first.Parent().Parent().Key, first.Line)
 		}
 	}
 	return nil
@@ -183,7 +190,8 @@ func (c *converter) checkMode(n *tree.Node) error {
 func checkLabels(labels *tree.Node) error {
 	for _, label := range labels.Children() {
 		switch label.Key {
-		case v1alpha1.LabelRole, v1alpha1.LabelSiblingOf, v1alpha1.LabelTrial, v1alpha1.LabelSpecHash, v1alpha1.LabelTaskHash:
+		case v1alpha1.LabelRole, v1alpha1.LabelSiblingOf, v1alpha1.LabelTrial,
+			v1alpha1.LabelSpecHash, v1alpha1.LabelTaskHash:
 			return label.Errorf("only stackop sets this label; remove it")
 		}
 	}

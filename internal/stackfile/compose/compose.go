@@ -113,7 +113,8 @@ func (c *converter) prepare(apiVersion string) error {
 	return nil
 }
 
-// dropUnused removes what no service names, so that the loader does not read it. A volume exists only where it is mounted, so it gets no warning.
+// dropUnused removes what no service names, so that the loader does not read it. A volume exists only where it is
+// mounted, so it gets no warning.
 func (c *converter) dropUnused() {
 	for _, section := range []string{"networks", "volumes", "configs", "secrets"} {
 		c.root.Get(section).Remove(func(n *tree.Node) bool {
@@ -138,7 +139,9 @@ func DropExtensions(root *tree.Node) {
 }
 
 func sortedEntries(n *tree.Node) []*tree.Node {
-	return slices.SortedFunc(slices.Values(n.Children()), func(a, b *tree.Node) int { return cmp.Compare(a.Key, b.Key) })
+	return slices.SortedFunc(slices.Values(n.Children()), func(a, b *tree.Node) int {
+		return cmp.Compare(a.Key, b.Key)
+	})
 }
 
 // dockerError gives a line to an error of docker/cli's that no check of ours caught first.

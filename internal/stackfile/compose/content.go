@@ -57,11 +57,13 @@ func Describe(stack string, kind spec.ObjectKind, n *tree.Node, data []byte) (*C
 	}
 	switch {
 	case !objectName.MatchString(content.Stock):
-		return nil, n.Nearest("name").Errorf("Swarm takes no %s named %q; use letters and digits, with . - or _ between them", kind, content.Stock)
+		return nil, n.Nearest("name").Errorf("Swarm takes no %s named %q; "+
+			"use letters and digits, with . - or _ between them", kind, content.Stock)
 	case len(data) == 0 && content.Driver == nil:
 		return nil, n.Errorf("is empty, and Swarm takes no empty %s; give it some content", kind)
 	case len(data) > most:
-		return nil, n.Errorf("has more than the %d bytes that Swarm takes in a %s; put it in the image or on a volume", most, kind)
+		return nil, n.Errorf("has more than the %d bytes that Swarm takes in a %s; put it in the image or on a volume",
+			most, kind)
 	}
 	return content, nil
 }

@@ -39,7 +39,8 @@ func (c *converter) dependencies(services []*tree.Node) dependencyGraph {
 					c.warnings.Add(edge, "is ignored, as the stack has no such service; correct the name, or remove it")
 				}
 			case onPath[edge.Key]:
-				c.warnings.Add(edge, "is ignored, as it closes the cycle %s; remove one of those", cycle(path, edge.Key))
+				c.warnings.Add(edge, "is ignored, as it closes the cycle %s; remove one of those",
+					cycle(path, edge.Key))
 			default:
 				graph.edges[n.Key] = append(graph.edges[n.Key], edge.Key)
 				graph.awaited[edge.Key] = graph.awaited[edge.Key] || edge.Get("condition").String() == syntax.Completed

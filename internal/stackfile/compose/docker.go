@@ -39,7 +39,8 @@ func loadService(n *tree.Node) (loaded *types.ServiceConfig, err error) {
 	fields := n.Map()
 	delete(fields, manifest.Extension)
 	delete(fields, "depends_on")
-	if loaded, err = loader.LoadService(n.Key, fields, "/", func(string) (string, bool) { return "", false }); err != nil {
+	noVariables := func(string) (string, bool) { return "", false }
+	if loaded, err = loader.LoadService(n.Key, fields, "/", noVariables); err != nil {
 		return nil, dockerError(n, err)
 	}
 	return loaded, nil
@@ -61,7 +62,9 @@ func (c *converter) serviceSpec(loaded *types.ServiceConfig) (swarm.ServiceSpec,
 	container.Image = c.images[loaded.Image]
 	if credentials != "" {
 		container.Privileges.CredentialSpec = &swarm.CredentialSpec{Config: credentials}
-		container.Configs = append(container.Configs, &swarm.ConfigReference{ConfigName: credentials, Runtime: &swarm.ConfigReferenceRuntimeTarget{}})
+		container.Configs = append(container.Configs, &swarm.ConfigReference{
+			ConfigName: credentials, Runtime: &swarm.ConfigReferenceRuntimeTarget{},
+		})
 	}
 	makeDeterministic(&result)
 	return result, nil
@@ -78,7 +81,8 @@ func makeDeterministic(s *swarm.ServiceSpec) {
 	}
 	slices.SortFunc(container.Configs, func(a, b *swarm.ConfigReference) int {
 		var none swarm.ConfigReferenceFileTarget
-		return cmp.Or(cmp.Compare(a.ConfigName, b.ConfigName), cmp.Compare(ptr.Deref(a.File, none).Name, ptr.Deref(b.File, none).Name))
+		return cmp.Or(cmp.Compare(a.ConfigName, b.ConfigName),
+			cmp.Compare(ptr.Deref(a.File, none).Name, ptr.Deref(b.File, none).Name))
 	})
 	slices.SortFunc(container.Secrets, func(a, b *swarm.SecretReference) int {
 		return cmp.Or(cmp.Compare(a.SecretName, b.SecretName), cmp.Compare(a.File.Name, b.File.Name))
@@ -100,7 +104,9 @@ func (namesAsIDs) ClientVersion() string {
 func (namesAsIDs) ConfigList(_ context.Context, options swarm.ConfigListOptions) ([]swarm.Config, error) {
 	var configs []swarm.Config
 	for _, name := range options.Filters.Get("name") {
-		configs = append(configs, swarm.Config{ID: name, Spec: swarm.ConfigSpec{Annotations: swarm.Annotations{Name: name}}})
+		configs = append(configs, swarm.Config{
+			ID: name, Spec: swarm.ConfigSpec{Annotations: swarm.Annotations{Name: name}},
+		})
 	}
 	return configs, nil
 }
@@ -108,7 +114,9 @@ func (namesAsIDs) ConfigList(_ context.Context, options swarm.ConfigListOptions)
 func (namesAsIDs) SecretList(_ context.Context, options swarm.SecretListOptions) ([]swarm.Secret, error) {
 	var secrets []swarm.Secret
 	for _, name := range options.Filters.Get("name") {
-		secrets = append(secrets, swarm.Secret{ID: name, Spec: swarm.SecretSpec{Annotations: swarm.Annotations{Name: name}}})
+		secrets = append(secrets, swarm.Secret{
+			ID: name, Spec: swarm.SecretSpec{Annotations: swarm.Annotations{Name: name}},
+		})
 	}
 	return secrets, nil
 }

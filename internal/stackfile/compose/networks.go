@@ -48,12 +48,15 @@ func (c *converter) networks() ([]spec.Network, error) {
 			byName[name] = spec.Network{Name: name, Options: options}
 		}
 	}
-	return slices.SortedFunc(maps.Values(byName), func(a, b spec.Network) int { return cmp.Compare(a.Name, b.Name) }), nil
+	return slices.SortedFunc(maps.Values(byName), func(a, b spec.Network) int {
+		return cmp.Compare(a.Name, b.Name)
+	}), nil
 }
 
 func checkNetwork(n *tree.Node, name string) error {
 	if !v1alpha1.IsSwarmName(name) || len(name) > maxServiceName {
-		return n.Errorf("Swarm takes no network named %q; use up to %d letters and digits, with - or _ only between them", name, maxServiceName)
+		return n.Errorf("Swarm takes no network named %q; "+
+			"use up to %d letters and digits, with - or _ only between them", name, maxServiceName)
 	}
 	for _, pool := range n.Get("ipam", "config").Children() {
 		if _, err := netip.ParsePrefix(pool.Get("subnet").String()); err != nil {
@@ -67,7 +70,8 @@ func checkNetwork(n *tree.Node, name string) error {
 func (c *converter) networkDriver(n *tree.Node) string {
 	driver := n.Get("driver")
 	if driver.String() == network.NetworkBridge {
-		c.warnings.Add(driver, "a service cannot join a bridge network, so this one is an overlay; write overlay, or remove the driver")
+		c.warnings.Add(driver,
+			"a service cannot join a bridge network, so this one is an overlay; write overlay, or remove the driver")
 		return overlayDriver
 	}
 	return cmp.Or(driver.String(), overlayDriver)

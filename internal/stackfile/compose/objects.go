@@ -38,7 +38,9 @@ func (c *converter) objects() ([]spec.Object, error) {
 			objects = append(objects, object)
 		}
 	}
-	slices.SortStableFunc(objects, func(a, b spec.Object) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind)) })
+	slices.SortStableFunc(objects, func(a, b spec.Object) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	})
 	return slices.CompactFunc(objects, func(a, b spec.Object) bool { return a.Name == b.Name && a.Kind == b.Kind }), nil
 }
 
@@ -54,7 +56,8 @@ func (c *converter) object(kind spec.ObjectKind, n *tree.Node) (spec.Object, err
 			return spec.Object{}, err
 		}
 	case n.Get("driver").String() == "":
-		return spec.Object{}, n.Errorf("has no source; give it a file and deploy with `stackop apply`, or declare it `external: true`")
+		return spec.Object{}, n.Errorf("has no source; " +
+			"give it a file and deploy with `stackop apply`, or declare it `external: true`")
 	}
 	content, err := Describe(c.namespace.Name(), kind, n, data)
 	if err != nil {

@@ -31,7 +31,8 @@ func SelectProfiles(root *tree.Node, profiles []string, warnings *tree.Warnings)
 			return false
 		}
 		if len(on) == 0 {
-			warnings.Add(own, "the service is left out, as no profile is on; to deploy it, set %s to %s", ProfilesVariable, own.Children()[0])
+			warnings.Add(own, "the service is left out, as no profile is on; to deploy it, set %s to %s",
+				ProfilesVariable, own.Children()[0])
 		}
 		return true
 	})

@@ -50,7 +50,8 @@ func (c *converter) service(n *tree.Node, graph dependencyGraph) (spec.Service, 
 	ResolveEnvironment(n, c.variables, &c.warnings)
 	for _, variable := range n.Get("environment").Children() {
 		if variable.Kind == tree.Null {
-			c.warnings.Add(variable, "has no value and no variable gives it one, so it is unset; give it a value, or remove it")
+			c.warnings.Add(variable,
+				"has no value and no variable gives it one, so it is unset; give it a value, or remove it")
 		}
 	}
 	return service, nil
@@ -75,7 +76,8 @@ func (c *converter) serviceSettings(n *tree.Node) (v1alpha1.ServiceSettings, err
 		own.Steps = []v1alpha1.Step{} // the stack's steps need a canary
 	}
 	if len(own.Steps) > 0 && own.Strategy == "" && c.settings.Rollout.Strategy == v1alpha1.StrategyRolling {
-		return settings, n.Get("rollout", "steps").Errorf("steps need a canary, and the stack's strategy is Rolling; set strategy: Canary here")
+		return settings, n.Get("rollout", "steps").Errorf(
+			"steps need a canary, and the stack's strategy is Rolling; set strategy: Canary here")
 	}
 	rollout := own.Over(c.settings.Rollout).WithDefaults()
 	settings.Rollout = *rollout.DeepCopy()
@@ -107,7 +109,8 @@ func (c *converter) warnOfRestarts(n *tree.Node, oneShot bool) {
 	case word != "" && meant != actual:
 		c.warnings.Add(restart, "is ignored, so Swarm restarts the tasks; set deploy.restart_policy.condition to none")
 	case oneShot && !isJob && actual == "any":
-		c.warnings.Add(n, "is a one-shot, but Swarm restarts it after every exit; set deploy.restart_policy.condition to none or on-failure")
+		c.warnings.Add(n, "is a one-shot, but Swarm restarts it after every exit; "+
+			"set deploy.restart_policy.condition to none or on-failure")
 	}
 }
 
@@ -120,7 +123,8 @@ func ResolveEnvironment(service *tree.Node, variables manifest.Variables, warnin
 			continue
 		}
 		if entry.Kind != tree.Null && value != "" {
-			warnings.Add(entry, "is empty, so Docker fills it from the variable of the same name; unset that, or write the name alone if that is meant")
+			warnings.Add(entry, "is empty, so Docker fills it from the variable of the same name; "+
+				"unset that, or write the name alone if that is meant")
 		}
 		entry.SetText(value)
 	}

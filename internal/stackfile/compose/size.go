@@ -35,7 +35,8 @@ func (c *converter) checkSize(services []*tree.Node) error {
 			}
 		}
 		if total > MaxRepeatedBytes {
-			return n.Errorf("the services repeat more than %d bytes of volumes, variables and rollout settings; shorten those, or split the stack", MaxRepeatedBytes)
+			return n.Errorf("the services repeat more than %d bytes of volumes, variables and rollout settings; "+
+				"shorten those, or split the stack", MaxRepeatedBytes)
 		}
 	}
 	return nil

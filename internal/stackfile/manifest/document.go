@@ -54,7 +54,8 @@ func ParseStack(data []byte, labels map[string]string) (*Document, error) {
 func Parse(file string, data []byte) (*tree.Node, error) {
 	data, err := unpack(data, tree.MaxBytes+1)
 	if err != nil {
-		return nil, tree.Position{File: file, Line: 1}.Errorf("the gzip data is damaged (%v); compress the file again", err)
+		return nil, tree.Position{File: file, Line: 1}.Errorf("the gzip data is damaged (%v); compress the file again",
+			err)
 	}
 	return tree.Parse(file, data)
 }
@@ -75,7 +76,8 @@ func FromManifest(root *tree.Node, name string) (*Document, error) {
 		return nil, err
 	}
 	if own := doc.Stack.Name; own != "" && name != "" && own != name {
-		return nil, root.Get("metadata", "name").Errorf("is %q, but the manifest was given as stack %q; make the two agree", own, name)
+		return nil, root.Get("metadata", "name").Errorf(
+			"is %q, but the manifest was given as stack %q; make the two agree", own, name)
 	}
 	doc.Stack.Name = cmp.Or(doc.Stack.Name, name)
 	if err := locate(root, doc.Stack.Validate()); err != nil {

@@ -51,7 +51,9 @@ func Pack(data []byte) ([]byte, error) {
 		return data, nil
 	}
 	if len(data) > tree.MaxBytes {
-		return nil, &Error{Cause: fmt.Sprintf("the manifest has %d bytes and the limit is %d; %s", len(data), tree.MaxBytes, fix)}
+		return nil, &Error{
+			Cause: fmt.Sprintf("the manifest has %d bytes and the limit is %d; %s", len(data), tree.MaxBytes, fix),
+		}
 	}
 	var packed bytes.Buffer
 	writer := gzip.NewWriter(&packed)

@@ -65,7 +65,8 @@ func (in *interpolator) expand(n *tree.Node, text string) (string, error) {
 	if !strings.Contains(strings.ReplaceAll(text, "$$", ""), "$") {
 		return strings.ReplaceAll(text, "$$", "$"), nil
 	}
-	// Docker does not expand a default. In an image or a port it then fails, so expanding it breaks no file that works today.
+	// Docker does not expand a default. In an image or a port it then fails, so expanding it breaks
+	// no file that works today.
 	if n.Key == "image" || (n.Parent() != nil && n.Parent().Key == "ports") {
 		text = in.flatten(text)
 	}
@@ -85,7 +86,8 @@ func (in *interpolator) expand(n *tree.Node, text string) (string, error) {
 	result, err := template.Substitute(text, in.Lookup)
 	switch {
 	case err != nil:
-		return "", n.Errorf("a $ starts no variable; write $$ for a dollar sign, or one of ${NAME}, ${NAME:-default} and ${NAME:?message}")
+		return "", n.Errorf("a $ starts no variable; " +
+			"write $$ for a dollar sign, or one of ${NAME}, ${NAME:-default} and ${NAME:?message}")
 	case stray:
 		in.warnings.Add(n, "a $ that starts no variable is dropped; write $$ for a dollar sign")
 	}
@@ -109,13 +111,17 @@ func (in *interpolator) check(n *tree.Node, ref reference) error {
 	case required && (!set || (value == "" && ref.operator == ":?")):
 		return n.Errorf("%s is required (%s); %s", ref.name, ref.argument, in.advice(ref.name))
 	case required && strings.Contains(ref.argument, "-"):
-		in.warnings.Add(n, "Docker reads the - in the message of %s as the start of a default, and uses that in place of the value; take the - out", ref.name)
+		in.warnings.Add(n, "Docker reads the - in the message of %s as the start of a default, "+
+			"and uses that in place of the value; take the - out", ref.name)
 	case ref.operator != "" && !ref.braced:
-		in.warnings.Add(n, "Docker takes all that follows $%s%s as part of the variable; write ${%[1]s}", ref.name, ref.operator)
+		in.warnings.Add(n, "Docker takes all that follows $%s%s as part of the variable; write ${%[1]s}",
+			ref.name, ref.operator)
 	case !required && strings.Contains(ref.argument, "$"):
-		in.warnings.AddCause(n, "Docker does not expand a variable within the default of %s; use one variable", ref.name)
+		in.warnings.AddCause(n, "Docker does not expand a variable within the default of %s; use one variable",
+			ref.name)
 	case ref.operator == "" && !set:
-		in.warnings.AddCause(n, "%s is not set, so it is empty; %s, or write $$ to leave it to the container", ref.name, in.advice(ref.name))
+		in.warnings.AddCause(n, "%s is not set, so it is empty; %s, or write $$ to leave it to the container",
+			ref.name, in.advice(ref.name))
 	}
 	return nil
 }

@@ -212,7 +212,10 @@ func (r *reader) mapping(n *Node, source *yaml.Node, depth int) error {
 			continue
 		}
 		if first, seen := lines[entry.Key]; seen {
-			return &Error{Position: at, Field: entry.Key, Cause: "is also given on line " + strconv.Itoa(first) + "; keep one of the two"}
+			return &Error{
+				Position: at, Field: entry.Key,
+				Cause: "is also given on line " + strconv.Itoa(first) + "; keep one of the two",
+			}
 		}
 		lines[entry.Key] = at.Line
 		own = append(own, entry)
@@ -229,7 +232,8 @@ func appendMerged(entries []*Node, merge *Node) ([]*Node, error) {
 	}
 	for _, source := range slices.Backward(sources) {
 		if source.Kind != Mapping {
-			return nil, merge.Position.Errorf("<< is given %s; give it a mapping's alias, or a list of them", source.Kind)
+			return nil, merge.Position.Errorf("<< is given %s; give it a mapping's alias, or a list of them",
+				source.Kind)
 		}
 		entries = append(entries, source.children...)
 	}

@@ -41,7 +41,8 @@ func explain(text []byte, err error) (line int, cause string) {
 	// The name is left out, since it may be an unquoted password that starts with a star.
 	if match := unknownAnchor.FindStringSubmatch(cause); match != nil {
 		offset := max(bytes.Index(text, []byte("*"+match[1])), 0)
-		return lineAt("", text, offset).Line, "an alias has no anchor; define the anchor above it, or quote a value that starts with *"
+		return lineAt("", text, offset).Line,
+			"an alias has no anchor; define the anchor above it, or quote a value that starts with *"
 	}
 	if strings.Contains(cause, "control characters") {
 		offset := bytes.IndexFunc(text, func(r rune) bool {

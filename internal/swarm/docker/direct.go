@@ -48,7 +48,9 @@ func (d *direct) get(ctx context.Context, route string, query url.Values) (io.Re
 	return d.send(request)
 }
 
-func (d *direct) post(ctx context.Context, route string, query url.Values, body []byte, auth string) (io.ReadCloser, error) {
+func (d *direct) post(
+	ctx context.Context, route string, query url.Values, body []byte, auth string,
+) (io.ReadCloser, error) {
 	request, err := d.request(ctx, http.MethodPost, route, query, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
@@ -60,7 +62,9 @@ func (d *direct) post(ctx context.Context, route string, query url.Values, body 
 	return d.send(request)
 }
 
-func (d *direct) request(ctx context.Context, method, route string, query url.Values, body io.Reader) (*http.Request, error) {
+func (d *direct) request(
+	ctx context.Context, method, route string, query url.Values, body io.Reader,
+) (*http.Request, error) {
 	target, err := d.negotiate(ctx)
 	if err != nil {
 		return nil, err

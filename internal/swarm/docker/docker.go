@@ -104,7 +104,9 @@ func (d *Engine) Info(ctx context.Context) (engine.Info, error) {
 }
 
 // call makes one call with a time limit, classifies its error and reports it to the observer.
-func call[T any](ctx context.Context, d *Engine, name string, limit time.Duration, do func(context.Context) (T, error)) (T, error) {
+func call[T any](
+	ctx context.Context, d *Engine, name string, limit time.Duration, do func(context.Context) (T, error),
+) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	began := time.Now()

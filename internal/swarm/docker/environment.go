@@ -25,6 +25,7 @@ func tlsFromEnv(c *client.Client) error {
 	if dir == "" {
 		return nil
 	}
-	load := client.WithTLSClientConfig(filepath.Join(dir, "ca.pem"), filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem"))
+	load := client.WithTLSClientConfig(filepath.Join(dir, "ca.pem"), filepath.Join(dir, "cert.pem"),
+		filepath.Join(dir, "key.pem"))
 	return load(c)
 }

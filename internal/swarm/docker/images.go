@@ -14,7 +14,8 @@ import (
 // The engine passes some of a registry's answers on as its own internal errors.
 var (
 	unknownImageText = regexp.MustCompile(`manifest unknown|name unknown|repository name not known`)
-	deniedImageText  = regexp.MustCompile(`no basic auth credentials|(^|\s)(unauthorized|denied): |no manifest found for full image ID`)
+	deniedImageText  = regexp.MustCompile(
+		`no basic auth credentials|(^|\s)(unauthorized|denied): |no manifest found for full image ID`)
 )
 
 // ResolveImage implements engine.Engine.

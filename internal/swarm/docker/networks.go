@@ -28,7 +28,9 @@ func (d *Engine) Networks(ctx context.Context, filter engine.Filter) ([]engine.N
 			return networks, err
 		}
 		return slices.DeleteFunc(networks, func(n engine.Network) bool {
-			return !slices.ContainsFunc(filter.NamePrefixes, func(prefix string) bool { return strings.HasPrefix(n.Name, prefix) })
+			return !slices.ContainsFunc(filter.NamePrefixes, func(prefix string) bool {
+				return strings.HasPrefix(n.Name, prefix)
+			})
 		}), nil
 	})
 }

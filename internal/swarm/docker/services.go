@@ -77,7 +77,9 @@ func (d *Engine) CreateService(ctx context.Context, spec swarm.ServiceSpec, auth
 }
 
 // UpdateService implements engine.Engine.
-func (d *Engine) UpdateService(ctx context.Context, id string, version swarm.Version, spec swarm.ServiceSpec, auth string) error {
+func (d *Engine) UpdateService(
+	ctx context.Context, id string, version swarm.Version, spec swarm.ServiceSpec, auth string,
+) error {
 	return callNoResult(ctx, d, "UpdateService", func(ctx context.Context) error {
 		_, err := d.sendSpec(ctx, "services/"+id+"/update", url.Values{"version": {version.String()}}, spec, auth)
 		return err
@@ -86,7 +88,9 @@ func (d *Engine) UpdateService(ctx context.Context, id string, version swarm.Ver
 
 // sendSpec goes around the client, which would turn docker.io/library/nginx
 // into nginx:latest. To Swarm that is another spec, so every task would restart.
-func (d *Engine) sendSpec(ctx context.Context, route string, query url.Values, spec swarm.ServiceSpec, auth string) (id string, err error) {
+func (d *Engine) sendSpec(
+	ctx context.Context, route string, query url.Values, spec swarm.ServiceSpec, auth string,
+) (id string, err error) {
 	encoded, err := json.Marshal(spec)
 	if err != nil {
 		return "", engine.WrapError(engine.ErrRefused, err.Error(), err)

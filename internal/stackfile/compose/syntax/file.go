@@ -120,7 +120,8 @@ var secret = all(fields{
 }.closed, externalName, atMostOne("file", "environment", "driver"))
 
 func neverInline(_ *walk, n *tree.Node) error {
-	return n.Errorf("anyone who can read a manifest would see the secret; use file or environment with `stackop apply`, or an external secret")
+	return n.Errorf("anyone who can read a manifest would see the secret; " +
+		"use file or environment with `stackop apply`, or an external secret")
 }
 
 func external(p *walk, n *tree.Node) error {

@@ -50,8 +50,10 @@ func shortMount(p *walk, n *tree.Node) error {
 	}
 	if options, found := strings.CutPrefix(n.Text, parsed.Source+":"+parsed.Target+":"); found {
 		for option := range strings.SplitSeq(options, ",") {
-			if !slices.Contains([]string{"ro", "rw", "nocopy"}, option) && !slices.Contains(mount.Propagations, mount.Propagation(option)) {
-				p.warnings.Add(n, "the option %q is ignored; Swarm has ro, rw, nocopy and the kinds of propagation, so remove it", option)
+			if !slices.Contains([]string{"ro", "rw", "nocopy"}, option) &&
+				!slices.Contains(mount.Propagations, mount.Propagation(option)) {
+				p.warnings.Add(n, "the option %q is ignored; "+
+					"Swarm has ro, rw, nocopy and the kinds of propagation, so remove it", option)
 			}
 		}
 	}
@@ -89,7 +91,8 @@ func consistentMount(p *walk, n *tree.Node) error {
 	case kind != "tmpfs" && kind != "volume" && source == "":
 		return n.Errorf("has no source; add it")
 	case p.reduce && kind == "bind" && !IsAbsolute(source):
-		return n.Errorf("%q is relative to a directory that the controllers do not know; give the absolute path, or %s", source, UseTheCLI)
+		return n.Errorf("%q is relative to a directory that the controllers do not know; give the absolute path, or %s",
+			source, UseTheCLI)
 	case kind == "cluster" && p.olderThan("1.42"):
 		return n.Errorf("a cluster volume needs Docker Engine 23; upgrade the managers")
 	case p.reduce && kind == "volume" && source == "" && len(n.Get("volume").Children()) > 0:

@@ -120,7 +120,8 @@ func command(p *walk, n *tree.Node) error {
 			return n.Errorf("has an open quote or ends in a backslash; close it, or write the command as a list")
 		}
 		if whole, _ := shlex.Split(strings.ReplaceAll(n.Text, "#", "_")); len(whole) > len(words) {
-			p.warnings.Add(n, "Docker drops what follows a # that starts a word; put quotes around that word, or remove the comment")
+			p.warnings.Add(n,
+				"Docker drops what follows a # that starts a word; put quotes around that word, or remove the comment")
 		}
 		if strings.Contains(n.Text, tree.NoBreakSpace) {
 			p.warnings.Add(n, "a no-break space (U+00A0) does not part words; replace it with a plain space")
@@ -132,7 +133,8 @@ func command(p *walk, n *tree.Node) error {
 		n.SetList(items)
 	}
 	if p.reduce && n.Kind == tree.List && len(n.Children()) == 0 {
-		p.warnings.Add(n, `is ignored, as Swarm takes an empty one for the image's own; write [""] to clear an entrypoint`)
+		p.warnings.Add(n,
+			`is ignored, as Swarm takes an empty one for the image's own; write [""] to clear an entrypoint`)
 	}
 	return listOf(text)(p, n)
 }
@@ -145,7 +147,8 @@ func probe(p *walk, n *tree.Node) error {
 	if err := listOf(text)(p, n); err != nil {
 		return err
 	}
-	if words := n.Children(); p.reduce && len(words) > 0 && !slices.Contains([]string{"CMD", "CMD-SHELL", "NONE"}, words[0].Text) {
+	if words := n.Children(); p.reduce && len(words) > 0 &&
+		!slices.Contains([]string{"CMD", "CMD-SHELL", "NONE"}, words[0].Text) {
 		p.warnings.Add(n, "the engine never runs this test; start the list with CMD or CMD-SHELL")
 	}
 	return nil

@@ -33,7 +33,8 @@ func ports(p *walk, n *tree.Node) error {
 		each, err := expand(p, item)
 		p.ports += len(each)
 		if p.ports > MaxPorts {
-			return item.Errorf("the stack publishes more than %d ports; use smaller ranges, or the host network", MaxPorts)
+			return item.Errorf("the stack publishes more than %d ports; use smaller ranges, or the host network",
+				MaxPorts)
 		}
 		for _, port := range each {
 			p.dropAddress(item, port)
@@ -69,7 +70,8 @@ func (p *walk) dropAddress(item, port *tree.Node) {
 		return
 	}
 	if address := port.Take("host_ip").Text; address != "" && !net.ParseIP(address).IsUnspecified() {
-		p.warnings.Add(item, "Swarm cannot bind to %s, so the port will be public, on every interface; remove the port or firewall it, and drop the address", address)
+		p.warnings.Add(item, "Swarm cannot bind to %s, so the port will be public, on every interface; "+
+			"remove the port or firewall it, and drop the address", address)
 	}
 }
 

@@ -78,7 +78,8 @@ func word(allowed ...string) rule {
 func wordOrDefault(allowed ...string) rule {
 	return all(text, func(p *walk, n *tree.Node) error {
 		if word(allowed...)(p, n) != nil {
-			p.warnings.Add(n, "%q is not known, so Swarm uses %s; use one of %s", n.Text, allowed[0], strings.Join(allowed, ", "))
+			p.warnings.Add(n, "%q is not known, so Swarm uses %s; use one of %s",
+				n.Text, allowed[0], strings.Join(allowed, ", "))
 			discard(n)
 		}
 		return nil
@@ -112,7 +113,8 @@ func sizeFrom(least int64) rule {
 		case err != nil || value < 0:
 			return n.Errorf("is not a size; write it like 512M or 2G")
 		case value != 0 && value < least:
-			return n.Errorf("%d bytes are fewer than Swarm takes; use %s or more", value, units.BytesSize(float64(least)))
+			return n.Errorf("%d bytes are fewer than Swarm takes; use %s or more",
+				value, units.BytesSize(float64(least)))
 		}
 		n.SetInt(int(value))
 		return nil

@@ -14,8 +14,9 @@ const (
 	notInAStack = "a stack file cannot set it, so remove it"
 	useLimits   = "Swarm has no such setting, so use deploy.resources"
 	useNetworks = "services that share a network reach each other by name, so remove it"
-	useHardware = "Swarm cannot pass devices to a task, so use deploy.resources.reservations.generic_resources or a bind mount"
-	noFixedIP   = "Swarm gives a task no fixed address, so reach the service by its name"
+	useHardware = "Swarm cannot pass devices to a task, " +
+		"so use deploy.resources.reservations.generic_resources or a bind mount"
+	noFixedIP = "Swarm gives a task no fixed address, so reach the service by its name"
 )
 
 var service = all(fields{
@@ -43,20 +44,24 @@ var service = all(fields{
 	"ulimits":           mapOf(ulimit),
 	"healthcheck":       healthcheck,
 	"logging":           fields{"driver": text, "options": pairs}.closed,
-	"credential_spec":   all(fields{"config": text, "file": text, "registry": text}.closed, atMostOne("config", "file", "registry")),
-	"ports":             ports,
-	"networks":          namesOr(attachment),
-	"dns":               oneOrList(text),
-	"dns_search":        oneOrList(text),
-	"extra_hosts":       hosts,
-	"volumes":           listOf(volumeMount),
-	"configs":           listOf(fileMount),
-	"secrets":           listOf(fileMount),
-	"depends_on":        namesOr(dependency),
-	"profiles":          listOf(text),
-	"deploy":            deploy,
+	"credential_spec": all(fields{
+		"config": text, "file": text, "registry": text,
+	}.closed, atMostOne("config", "file", "registry")),
+	"ports":       ports,
+	"networks":    namesOr(attachment),
+	"dns":         oneOrList(text),
+	"dns_search":  oneOrList(text),
+	"extra_hosts": hosts,
+	"volumes":     listOf(volumeMount),
+	"configs":     listOf(fileMount),
+	"secrets":     listOf(fileMount),
+	"depends_on":  namesOr(dependency),
+	"profiles":    listOf(text),
+	"deploy":      deploy,
 
-	"env_file":   local(oneOrList(shortFor("path", all(fields{"path": text, "required": boolean, "format": word("raw")}.closed, requires("path"))))),
+	"env_file": local(oneOrList(shortFor("path", all(fields{
+		"path": text, "required": boolean, "format": word("raw"),
+	}.closed, requires("path"))))),
 	"label_file": local(oneOrList(shortFor("path", all(fields{"path": text}.closed, requires("path"))))),
 	"extends": all(refused("the controllers do not follow extends; "+UseTheCLI),
 		shortFor("service", all(fields{"service": text, "file": text}.closed, requires("service")))),
@@ -68,7 +73,8 @@ var service = all(fields{
 	"mem_reservation": memory,
 	"pids_limit":      countOrAll,
 
-	"volumes_from":  refused("Swarm cannot share a container's mounts; declare a volume under the top-level volumes, and mount it in both services"),
+	"volumes_from": refused("Swarm cannot share a container's mounts; " +
+		"declare a volume under the top-level volumes, and mount it in both services"),
 	"volume_driver": refused("a service has no volume driver; give the driver under the top-level volumes"),
 	"provider":      refused("Swarm runs only images; give the service one"),
 
@@ -105,22 +111,24 @@ var service = all(fields{
 	"models":              ignored(notInSwarm),
 	"network_mode":        ignored("for the host's network, join an external network named host"),
 	"oom_kill_disable":    ignored(notInSwarm),
-	"oom_score_adj":       ignored("`docker stack deploy` drops it too, so set it with `docker service update`, and list it under x-stackop.ignore"),
-	"pid":                 ignored(notInSwarm),
-	"platform":            ignored("use a placement constraint on node.platform.os or node.platform.arch"),
-	"post_start":          ignored("Swarm has no hooks, so run it from the entrypoint"),
-	"pre_stop":            ignored("Swarm has no hooks, so handle the stop signal"),
-	"privileged":          ignored("Swarm has no privileged tasks, so use cap_add"),
-	"pull_policy":         ignored("use x-stackop.images"),
-	"pull_refresh_after":  ignored("use x-stackop.images"),
-	"runtime":             ignored("each node uses its default-runtime, so set that in daemon.json and place the service there"),
-	"security_opt":        ignored(notInAStack),
-	"shm_size":            ignored("under volumes, mount type: tmpfs at /dev/shm, with tmpfs.size"),
-	"storage_opt":         ignored(notInSwarm),
-	"tmpfs":               ignored("under volumes, add a mount of type: tmpfs"),
-	"use_api_socket":      ignored("bind /var/run/docker.sock under volumes"),
-	"userns_mode":         ignored(notInSwarm),
-	"uts":                 ignored(notInSwarm),
+	"oom_score_adj": ignored("`docker stack deploy` drops it too, so set it with `docker service update`, " +
+		"and list it under x-stackop.ignore"),
+	"pid":                ignored(notInSwarm),
+	"platform":           ignored("use a placement constraint on node.platform.os or node.platform.arch"),
+	"post_start":         ignored("Swarm has no hooks, so run it from the entrypoint"),
+	"pre_stop":           ignored("Swarm has no hooks, so handle the stop signal"),
+	"privileged":         ignored("Swarm has no privileged tasks, so use cap_add"),
+	"pull_policy":        ignored("use x-stackop.images"),
+	"pull_refresh_after": ignored("use x-stackop.images"),
+	"runtime": ignored("each node uses its default-runtime, " +
+		"so set that in daemon.json and place the service there"),
+	"security_opt":   ignored(notInAStack),
+	"shm_size":       ignored("under volumes, mount type: tmpfs at /dev/shm, with tmpfs.size"),
+	"storage_opt":    ignored(notInSwarm),
+	"tmpfs":          ignored("under volumes, add a mount of type: tmpfs"),
+	"use_api_socket": ignored("bind /var/run/docker.sock under volumes"),
+	"userns_mode":    ignored(notInSwarm),
+	"uts":            ignored(notInSwarm),
 }.closed, moveUnderDeploy)
 
 // moveUnderDeploy gives Docker Compose's own ways of setting limits their meaning in Swarm.
