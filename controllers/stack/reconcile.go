@@ -63,7 +63,7 @@ func (c *Controller) Reconcile(ctx context.Context, request manager.Request) (ma
 	}
 	logPlan(logr.FromContextOrDiscard(ctx), snap, p)
 
-	report, err := c.applier.Apply(ctx, snap, p, auth)
+	report, err := c.applier.Apply(ctx, apply.Request{Snapshot: snap, Plan: p, Term: request.Term, Auth: auth})
 	c.remember(ctx, snap, p, report)
 	return manager.Result{Requeue: report.Moved, RequeueAfter: p.RequeueAfter, Conflict: report.Conflicts > 0}, err
 }

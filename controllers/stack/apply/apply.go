@@ -60,7 +60,6 @@ type run struct {
 	plan plan.Plan
 	auth func(image string) string
 	log  logr.Logger
-	// term is the one in which the run began.
 	term string
 	// state is the status as this run stored it.
 	state string
@@ -74,10 +73,22 @@ var errReplan = errors.New("plan again")
 
 var errConflict = fmt.Errorf("another writer came first: %w", errReplan)
 
-// Apply carries out p, which was made from snap. auth returns the registry
-// credential for an image. A conflict is not an error: it is reported as Moved.
-func (a *Applier) Apply(ctx context.Context, snap *snapshot.Stack, p plan.Plan, auth func(image string) string) (Report, error) {
-	r := &run{Applier: a, term: a.members.Term(), snap: snap, plan: p, auth: auth, log: logr.FromContextOrDiscard(ctx), report: Report{Outcomes: op.Outcomes{}}}
+// Request is a plan, and what it was made from.
+type Request struct {
+	Snapshot *snapshot.Stack
+	Plan     plan.Plan
+	// Term is the one in which the snapshot was read. In any other, nothing more is written.
+	Term string
+	// Auth returns the encoded registry credential for an image.
+	Auth func(image string) string
+}
+
+// Apply carries out a plan. A conflict is not an error: it is reported as Moved.
+func (a *Applier) Apply(ctx context.Context, request Request) (Report, error) {
+	r := &run{
+		Applier: a, snap: request.Snapshot, plan: request.Plan, term: request.Term, auth: request.Auth,
+		log: logr.FromContextOrDiscard(ctx), report: Report{Outcomes: op.Outcomes{}},
+	}
 	for _, stage := range []func(context.Context) error{
 		r.holdLeases, r.storeRecords, r.createPrerequisites, r.storeStatus, r.writeServices, r.createRollback, r.label, r.collect,
 	} {
@@ -96,7 +107,7 @@ func (a *Applier) Apply(ctx context.Context, snap *snapshot.Stack, p plan.Plan, 
 	return r.report, nil
 }
 
-// lapsed reports whether the others may have taken over since the run began.
+// lapsed reports whether the others may have taken over since the snapshot was read.
 // No version fences a create, so it is asked again before each stage and each operation.
 func (r *run) lapsed() bool {
 	return r.term == "" || r.members.Term() != r.term
