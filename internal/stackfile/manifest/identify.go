@@ -18,8 +18,6 @@ type Identity struct {
 	Kind v1alpha1.Kind
 	// Stack is empty if no legal name can be told.
 	Stack string
-	// Newer is set when the apiVersion is in our group but is not this release's.
-	Newer bool
 }
 
 const (
@@ -33,16 +31,17 @@ const (
 // those that a stack owns, are never manifests.
 func Identify(data []byte, labels map[string]string) Identity {
 	kind := v1alpha1.Kind(labels[v1alpha1.LabelKind])
-	if _, owned := labels[v1alpha1.LabelNamespace]; owned || (kind != "" && kind != v1alpha1.KindStack && kind != v1alpha1.KindAction) {
+	_, owned := labels[v1alpha1.LabelNamespace]
+	if owned || (kind != "" && kind != v1alpha1.KindStack && kind != v1alpha1.KindAction) {
 		return Identity{}
 	}
 	label, labelled := labels[v1alpha1.LabelStack]
 	head := readHeader(data)
 	inGroup := strings.HasPrefix(head.apiVersion, apiGroup)
-	if !inGroup && !labelled {
+	if (!inGroup && !labelled) || (inGroup && head.otherKind) {
 		return Identity{}
 	}
-	id := Identity{Ours: true, Kind: v1alpha1.KindStack, Newer: inGroup && head.apiVersion != v1alpha1.APIVersion}
+	id := Identity{Ours: true, Kind: v1alpha1.KindStack}
 	name := head.name
 	if strings.EqualFold(cmp.Or(head.kind, string(kind)), string(v1alpha1.KindAction)) {
 		id.Kind, name = v1alpha1.KindAction, head.stack
@@ -60,6 +59,8 @@ func Identify(data []byte, labels map[string]string) Identity {
 // header is apiVersion, kind, metadata.name and spec.stack.
 type header struct {
 	apiVersion, kind, name, stack string
+	// otherKind is set for a well-formed object of a kind that a later release may know.
+	otherKind bool
 }
 
 func readHeader(data []byte) header {
@@ -72,9 +73,14 @@ func readHeader(data []byte) header {
 	if err != nil {
 		return guessHeader(string(tree.Transcode(start)))
 	}
+	kind := root.Get("kind").String()
+	known := strings.EqualFold(kind, string(v1alpha1.KindStack)) || strings.EqualFold(kind, string(v1alpha1.KindAction))
+	// With the spec of a Stack or an Action the kind is misspelt, and its author must be told.
+	misspelt := cmp.Or(root.Get("spec", "compose"), root.Get("spec", "verb")) != nil
 	return header{
+		otherKind:  kind != "" && !known && !misspelt,
 		apiVersion: root.Get("apiVersion").String(),
-		kind:       root.Get("kind").String(),
+		kind:       kind,
 		name:       root.Get("metadata", "name").String(),
 		stack:      root.Get("spec", "stack").String(),
 	}

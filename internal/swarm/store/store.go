@@ -33,7 +33,7 @@ func Classify(config swarm.Config) Class {
 		return Class{}
 	}
 	identity := manifest.Identify(config.Spec.Data, labels)
-	if !identity.Ours && !identity.Newer {
+	if !identity.Ours {
 		return Class{}
 	}
 	return Class{Kind: identity.Kind, Stack: identity.Stack}
