@@ -33,21 +33,14 @@ func (l *Loader) Snapshot(ctx context.Context, stack string) (*snapshot.Stack, e
 	}
 	// Reading the configs again can bring a newer Status, which may name other objects that the cache lacks.
 	for {
-		confirmed := statusVersion(s)
+		confirmed := s.StatusVersion()
 		if fetched, err := l.fetchMissing(ctx, s); err != nil || !fetched {
 			return s, err
 		}
-		if err := l.readConfigs(ctx, s, mounted); err != nil || statusVersion(s) == confirmed {
+		if err := l.readConfigs(ctx, s, mounted); err != nil || s.StatusVersion() == confirmed {
 			return s, err
 		}
 	}
-}
-
-func statusVersion(s *snapshot.Stack) uint64 {
-	if s.Status == nil {
-		return 0
-	}
-	return s.Status.Version.Index
 }
 
 // Leases reads only a stack's Leases, which say whether the rest is worth reading. It returns nil if there is none.
@@ -128,7 +121,7 @@ func add(s *snapshot.Stack, c *cache.Config) {
 			s.Unreadable = append(s.Unreadable, decoded.err.Error())
 		}
 	case v1alpha1.KindStatus:
-		if name == store.StatusName(s.Name) && statusVersion(s) < c.Version.Index {
+		if name == store.StatusName(s.Name) && s.StatusVersion() < c.Version.Index {
 			s.Status = new(cache.Decode(c, store.StatusOf))
 		}
 	case v1alpha1.KindLeases:

@@ -31,6 +31,8 @@ type planner struct {
 	creating map[op.Ref]bool
 	// rejected are manifests to remove unread.
 	rejected []swarm.Config
+	// notified counts this plan's notifications.
+	notified int
 }
 
 func newPlanner(in Input) *planner {
@@ -117,8 +119,10 @@ func (p *planner) notify(event v1alpha1.Event, message string) {
 	if !p.in.Notify {
 		return
 	}
+	// Only one plan can be stored over each version of the Status, so no ID is given out twice.
+	p.notified++
 	outbox := append(p.status.Outbox, v1alpha1.Notification{
-		ID:    fmt.Sprintf("%s-%d-%d-%d", p.snap.Name, p.status.Marks.TargetIndex, p.now, len(p.status.Outbox)),
+		ID:    fmt.Sprintf("%s-%d-%d-%d", p.snap.Name, p.status.Marks.TargetIndex, p.snap.StatusVersion(), p.notified),
 		Event: event, Stack: p.snap.Name, Revision: p.status.Revision, Message: text.Line(message),
 		Time: metav1.NewTime(p.in.Now).Rfc3339Copy(),
 	})

@@ -53,6 +53,14 @@ func (s *Stack) State() *v1alpha1.StackStatus {
 	return s.Status.State
 }
 
+// StatusVersion is the Raft index of the stored status, or 0.
+func (s *Stack) StatusVersion() uint64 {
+	if s.Status == nil {
+		return 0
+	}
+	return s.Status.Version.Index
+}
+
 // Service finds a live service by its name in the Compose file, or returns nil.
 func (s *Stack) Service(name string) *observed.Service {
 	return s.Services[spec.FullName(s.Name, name)]
