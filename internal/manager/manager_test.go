@@ -142,3 +142,22 @@ func TestKeyHasOnePassAtATimeAndDelaysNoOther(t *testing.T) {
 		t.Errorf("got %q, want %q", log, want)
 	}
 }
+
+// A failing pass often writes something first, and that write's event must not start the next one at once.
+func TestEventsDoNotCutTheBackOffShort(t *testing.T) {
+	w := newWorld(t)
+	passes := 0
+	w.start("c1", func(*manager.Manager) manager.Controller {
+		return scripted(func(manager.Request) (manager.Result, error) {
+			passes++
+			w.create(fmt.Sprint("a", passes), "x")
+			w.scheduler.Sleep(10 * time.Millisecond)
+			return manager.Result{}, errors.New("no")
+		})
+	})
+	w.create("a", "x")
+	w.pass(time.Minute)
+	if passes > 20 {
+		t.Errorf("%d passes failed in a minute", passes)
+	}
+}

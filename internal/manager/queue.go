@@ -29,21 +29,19 @@ type queue struct {
 
 	mu sync.Mutex
 	// timers holds the function that stops each key's timer.
-	timers    map[string]func()
-	conflicts map[string]conflicts
-}
-
-// conflicts counts a key's passes in a row that met one. No pass starts before notBefore, even for an event.
-type conflicts struct {
-	count     int
-	notBefore time.Time
+	timers map[string]func()
+	// notBefore holds back a key that is backing off, even if an event comes:
+	// a pass's own writes cause the events that would start the next one.
+	notBefore map[string]time.Time
+	// conflicts counts each key's passes in a row that met one.
+	conflicts map[string]int
 }
 
 func newQueue(s Scheduler) *queue {
 	return &queue{
 		scheduler: s, ready: workqueue.NewTyped[string](), added: s.NewSignal(),
 		retries: workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, slowestRetry),
-		timers:  map[string]func(){}, conflicts: map[string]conflicts{},
+		timers:  map[string]func(){}, notBefore: map[string]time.Time{}, conflicts: map[string]int{},
 	}
 }
 
@@ -68,7 +66,7 @@ func (q *queue) take() (key string, found bool) {
 	defer q.mu.Unlock()
 	for !found && q.ready.Len() > 0 {
 		key, _ = q.ready.Get()
-		wait := q.conflicts[key].notBefore.Sub(q.scheduler.Now())
+		wait := q.notBefore[key].Sub(q.scheduler.Now())
 		found = wait <= 0
 		if !found {
 			q.setTimer(key, wait)
@@ -85,19 +83,15 @@ func (q *queue) take() (key string, found bool) {
 func (q *queue) done(key string, result Result, err error, took time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if err == nil {
-		q.retries.Forget(key)
-	}
-	if result.Conflict {
-		q.countConflict(key)
-	} else if err == nil {
-		delete(q.conflicts, key)
-	}
-
 	q.stopTimer(key)
+	delete(q.notBefore, key)
+	backOff := q.countFailure(key, result, err)
+	if backOff > 0 {
+		q.notBefore[key] = q.scheduler.Now().Add(backOff)
+	}
 	switch {
 	case err != nil:
-		q.setTimer(key, q.retries.When(key))
+		q.setTimer(key, backOff)
 	case result.Requeue:
 		q.ready.Add(key)
 	case result.RequeueAfter > 0:
@@ -106,15 +100,18 @@ func (q *queue) done(key string, result Result, err error, took time.Duration) {
 	q.ready.Done(key)
 }
 
-// countConflict keeps a conflict that reading cannot clear from spinning: the
-// pass's own writes cause the events that start the next one.
-func (q *queue) countConflict(key string) {
-	c := q.conflicts[key]
-	c.count++
-	if c.count > freeConflicts {
-		c.notBefore = q.scheduler.Now().Add(min(time.Duration(c.count-freeConflicts)*conflictStep, slowestConflict))
+// countFailure counts an error or a conflict, or ends a run of them, and returns how long the key must back off.
+func (q *queue) countFailure(key string, result Result, err error) time.Duration {
+	if err != nil {
+		return q.retries.When(key)
 	}
-	q.conflicts[key] = c
+	q.retries.Forget(key)
+	if !result.Conflict {
+		delete(q.conflicts, key)
+		return 0
+	}
+	q.conflicts[key]++
+	return min(time.Duration(q.conflicts[key]-freeConflicts)*conflictStep, slowestConflict)
 }
 
 func (q *queue) setTimer(key string, d time.Duration) {
