@@ -3,7 +3,9 @@ package controllers
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -38,6 +40,21 @@ func (a *awkward) Services(ctx context.Context, filter engine.Filter) ([]swarm.S
 	}
 }
 
+// CreateService and ResolveImage are called side by side, on goroutines that the pass starts.
+func (a *awkward) CreateService(ctx context.Context, spec swarm.ServiceSpec, auth string) (string, error) {
+	if strings.HasPrefix(spec.Name, "panics-writing_") {
+		panic("a bug")
+	}
+	return a.Swarm.CreateService(ctx, spec, auth)
+}
+
+func (a *awkward) ResolveImage(ctx context.Context, reference, auth string) (engine.Image, error) {
+	if strings.HasPrefix(reference, "panics-resolving") {
+		panic("a bug")
+	}
+	return a.Swarm.ResolveImage(ctx, reference, auth)
+}
+
 func (a *awkward) Configs(ctx context.Context, filter engine.Filter) ([]swarm.Config, error) {
 	if len(filter.NamePrefixes)+len(filter.Labels) == 0 {
 		a.fullLists.Add(1)
@@ -64,7 +81,6 @@ type running struct {
 func withLoop(t *testing.T, test func(running)) {
 	synctest.Test(t, func(t *testing.T) {
 		e := &awkward{Swarm: model.New(model.Options{})}
-		e.Push("app:1")
 		l := New(Options{Manager: manager.Options{Engine: e, Log: logr.Discard(), Replica: lease.Controller{ID: "c1"}}})
 		ctx, stop := context.WithCancel(t.Context())
 		ended := make(chan error)
@@ -85,9 +101,11 @@ func withLoop(t *testing.T, test func(running)) {
 
 // store creates a stack with no tasks, and returns a test of whether it is Ready.
 func (r running) store(name string) func() bool {
+	r.Push(name + ":1")
+	r.Push(name + ":2")
 	id, err := r.CreateConfig(r.t.Context(), swarm.ConfigSpec{
 		Annotations: swarm.Annotations{Name: name, Labels: map[string]string{v1alpha1.LabelStack: name}},
-		Data:        []byte("services: {web: {image: 'app:1', deploy: {replicas: 0}}}"),
+		Data:        fmt.Appendf(nil, "services: {web: {image: '%s:1', %s}, api: {image: '%[1]s:2', %[2]s}}", name, "deploy: {replicas: 0}"),
 	})
 	if err != nil {
 		r.t.Fatal(err)
@@ -103,10 +121,15 @@ func TestBrokenStackDelaysNoOther(t *testing.T) {
 	withLoop(t, func(r running) {
 		r.store("hangs")
 		r.store("panics")
+		r.store("panics-writing")
+		resolved := r.store("panics-resolving")
 		if ready := r.store("sound"); !ready() {
 			r.t.Error("the sound stack had to wait")
 		}
 		time.Sleep(time.Hour)
+		if resolved() {
+			r.t.Error("a lookup that panicked was taken for an answer")
+		}
 		if err := errors.Join(r.Alive(), r.Ready()); err != nil {
 			r.t.Error(err)
 		}

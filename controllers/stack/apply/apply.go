@@ -14,6 +14,7 @@ import (
 	"github.com/stackop/stackop/controllers/stack/op"
 	"github.com/stackop/stackop/controllers/stack/plan"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/parallel"
 	"github.com/stackop/stackop/internal/swarm/cache"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
@@ -140,23 +141,13 @@ func (r *run) recordOutcome(ref op.Ref, outcome op.Outcome, err error) error {
 // each does every job, several at a time, and returns the worst error.
 func each[T any](ctx context.Context, r *run, jobs []T, do func(context.Context, T) error) error {
 	errs := make([]error, len(jobs))
-	if r.parallelism == 1 {
-		for i, job := range jobs {
-			errs[i] = do(ctx, job)
+	parallel.Each(len(jobs), r.parallelism, func(i int) {
+		if r.parallelism > 1 {
+			r.writers <- struct{}{}
+			defer func() { <-r.writers }()
 		}
-		return worstError(errs)
-	}
-	var group sync.WaitGroup
-	own := make(chan struct{}, r.parallelism)
-	for i, job := range jobs {
-		own <- struct{}{}
-		r.writers <- struct{}{}
-		group.Go(func() {
-			defer func() { <-r.writers; <-own }()
-			errs[i] = do(ctx, job)
-		})
-	}
-	group.Wait()
+		errs[i] = do(ctx, jobs[i])
+	})
 	return worstError(errs)
 }
 

@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/stackop/stackop/controllers/stack/record"
+	"github.com/stackop/stackop/internal/parallel"
 	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
@@ -32,6 +33,8 @@ type asking struct {
 	began  time.Time
 	done   chan struct{}
 	answer record.Answer
+	// answered stays false if the pass that asked has panicked or run out of time. The others then ask for themselves.
+	answered bool
 }
 
 func newImages(e engine.Engine, c clock.PassiveClock, parallelism int) *images {
@@ -41,21 +44,9 @@ func newImages(e engine.Engine, c clock.PassiveClock, parallelism int) *images {
 // resolve answers every reference from a question that was put after notBefore.
 func (x *images) resolve(ctx context.Context, references []string, auth func(string) string, notBefore time.Time) (map[string]record.Answer, error) {
 	found := make([]record.Answer, len(references))
-	var group sync.WaitGroup
-	lanes := min(x.parallelism, len(references))
-	for lane := range lanes {
-		ask := func() {
-			for i := lane; i < len(references); i += lanes {
-				found[i] = x.ask(ctx, question{references[i], auth(references[i])}, notBefore)
-			}
-		}
-		if lanes == 1 {
-			ask()
-		} else {
-			group.Go(ask)
-		}
-	}
-	group.Wait()
+	parallel.Each(len(references), x.parallelism, func(i int) {
+		found[i] = x.ask(ctx, question{references[i], auth(references[i])}, notBefore)
+	})
 	answers := make(map[string]record.Answer, len(references))
 	for i, reference := range references {
 		answers[reference] = found[i]
@@ -81,12 +72,19 @@ func (x *images) ask(ctx context.Context, q question, notBefore time.Time) recor
 
 	if shared {
 		<-a.done
-		return a.answer
+		if a.answered {
+			return a.answer
+		}
+	} else {
+		defer close(a.done)
 	}
-	defer close(a.done)
+	var answer record.Answer
 	var err error
-	if a.answer.Image, err = x.engine.ResolveImage(ctx, q.reference, q.auth); err != nil {
-		a.answer.Failure = err.Error()
+	if answer.Image, err = x.engine.ResolveImage(ctx, q.reference, q.auth); err != nil {
+		answer.Failure = err.Error()
 	}
-	return a.answer
+	if !shared {
+		a.answer, a.answered = answer, ctx.Err() == nil
+	}
+	return answer
 }
