@@ -231,8 +231,13 @@ func (in Input) showsWrite() bool {
 	if rollback := in.Live.LastRollback(); rollback != "" && rollback != write.PriorRollback {
 		return true
 	}
-	return in.liveHash() == write.SpecHash && in.Live.Spec.TaskTemplate.ForceUpdate >= write.Force &&
-		(!write.ByContent || len(spec.Drifted(in.Live.Spec, in.specIn(write.Record))) == 0)
+	if in.liveHash() != write.SpecHash || in.Live.Spec.TaskTemplate.ForceUpdate < write.Force {
+		return false
+	}
+	// A leader that is older than the other managers drops recent fields, and the write must still end.
+	want := in.specIn(write.Record)
+	return !write.ByContent || len(spec.Drifted(in.Live.Spec, want)) == 0 ||
+		len(spec.Drifted(in.Live.Spec, spec.WithoutRecentFields(want))) == 0
 }
 
 // wouldMeetOldTasks reports whether the committed write would start a task beside one that has yet to exit.

@@ -45,9 +45,8 @@ func Changed(base, want *Service) []Difference {
 // is the live value, and To the wanted one.
 func Drifted(live swarm.ServiceSpec, want *Service) []Difference {
 	live = Unparked(live)
-	stored := asStored(&want.Spec, &live)
-	drift := slices.DeleteFunc(gaps(&live, stored), want.tolerates)
-	return describe(drift, &live, stored)
+	drift := slices.DeleteFunc(gaps(&live, &want.Spec), want.tolerates)
+	return describe(drift, &live, &want.Spec)
 }
 
 // Restarts reports whether the two specs have different task hashes.

@@ -12,7 +12,7 @@ import (
 	"github.com/stackop/stackop/test/lab"
 )
 
-// An engine fills in defaults, and an old one drops fields. Neither may look like drift.
+// An engine fills in defaults, which must not look like drift. An old one drops the recent fields, and no others.
 func TestWhatAnEngineReadsBackMeansTheSame(t *testing.T) {
 	data, err := os.ReadFile("testdata/rich.json")
 	want := &spec.Service{}
@@ -44,6 +44,10 @@ func TestWhatAnEngineReadsBackMeansTheSame(t *testing.T) {
 				t.Fatal(err)
 			}
 
+			want := want
+			if version == lab.Oldest {
+				want = spec.WithoutRecentFields(want)
+			}
 			for _, defaults := range []bool{false, true} {
 				service, _, err := l.API(t).ServiceInspectWithRaw(t.Context(), sent.Name, swarm.ServiceInspectOptions{InsertDefaults: defaults})
 				if err != nil {

@@ -131,7 +131,7 @@ func TestWhoOwnsAField(t *testing.T) {
 		{name: "one variable under ignore", base: variables("A=1"), byHand: variables("A=1", "C=3"), manifest: variables("A=1", "B=2"),
 			result: variables("A=1", "B=2", "C=3"), ignore: []string{"environment.C"}},
 		{name: "the update config that we chose", base: nothing, byHand: startFirst, manifest: nothing, result: nothing},
-		{name: "a field that an old engine dropped", base: oomScore(5), byHand: oomScore(0), manifest: nothing, result: nothing},
+		{name: "a recent field, removed", base: oomScore(5), byHand: oomScore(0), manifest: nothing, result: oomScore(5), drift: []string{"oom_score_adj"}},
 		{name: "the last name server, dropped", base: dns(&swarm.DNSConfig{Nameservers: []string{"a"}}), byHand: nothing, manifest: dns(nil), result: dns(nil)},
 		{name: "a new tag for the digest", base: nothing, byHand: nothing, manifest: edits(image("app:2", "1"), variables("A=1")), result: variables("A=1")},
 		{name: "a new registry for the digest", base: nothing, byHand: nothing, manifest: edits(image("new.example/app:1", "1"), scale(2)), result: scale(2)},

@@ -1,0 +1,21 @@
+package stack_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+)
+
+func TestRemovingAFieldOfANewerEngineIsDrift(t *testing.T) {
+	const file = `services: {web: {image: "app:1", healthcheck: {test: [CMD, ok], interval: 1s, start_interval: 2s}}}`
+	w := newWorld(t)
+	w.deploy(file)
+	w.edit("web", func(s *swarm.ServiceSpec) { s.TaskTemplate.ContainerSpec.Healthcheck.StartInterval = 0 })
+	w.pass(time.Minute)
+
+	w.wrote("update web")
+	if web, _ := w.Service("shop_web"); web.Spec.TaskTemplate.ContainerSpec.Healthcheck.StartInterval != 2*time.Second {
+		t.Error("start_interval was not put back")
+	}
+}
