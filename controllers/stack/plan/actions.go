@@ -113,13 +113,30 @@ func (p *planner) retry(revision *v1alpha1.RevisionStatus, action store.Action) 
 	return done(fmt.Sprintf("revision %d is being tried again", revision.Number))
 }
 
+// holdable lists the services of the status and of the target, whose rollout may not have begun.
+func (s state) holdable() []string {
+	names := s.names()
+	if target := s.target(); target != nil {
+		specs := cmp.Or(s.targetRecord(), s.in.Drafts[target.ID].Stack, &spec.Stack{})
+		for i := range specs.Services {
+			names = append(names, specs.Services[i].Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (s state) noSuchService(name string) v1alpha1.Verdict {
+	return rejected(fmt.Sprintf("stack %s has no service %s; it has %s", s.snap.Name, name, text.List(s.holdable())))
+}
+
 func (p *planner) hold(name string) v1alpha1.Verdict {
 	switch {
 	case name == "":
 		p.status.Held = []string{v1alpha1.HoldAll}
 		return done("every service is held, until " + p.command(v1alpha1.VerbRelease))
-	case p.status.Services[name] == nil && p.targetRecord().Service(name) == nil:
-		return rejected(fmt.Sprintf("stack %s has no service %s; it has %s", p.snap.Name, name, text.List(p.names())))
+	case !slices.Contains(p.holdable(), name):
+		return p.noSuchService(name)
 	case p.status.Holds(name):
 		return rejected(name + " is already held")
 	default:
@@ -134,6 +151,8 @@ func (p *planner) release(name string) v1alpha1.Verdict {
 		return rejected("no service is held")
 	case name != "" && !p.status.Holds(name):
 		return rejected(name + " is not held")
+	case name != "" && p.status.Holds(v1alpha1.HoldAll) && !slices.Contains(p.holdable(), name):
+		return p.noSuchService(name)
 	}
 	p.tell(p.where(func(s change.Input) bool { return s.Held && (name == "" || name == s.Name) }), change.Release)
 	if name == "" {
@@ -141,7 +160,7 @@ func (p *planner) release(name string) v1alpha1.Verdict {
 		return done("every service is released")
 	}
 	if p.status.Holds(v1alpha1.HoldAll) {
-		p.status.Held = p.names()
+		p.status.Held = p.holdable()
 	}
 	p.status.Held = slices.DeleteFunc(p.status.Held, func(held string) bool { return held == name })
 	return done(name + " is released")

@@ -1,0 +1,32 @@
+package stack_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+)
+
+func TestReleaseOfAMisspeltServiceKeepsEverythingHeld(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(oneService, "1")
+	w.do(v1alpha1.VerbHold)
+	w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbRelease, Service: "wbe"}).await(v1alpha1.PhaseRejected, "it has web")
+	if held := w.status().Held; !slices.Equal(held, []string{v1alpha1.HoldAll}) {
+		t.Errorf("the hold is now of %q", held)
+	}
+}
+
+func TestReleaseOfOneServiceBeforeTheRolloutBeginsKeepsTheOthersHeld(t *testing.T) {
+	w := newWorld(t)
+	w.stop()
+	w.store(`services: {api: {image: "app:1"}, web: {image: "app:1"}}`)
+	w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbHold})
+	release := w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbRelease, Service: "api"})
+	w.restart()
+
+	release.await(v1alpha1.PhaseDone)
+	w.pass(time.Minute)
+	w.wrote("create api")
+}
