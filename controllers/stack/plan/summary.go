@@ -38,25 +38,6 @@ func (p *planner) summarize() {
 	}
 }
 
-func (s state) conditions() []metav1.Condition {
-	phase, drifted := s.status.Phase, s.where(change.Input.Drifted)
-	condition := func(kind string, holds bool, message string) metav1.Condition {
-		status := metav1.ConditionFalse
-		if holds {
-			status = metav1.ConditionTrue
-		}
-		return metav1.Condition{Type: kind, Status: status, Reason: string(phase), Message: message}
-	}
-	return []metav1.Condition{
-		condition(v1alpha1.ConditionReady, phase == v1alpha1.PhaseReady, ""),
-		condition(v1alpha1.ConditionReconciling, s.status.Rollout != nil || s.status.Deletion != nil || len(s.where(isRemoving)) > 0, ""),
-		condition(v1alpha1.ConditionStalled, slices.Contains([]v1alpha1.Phase{
-			v1alpha1.PhaseFailed, v1alpha1.PhaseInvalid, v1alpha1.PhaseOrphaned, v1alpha1.PhaseAwaitingPromotion,
-		}, phase), ""),
-		condition(v1alpha1.ConditionDrifted, len(drifted) > 0, text.List(drifted)),
-	}
-}
-
 // headline is the stack's phase and message.
 func (s state) headline() (v1alpha1.Phase, string) {
 	target, removing := s.target(), s.where(isRemoving)
