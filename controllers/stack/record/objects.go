@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/docker/docker/api/types/swarm"
+
 	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
@@ -18,7 +20,7 @@ func keepAdoptedObjects(request Request, stack *spec.Stack, snap *snapshot.Stack
 		if object.Content == "" || !exists {
 			continue
 		}
-		mounted, adopting := mountedByLive(request, stack, snap, *object)
+		mounted, adopting := mountsStock(request, stack, snap, *object)
 		if !mounted {
 			continue
 		}
@@ -39,16 +41,20 @@ func keepAdoptedObjects(request Request, stack *spec.Stack, snap *snapshot.Stack
 	}
 }
 
-// mountedByLive reports whether a live service of the stack mounts the object
-// under its stock name, and whether one of those is new to us.
-func mountedByLive(request Request, stack *spec.Stack, snap *snapshot.Stack, object spec.Object) (mounted, adopting bool) {
-	for _, service := range stack.Services {
-		live := snap.Service(service.Name)
-		if live != nil && slices.ContainsFunc(spec.Mounts(live.Spec), func(mount spec.Object) bool {
+// mountsStock reports whether a service of the stack mounts the object under its stock name, and whether
+// one of those is new to us. A service that someone has removed counts as it was, because it is created again.
+func mountsStock(request Request, stack *spec.Stack, snap *snapshot.Stack, object spec.Object) (mounted, adopting bool) {
+	mounts := func(s swarm.ServiceSpec) bool {
+		return slices.ContainsFunc(spec.Mounts(s), func(mount spec.Object) bool {
 			return mount.Kind == object.Kind && mount.Name == object.Stock
-		}) {
+		})
+	}
+	for _, service := range stack.Services {
+		switch live, base := snap.Service(service.Name), snap.Baseline(service.Name); {
+		case live != nil && mounts(live.Spec):
+			mounted, adopting = true, adopting || request.Rebuild || base == nil
+		case live == nil && base != nil && mounts(base.Spec):
 			mounted = true
-			adopting = adopting || request.Rebuild || snap.Baseline(service.Name) == nil
 		}
 	}
 	return mounted, adopting

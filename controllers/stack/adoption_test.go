@@ -1,0 +1,69 @@
+package stack_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/load"
+	"github.com/stackop/stackop/internal/swarm/spec"
+)
+
+const adoptable = `
+	x-stackop: {adopt: true, variables: {UNUSED: "$1"}}
+	services:
+	  web: {image: "app:1", configs: [site]}
+	configs: {site: {content: hello}}`
+
+// deployByHand does what `docker stack deploy` would with a file that has one service and one config.
+func (w *world) deployByHand(file string) {
+	ctx := w.t.Context()
+	specs, err := load.Compile([]byte(strings.ReplaceAll(file, "\t", "")), map[string]string{v1alpha1.LabelStack: stack}, "")
+	w.must(err)
+	network, config, service := specs.Networks[0], specs.Objects[0], specs.Services[0].Spec
+	networkID, err := w.CreateNetwork(ctx, network.Name, network.Options)
+	w.must(err)
+	configID, err := w.CreateConfig(ctx, swarm.ConfigSpec{
+		Annotations: swarm.Annotations{Name: config.Stock, Labels: map[string]string{v1alpha1.LabelNamespace: stack}},
+		Data:        config.Inline.Data,
+	})
+	w.must(err)
+	service, err = spec.Bind(spec.RenameObject(service, spec.Config, config.Name, config.Stock), spec.IDs{
+		Networks: map[string]string{network.Name: networkID}, Configs: map[string]string{config.Stock: configID},
+	})
+	w.must(err)
+	_, err = w.CreateService(ctx, service, "")
+	w.must(err)
+}
+
+func TestAdoptedServiceThatIsCreatedAgainKeepsItsConfig(t *testing.T) {
+	for name, goBack := range map[string]func(*world, object){
+		"abort": func(w *world, revision object) {
+			w.do(v1alpha1.VerbAbort)
+			revision.await(v1alpha1.PhaseFailed)
+		},
+		"rollback": func(w *world, revision object) {
+			revision.await(v1alpha1.PhaseReady)
+			w.do(v1alpha1.VerbRollback)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.deployByHand(strings.ReplaceAll(adoptable, "$1", "1"))
+			w.deploy(adoptable, "1")
+			w.stop()
+			w.must(w.RemoveService(t.Context(), "shop_web"))
+			revision := w.store(adoptable, "2")
+			w.restart()
+			w.until("web running again", func() bool { return w.has("web") && len(w.Running("shop_web")) == 1 })
+			w.Writes()
+
+			goBack(w, revision)
+			w.pass(5 * time.Minute)
+			w.wrote()
+		})
+	}
+}
