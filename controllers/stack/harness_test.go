@@ -46,7 +46,7 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	t.Helper()
 	t.Parallel()
-	w := &world{Swarm: model.New(model.Options{Managers: 3}), t: t}
+	w := &world{Swarm: model.New(model.Options{Managers: 3, RunningAfterExit: 100 * time.Millisecond}), t: t}
 	for _, tag := range []string{"1", "2", "3"} {
 		w.Push("app:" + tag)
 		w.Push("job:"+tag, "MODE=job", "AFTER=2s")

@@ -42,9 +42,11 @@ func (t Task) Wanted() bool {
 		t.DesiredState == swarm.TaskStateComplete
 }
 
-// Up reports whether the task is running and meant to. A task with a health check is not running until that passes.
+// Up reports whether the task is running and meant to. A task with a health check is not running
+// until that passes, except for a moment if it exits 0 first. Its container then has no process.
 func (t Task) Up() bool {
-	return t.Wanted() && t.Status.State == swarm.TaskStateRunning && t.Node.State != NodeDown
+	hasProcess := t.Status.ContainerStatus == nil || t.Status.ContainerStatus.PID != 0
+	return t.Wanted() && t.Status.State == swarm.TaskStateRunning && hasProcess && t.Node.State != NodeDown
 }
 
 // Alive reports whether the task may be running, or is about to, on a node that can tell us.
