@@ -23,10 +23,8 @@ type Member struct {
 func (c *Cache) Configs(ctx context.Context, group Group) ([]Member, error) {
 	var entries []*entry
 	c.locked(func() { entries = c.configs.in(group) })
-	for _, e := range entries {
-		if err := c.refresh(ctx, e); err != nil {
-			return nil, err
-		}
+	if err := c.refreshAll(ctx, entries); err != nil {
+		return nil, err
 	}
 
 	c.mu.Lock()
@@ -42,29 +40,26 @@ func (c *Cache) Configs(ctx context.Context, group Group) ([]Member, error) {
 
 // ConfigNamed returns a config after fetching it if it is stale, or nil if the cache knows of none.
 func (c *Cache) ConfigNamed(ctx context.Context, name string) (*Config, error) {
-	var e *entry
-	c.locked(func() { e = c.configs.byName[name] })
-	if e == nil {
-		return nil, nil
+	var entries []*entry
+	c.locked(func() { entries = slices.Clone(c.configs.byName[name]) })
+	if err := c.refreshAll(ctx, entries); err != nil {
+		return nil, err
 	}
-	err := c.refresh(ctx, e)
-	var config *Config
-	c.locked(func() {
-		if c.configs.byID[e.id] == e {
-			config = e.config
-		}
-	})
-	return config, err
+	config, _ := c.PeekConfig(name)
+	return config, nil
 }
 
 // PeekConfig is ConfigNamed with no fetch. known is set even if only an event has told of the config.
 func (c *Cache) PeekConfig(name string) (config *Config, known bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e := c.configs.byName[name]; e != nil {
-		return e.config, true
+	entries := c.configs.byName[name]
+	for _, e := range entries {
+		if config == nil || (e.config != nil && e.config.Version.Index > config.Version.Index) {
+			config = e.config
+		}
 	}
-	return nil, false
+	return config, len(entries) > 0
 }
 
 // FetchConfig asks the engine for a config by ID or name, whatever the cache
@@ -144,6 +139,15 @@ func (c *Cache) markStale(id, name string, group Group) *entry {
 	e := c.configs.ensure(id, name, group, c.clock.Now())
 	e.changes++
 	return e
+}
+
+func (c *Cache) refreshAll(ctx context.Context, entries []*entry) error {
+	for _, e := range entries {
+		if err := c.refresh(ctx, e); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // refresh fetches a config if it has changed since it was last fetched.

@@ -18,13 +18,14 @@ type entry struct {
 
 // configTable finds entries in three ways. The Cache's lock guards it.
 type configTable struct {
-	byID    map[string]*entry
-	byName  map[string]*entry
+	byID map[string]*entry
+	// byName can have several entries for a name, because events come late. All but one are gone.
+	byName  map[string][]*entry
 	byGroup map[Group]map[string]*entry
 }
 
 func newConfigTable() configTable {
-	return configTable{byID: map[string]*entry{}, byName: map[string]*entry{}, byGroup: map[Group]map[string]*entry{}}
+	return configTable{byID: map[string]*entry{}, byName: map[string][]*entry{}, byGroup: map[Group]map[string]*entry{}}
 }
 
 func (t configTable) ensure(id, name string, group Group, now time.Time) *entry {
@@ -32,11 +33,11 @@ func (t configTable) ensure(id, name string, group Group, now time.Time) *entry 
 		return e
 	}
 	// Names are unique, so one of the two is gone. Events can come late, so a fetch decides which.
-	if other := t.byName[name]; other != nil {
+	for _, other := range t.byName[name] {
 		other.changes++
 	}
 	e := &entry{id: id, name: name, firstSeen: now}
-	t.byID[id], t.byName[name] = e, e
+	t.byID[id], t.byName[name] = e, append(t.byName[name], e)
 	t.move(e, group)
 	return e
 }
@@ -45,7 +46,6 @@ func (t configTable) ensure(id, name string, group Group, now time.Time) *entry 
 func (t configTable) fill(e *entry, config *Config) {
 	if e.config == nil || e.config.Version.Index <= config.Version.Index {
 		e.config = config
-		t.byName[e.name] = e
 		t.move(e, config.group)
 	}
 }
@@ -73,7 +73,8 @@ func (t configTable) remove(id string) Group {
 	group := e.group
 	t.move(e, Group{})
 	delete(t.byID, id)
-	if t.byName[e.name] == e {
+	t.byName[e.name] = slices.DeleteFunc(t.byName[e.name], func(other *entry) bool { return other == e })
+	if len(t.byName[e.name]) == 0 {
 		delete(t.byName, e.name)
 	}
 	return group
