@@ -8,6 +8,7 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 // The simulation found each of these. They are told here in the fewest steps.
@@ -115,5 +116,25 @@ func TestLostRecordCostsNoOneElseTheirLabel(t *testing.T) {
 	w.deploy(oneService, "2")
 	if web, _ := w.Service(stack + "_web"); web.Spec.Labels["theirs"] != "yes" {
 		t.Errorf("the labels are %v", web.Spec.Labels)
+	}
+}
+
+func TestDeleteWaitsForACanaryBeforeItsDependencies(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(threeWaves, "1", "1", "1")
+	w.store(threeWaves, "1", "1", "2")
+	w.until("web's canary", func() bool { return len(w.Running("shop_web-canary")) > 0 })
+	canary := w.Running("shop_web-canary")[0]
+	w.stop()
+	w.must(w.RemoveService(t.Context(), "shop_web"))
+	w.pass(time.Minute)
+	w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbDelete})
+	w.restart()
+
+	w.until("api removed", func() bool { return !w.has("api") })
+	tasks, err := w.Tasks(t.Context(), engine.Filter{})
+	w.must(err)
+	if slices.ContainsFunc(tasks, func(task swarm.Task) bool { return task.ID == canary.ID && task.Status.State == swarm.TaskStateRunning }) {
+		t.Error("api was removed under the canary of web, which depends on it")
 	}
 }

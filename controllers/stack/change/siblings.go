@@ -80,6 +80,15 @@ func (in Input) proxyWait(settings *spec.Service) time.Duration {
 	return max(delay-in.Now.Sub(in.Status.LeftProxy), 0)
 }
 
+// HasSiblingsOrTheirTasks reports whether a canary or a check exists, or a removed one's task has yet to exit.
+func (in Input) HasSiblingsOrTheirTasks() bool {
+	return len(in.Siblings()) > 0 || in.siblingTasksDrain()
+}
+
+func (in Input) siblingTasksDrain() bool {
+	return in.Swarm.Leftovers.Any(func(t observed.Task) bool { return t.Alive() && sibling.OfTask(t.Task) == in.Name })
+}
+
 // StoppedCanary returns the failed canary that is kept with no task left running, or nil.
 func (in Input) StoppedCanary() *observed.Service {
 	if i := slices.IndexFunc(in.Siblings(), in.isStoppedCanary); i >= 0 {

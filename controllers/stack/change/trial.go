@@ -8,9 +8,7 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/op"
 	"github.com/stackop/stackop/controllers/stack/record"
-	"github.com/stackop/stackop/controllers/stack/sibling"
 	"github.com/stackop/stackop/controllers/stack/strategy"
-	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/text"
 )
@@ -127,14 +125,12 @@ func (in Input) candidate(base *spec.Service) strategy.Candidate {
 	want := in.Want()
 	return strategy.Candidate{
 		Stack: in.Swarm.Name, Want: want, Stable: in.Live, Now: in.Now, Image: in.Image, Node: in.Node,
-		Next:     strategy.NextSpec(in.Live, base, want, false),
-		Siblings: in.Siblings(),
-		OldTasksRemain: in.Swarm.Leftovers.Any(func(t observed.Task) bool {
-			return t.Alive() && sibling.OfTask(t.Task) == in.Name
-		}),
-		ProxyWait: in.proxyWait(want),
-		Refusal:   func(name string) string { return in.Outcomes.Refusal(op.Service(name)) },
-		NameTaken: in.nameTaken,
+		Next:           strategy.NextSpec(in.Live, base, want, false),
+		Siblings:       in.Siblings(),
+		OldTasksRemain: in.siblingTasksDrain(),
+		ProxyWait:      in.proxyWait(want),
+		Refusal:        func(name string) string { return in.Outcomes.Refusal(op.Service(name)) },
+		NameTaken:      in.nameTaken,
 	}
 }
 

@@ -62,7 +62,9 @@ func (p *planner) prune() {
 func (p *planner) deleteServices() {
 	p.tell(p.names(), change.Delete)
 	if !p.hasUnknownLeftovers() {
-		p.tell(p.nextToRemove(p.where(isOursToRemove)), change.Remove)
+		// A canary depends on all that its service does, even if that service has gone.
+		running := p.where(func(s change.Input) bool { return isOursToRemove(s) || s.HasSiblingsOrTheirTasks() })
+		p.tell(p.among(p.nextToRemove(running), isOursToRemove), change.Remove)
 	}
 	for _, t := range p.snap.Leftovers {
 		if t.Node.State == observed.NodeDown {
