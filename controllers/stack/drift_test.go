@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
 )
 
 func TestRemovingAFieldOfANewerEngineIsDrift(t *testing.T) {
@@ -18,4 +20,16 @@ func TestRemovingAFieldOfANewerEngineIsDrift(t *testing.T) {
 	if web, _ := w.Service("shop_web"); web.Spec.TaskTemplate.ContainerSpec.Healthcheck.StartInterval != 2*time.Second {
 		t.Error("start_interval was not put back")
 	}
+}
+
+func TestServiceThatARevisionLeavesOutHasNotDrifted(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(threeWaves, "1", "1", "1")
+	w.store(threeWaves, "2", "1", "2")
+	w.until("web's canary", func() bool { return w.has("web-canary") })
+	w.Writes()
+
+	w.store(oneService, "3").await(v1alpha1.PhaseReady)
+	w.wrote("update web")
+	w.runs("db", 1, "app:2")
 }

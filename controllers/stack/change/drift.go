@@ -31,8 +31,7 @@ func (in Input) Drifted() bool { return in.Status.Drift != nil && len(in.Status.
 // driftReference is what drift is measured against: the baseline, or during a rollout that
 // does not change the service, the target's spec, which may leave other fields to other tools.
 func (in Input) driftReference() *spec.Service {
-	want := in.Governing().Service(in.Name)
-	if want != nil && in.Rollout == RolloutUnderWay && in.Is(Idle) && in.Status.Skipped == "" {
+	if want := in.Want(); want != nil && in.Rollout == RolloutUnderWay && in.Is(Idle) && in.Status.Skipped == "" {
 		return want
 	}
 	return in.Baseline()
