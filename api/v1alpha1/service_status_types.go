@@ -18,7 +18,9 @@ type ServiceStatus struct {
 	Removal *Removal `json:"removal,omitempty"`
 	// Watch follows the tasks of the last write until they have converged.
 	Watch *Watch `json:"watch,omitempty"`
-	// LeftProxy is when the service's canary was taken out of the proxy.
+	// InProxy is set while the service's canary is in a proxy's routes, or may be.
+	InProxy bool `json:"inProxy,omitempty"`
+	// LeftProxy is when the canary was first seen out of them. It is cleared once proxyDelay has passed.
 	LeftProxy Instant `json:"leftProxy,omitempty"`
 
 	// Run is the last run of a one-shot that we started.

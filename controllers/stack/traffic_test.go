@@ -1,11 +1,15 @@
 package stack_test
 
 import (
+	"context"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/docker/docker/api/types/swarm"
+
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 const (
@@ -194,5 +198,58 @@ func TestStepsWithoutTraefikAreRefusedBeforeAnyWrite(t *testing.T) {
 	w.store("x-stackop: {rollout: {steps: [{weight: 10}]}}"+oneService, "2").await(v1alpha1.PhaseFailed, "need Traefik")
 	if w.wrote(); w.has("web-canary") {
 		t.Error("a canary was started")
+	}
+}
+
+// slowToLeave is an engine on which a write that takes a canary out of the proxy is held up.
+type slowToLeave struct {
+	engine.Engine
+	w *world
+}
+
+func (s slowToLeave) UpdateService(ctx context.Context, id string, version swarm.Version, spec swarm.ServiceSpec, auth string) error {
+	if spec.Name == "shop_web-canary" && spec.Labels[ruleLabel] == "" {
+		s.w.scheduler.Sleep(v1alpha1.DefaultProxyDelay)
+	}
+	return s.Engine.UpdateService(ctx, id, version, spec, auth)
+}
+
+func TestProxyDelayRunsFromWhenTheCanaryHasReallyLeft(t *testing.T) {
+	abort := func(w *world) { w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbAbort}) }
+	failed := func(w *world) bool { return w.status().Phase == v1alpha1.PhaseFailed }
+	for name, c := range map[string]struct {
+		disturb func(*world)
+		done    func(*world) bool
+	}{
+		"the write is slow": {func(w *world) {
+			w.engine = slowToLeave{w.engine, w}
+			w.restart()
+			abort(w)
+		}, failed},
+		"the canary is removed with its labels on": {func(w *world) {
+			w.must(w.RemoveService(w.t.Context(), "shop_web-canary"))
+			abort(w)
+		}, failed},
+		"the Status is lost": {func(w *world) {
+			abort(w)
+			w.until("the canary out", func() bool { return !w.canaryInProxy() })
+			w.pass(time.Second)
+			w.removeAll(v1alpha1.KindStatus)
+		}, failed},
+		"the stable service is created again with another route": {func(w *world) {
+			w.must(w.RemoveService(w.t.Context(), "shop_web"))
+		}, func(w *world) bool { return w.has("web") }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.deploy(proxied, "1", shared, "old")
+			w.store(proxied, "2", shared, "new")
+			w.until("the canary in the proxy", w.canaryInProxy)
+			w.pass(time.Second)
+			c.disturb(w)
+			if out := w.timeOutOfProxy("the end of the wait", func() bool { return c.done(w) }); out < v1alpha1.DefaultProxyDelay {
+				t.Errorf("the wait ended %s after the canary left the proxy", out)
+			}
+		})
 	}
 }

@@ -13,7 +13,7 @@
 //	commit.go    Write, Removal
 //	watch.go     Watch
 //	oneshot.go   Run
-//	siblings.go  LeftProxy
+//	proxy.go     InProxy, LeftProxy
 //	drift.go     Drift
 //	maintain.go  Unhealthy, Credential
 //	summary.go   Summary

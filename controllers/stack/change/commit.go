@@ -35,6 +35,7 @@ var Remove = Event{"Remove", (*machine).commitRemoval}
 // Observe opens every pass. It takes note of how the last pass's writes went, and of the commits that are complete.
 var Observe = Event{"Observe", func(m *machine) {
 	m.observeOutcome()
+	m.observeProxy()
 	if m.Status.Write != nil {
 		m.observeWrite()
 	}
@@ -92,6 +93,9 @@ func (m *machine) commit(key v1alpha1.RecordKey) prerequisite.Obstacle {
 	want := m.specIn(key)
 	if obstacle := m.provide(key); obstacle.Reason != "" {
 		return obstacle
+	}
+	if m.wouldDropRoute(want) {
+		return prerequisite.Obstacle{Reason: "waiting for the proxy to drop its canary"}
 	}
 	if m.Live != nil && spec.ModeChanges(m.Live.Spec, want.Spec) {
 		m.commitRemoval()

@@ -49,6 +49,9 @@ func Recover(from v1alpha1.RecordKey, rollingOut bool) Event {
 	}}
 }
 
+// RecoverSharedCanary assumes that a canary which takes traffic has only just left the proxy, if it is not in it.
+var RecoverSharedCanary = Event{"RecoverSharedCanary", (*machine).noteInProxy}
+
 // RecoverFailedCanary keeps the canary of a revision that had failed when the Status was lost.
 func RecoverFailedCanary(trialID string) Event {
 	return Event{"RecoverFailedCanary", func(m *machine) {

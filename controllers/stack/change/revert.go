@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/controllers/stack/assess"
 	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
@@ -26,9 +25,6 @@ func Revert(failedInTrial bool) Event {
 		if m.Status.Write == nil {
 			m.revert(failedInTrial)
 		}
-		if len(m.Siblings()) > 0 {
-			m.requeue(min(m.proxyWait(m.Want()), assess.SlowPoll))
-		}
 	}}
 }
 
@@ -38,9 +34,9 @@ func (in Input) FailedInTrial() bool { return in.trial() != nil && in.Status.Fro
 // StillReverting reports whether a failed rollout must wait for the service before it is Failed.
 func (in Input) StillReverting() bool {
 	// Swarm can report a stopped canary's task as ended while it still drains, and answers the proxy.
-	inProxy := len(in.Siblings()) > 0 && in.proxyWait(in.Want()) > 0
+	inProxy := in.proxyWait() > 0
 	siblingsRun := slices.ContainsFunc(in.Siblings(), func(live *observed.Service) bool { return !in.isStoppedCanary(live) })
-	return inProxy || in.Status.Write != nil || in.Is(PuttingBack) || in.Started() || (siblingsRun && !in.Held)
+	return in.Status.Write != nil || in.Is(PuttingBack) || in.Started() || ((inProxy || siblingsRun) && !in.Held)
 }
 
 func (m *machine) revert(failedInTrial bool) {
@@ -170,8 +166,8 @@ func (m *machine) putBack() {
 func (m *machine) commitPuttingBack() {
 	obstacle := m.commit(m.Status.Back)
 	m.explain(cmp.Or(obstacle.Reason, "putting back"))
-	// It waits for old tasks to exit and for what we can create, but not for a person to create a secret.
-	willClear := m.Status.Removal != nil || m.Live == nil || !m.out.Create.Empty()
+	// It waits for old tasks to exit, for the proxy and for what we can create, but not for a person to create a secret.
+	willClear := m.Status.Removal != nil || m.Live == nil || m.proxyWait() > 0 || !m.out.Create.Empty()
 	if obstacle.Reason == "" {
 		m.watchPuttingBack()
 	} else if obstacle.Permanent || !willClear {

@@ -1,9 +1,7 @@
 package change
 
 import (
-	"cmp"
 	"slices"
-	"time"
 
 	"github.com/docker/docker/api/types/swarm"
 
@@ -14,14 +12,10 @@ import (
 	"github.com/stackop/stackop/controllers/stack/strategy"
 	"github.com/stackop/stackop/controllers/stack/traffic"
 	"github.com/stackop/stackop/internal/swarm/observed"
-	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
 // RetireSiblings stops or removes every canary and check that no trial needs any more.
 var RetireSiblings = Event{"RetireSiblings", func(m *machine) {
-	if len(m.Siblings()) == 0 {
-		m.Status.LeftProxy = 0
-	}
 	for _, live := range m.Siblings() {
 		m.retire(live)
 	}
@@ -33,7 +27,6 @@ func (m *machine) retire(live *observed.Service) {
 	failed := m.Rollout == NoRollout || m.Rollout == RolloutFailing
 	// A canary that serves leaves the proxy before its tasks stop, so that no request is lost.
 	serving := isCanary && !m.Deleting && live.Health().Up > 0
-	wait := m.proxyWait(cmp.Or(m.Want(), m.Baseline()))
 
 	switch {
 	case current && isCanary && failed:
@@ -44,20 +37,18 @@ func (m *machine) retire(live *observed.Service) {
 		// It is still needed.
 	case serving && traffic.Joined(live.Spec):
 		m.updateCanary(live, sibling.Unexpose(live.Spec))
-	case serving && wait > 0:
-		m.requeue(min(wait, assess.SlowPoll))
+	case serving && m.proxyWait() > 0:
+		// The proxy has yet to notice.
 	default:
 		m.remove(live, op.ForTrial)
 		m.requeue(assess.FastPoll)
 	}
 }
 
-// updateCanary is every write to a canary that exists. It notes the time if the write takes it out of the proxy.
+// updateCanary is every write to a canary that exists.
 func (m *machine) updateCanary(live *observed.Service, next swarm.ServiceSpec) {
 	if traffic.Joined(next) {
-		m.Status.LeftProxy = 0
-	} else if traffic.Joined(live.Spec) {
-		m.Status.LeftProxy = m.Now
+		m.noteInProxy()
 	}
 	if m.refused(live) {
 		m.requeue(assess.SlowPoll)
@@ -66,18 +57,6 @@ func (m *machine) updateCanary(live *observed.Service, next swarm.ServiceSpec) {
 	// It sends no credential, because a new one could make Swarm replace a task.
 	m.writeWithCredential(live, next, op.ForTrial, "")
 	m.requeue(assess.FastPoll)
-}
-
-// proxyWait is how long a proxy may still send requests to a canary that has left it. settings may be nil.
-func (in Input) proxyWait(settings *spec.Service) time.Duration {
-	if in.Status.LeftProxy == 0 {
-		return 0
-	}
-	delay := v1alpha1.DefaultProxyDelay
-	if settings != nil {
-		delay = settings.Rollout.ProxyDelay.Duration
-	}
-	return max(delay-in.Now.Sub(in.Status.LeftProxy), 0)
 }
 
 // HasSiblingsOrTheirTasks reports whether a canary or a check exists, or a removed one's task has yet to exit.

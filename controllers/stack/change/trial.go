@@ -128,7 +128,7 @@ func (in Input) candidate(base *spec.Service) strategy.Candidate {
 		Next:           strategy.NextSpec(in.Live, base, want, false),
 		Siblings:       in.Siblings(),
 		OldTasksRemain: in.siblingTasksDrain(),
-		ProxyWait:      in.proxyWait(want),
+		ProxyWait:      in.proxyWait(),
 		Refusal:        func(name string) string { return in.Outcomes.Refusal(op.Service(name)) },
 		NameTaken:      in.nameTaken,
 	}

@@ -133,5 +133,4 @@ func (p *planner) notify(event v1alpha1.Event, message string) {
 func (p *planner) retireSiblings() {
 	withSiblings := slices.Sorted(maps.Keys(p.snap.Siblings))
 	p.tell(p.among(withSiblings, func(s change.Input) bool { return !s.Held }), change.RetireSiblings)
-	p.tell(p.where(func(s change.Input) bool { return s.Status.LeftProxy != 0 && len(s.Siblings()) == 0 }), change.RetireSiblings)
 }

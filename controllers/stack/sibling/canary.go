@@ -2,6 +2,7 @@ package sibling
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/docker/docker/api/types/swarm"
 
@@ -37,6 +38,11 @@ func Canary(id Identity, name string, next, stable swarm.ServiceSpec, canaries i
 	}
 	canary, _ = Expose(canary, stable, e)
 	return canary
+}
+
+// IsShared reports whether a sibling is a Shared canary. No other has an alias.
+func IsShared(s swarm.ServiceSpec) bool {
+	return slices.ContainsFunc(spec.Networks(s), func(n swarm.NetworkAttachmentConfig) bool { return len(n.Aliases) > 0 })
 }
 
 // Expose returns the canary with the proxy labels that e calls for, and whether

@@ -54,17 +54,12 @@ func (canary) Try(t v1alpha1.Trial, c Candidate) Finding {
 // PreparePromotion waits until the proxy has dropped a canary whose labels
 // would then differ from the stable service's. Traefik would drop both.
 func (canary) PreparePromotion(t v1alpha1.Trial, c Candidate) Finding {
-	const leaving = "passed, and is leaving the proxy, because promotion changes its labels"
-	inProxy := traffic.Joined(c.Sibling(t.ID).Spec)
-	t.Leaving = t.Leaving || (inProxy && traffic.RoutesChange(c.Stable.Spec, c.Next))
-	switch {
-	case t.Leaving && inProxy:
-		return Finding{Trial: t, Assessment: assess.Wait(assess.FastPoll, leaving)}
-	case t.Leaving && c.ProxyWait > 0:
-		return Finding{Trial: t, Assessment: assess.Wait(min(c.ProxyWait, assess.FastPoll), leaving)}
-	default:
-		return Finding{Trial: t, Assessment: assess.Pass()}
+	t.Leaving = t.Leaving || (c.ProxyWait > 0 && traffic.RoutesChange(c.Stable.Spec, c.Next))
+	if t.Leaving && c.ProxyWait > 0 {
+		const detail = "passed, and is leaving the proxy, because promotion changes its labels"
+		return Finding{Trial: t, Assessment: assess.Wait(assess.FastPoll, detail)}
 	}
+	return Finding{Trial: t, Assessment: assess.Pass()}
 }
 
 // CanaryIsHealthy reports whether the trial's canary is up, and nothing has failed it.

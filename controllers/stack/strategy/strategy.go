@@ -70,7 +70,7 @@ type Candidate struct {
 	Siblings []*observed.Service
 	// OldTasksRemain is set while a task of a removed sibling has not exited.
 	OldTasksRemain bool
-	// ProxyWait is how long a proxy may still send requests to a canary that has left it.
+	// ProxyWait is how long a proxy may still send requests to the canary. It is above 0 while the canary is in it.
 	ProxyWait time.Duration
 	// NameTaken reports whether some other service has, or is about to have, a name.
 	NameTaken func(name string) bool
