@@ -2,6 +2,7 @@ package change
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/stackop/stackop/api/v1alpha1"
@@ -15,6 +16,8 @@ const needsRecreate = "Swarm cannot change a service's mode; set x-stackop.recre
 
 // Intent is what the target asks of one service. The zero value leaves it alone.
 type Intent struct {
+	// Adopt is set if the live spec must become the baseline first.
+	Adopt bool
 	// Change has no wave yet.
 	Change *v1alpha1.Change
 	// Skipped is set for a one-shot that differs from the target, and is not run for it.
@@ -43,12 +46,33 @@ func Begin(intent Intent) Event {
 // NeedsBaseline reports whether the service runs, and no record says what it was made from.
 func (in Input) NeedsBaseline() bool { return in.Live != nil && in.Baseline() == nil }
 
+// baselineLacksLabels reports whether the baseline was made from the live spec when no manifest said which
+// labels are ours, and the target now does. Going back to such a baseline would remove them.
+func (in Input) baselineLacksLabels() bool {
+	base := in.Baseline()
+	if in.Live == nil || base == nil || store.RevisionIndex(in.Status.From) != 0 {
+		return false
+	}
+	isOwn := func(label string) bool { return label != v1alpha1.LabelNamespace && label != v1alpha1.LabelImage }
+	hasOwn := func(s *spec.Service) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Keys(s.Spec.Labels)), isOwn)
+	}
+	return !hasOwn(base) && hasOwn(in.Want()) && len(spec.Drifted(in.Live.Spec, base)) == 0
+}
+
 // Intent works out what the target, which must have the service, asks of it.
 func (in Input) Intent() Intent {
 	base, want := in.Baseline(), in.Want()
-	if in.NeedsBaseline() {
+	adopt := in.NeedsBaseline() || in.baselineLacksLabels()
+	if adopt {
 		base = new(spec.Adopt(in.Live.Spec, want))
 	}
+	intent := in.intentFrom(base, want)
+	intent.Adopt = adopt
+	return intent
+}
+
+func (in Input) intentFrom(base, want *spec.Service) Intent {
 	if other := in.Swarm.HolderOfName(want.Spec.Name); other != nil && in.Live == nil {
 		if id, ok := sibling.Of(other.Spec); !ok || id.Stack != in.Swarm.Name {
 			return Intent{Refusal: "service " + other.Spec.Name + " exists and is not this stack's; remove it, or rename this one"}

@@ -56,7 +56,7 @@ func (p *planner) begin() {
 		p.fail(outline.refusal)
 		return
 	}
-	p.adoptLiveSpecs(outline.adopted, target)
+	p.adoptLiveSpecs(outline.newBaselines, target)
 	r.Wave, r.Waves = 0, outline.waves
 	for _, want := range target.Services {
 		p.tellOne(want.Name, change.Begin(outline.intents[want.Name]))
@@ -65,11 +65,11 @@ func (p *planner) begin() {
 
 // outline is what the target asks of the stack as it is now.
 type outline struct {
-	// adopted are the services that run and have no baseline.
-	adopted []string
-	intents map[string]change.Intent
-	waves   int
-	refusal string
+	// newBaselines are the services whose live spec becomes their baseline, and adopted those of them that had none.
+	newBaselines, adopted []string
+	intents               map[string]change.Intent
+	waves                 int
+	refusal               string
 }
 
 func (s state) outline() outline {
@@ -86,6 +86,9 @@ func (s state) outline() outline {
 		}
 		intent := service.Intent()
 		o.intents[service.Name] = intent
+		if intent.Adopt {
+			o.newBaselines = append(o.newBaselines, service.Name)
+		}
 		if o.refusal == "" && intent.Refusal != "" {
 			o.refusal = store.ServiceFailure(service.Name, intent.Refusal)
 		}

@@ -39,7 +39,7 @@ func MakePreview(in Input, manifest store.Revision, retry bool) (Preview, []reco
 	p.target().Record, p.status.Rollout.Retry = key, retry
 
 	outline := p.outline()
-	p.adoptLiveSpecs(outline.adopted, target)
+	p.adoptLiveSpecs(outline.newBaselines, target)
 	preview := p.preview(outline)
 	preview.Warnings = slices.Concat(p.warnings, preview.Warnings, p.recordWarnings(target))
 	return preview, nil
