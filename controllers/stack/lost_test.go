@@ -24,3 +24,21 @@ func TestPuttingBackKeepsLabelsOfARecordThatWasLost(t *testing.T) {
 		t.Error("web has lost its label")
 	}
 }
+
+func TestDeleteKeepsItsOrderAndLeavesNothingWhenARecordIsLost(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(threeWaves, "1", "1", "1")
+	action := w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbDelete})
+	w.until("web removed", func() bool { return !w.has("web") })
+	w.removeAll(v1alpha1.KindRecord)
+
+	w.until("api removed", func() bool { return !w.has("api") })
+	w.pass(time.Second)
+	if !w.has("db") {
+		t.Error("db was removed while api drained")
+	}
+	action.await(v1alpha1.PhaseDone)
+	if _, err := w.Network(t.Context(), "shop_default"); err == nil {
+		t.Error("the network outlived its stack")
+	}
+}

@@ -58,7 +58,8 @@ func statusFromLabels(snap *snapshot.Stack, held []string, now v1alpha1.Instant)
 
 // lostRecords lists the records that the status relies on, and that can be rebuilt from their manifests.
 func (s state) lostRecords() []record.Request {
-	if s.status.Deletion != nil {
+	// A delete needs them for its order and to find the networks, until it starts to remove them itself.
+	if s.status.Deletion != nil && len(s.status.Services) == 0 {
 		return nil
 	}
 	keys := map[v1alpha1.RecordKey]bool{s.status.Stable: true}

@@ -19,7 +19,11 @@ func isOursToRemove(s change.Input) bool {
 }
 
 // nextToRemove returns those of the services that none of the others depends on, by the last wave.
+// It returns none while a removal is under way, even if what that service depends on is no longer known.
 func (s state) nextToRemove(names []string) []string {
+	if len(s.among(names, isRemoving)) > 0 {
+		return nil
+	}
 	stack := s.stack()
 	waves := numberWaves(names, func(name string) []string {
 		if base := s.serviceIn(stack, name).Baseline(); base != nil {
