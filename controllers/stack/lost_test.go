@@ -42,3 +42,19 @@ func TestDeleteKeepsItsOrderAndLeavesNothingWhenARecordIsLost(t *testing.T) {
 		t.Error("the network outlived its stack")
 	}
 }
+
+func TestLateCreateOfTheStatusDoesNotWindTheStackBack(t *testing.T) {
+	w := newWorld(t)
+	w.store(migrated, "job:1", "1")
+	w.until("the first Status", func() bool { return len(w.configs(v1alpha1.KindStatus)) > 0 })
+	first := w.configs(v1alpha1.KindStatus)[0]
+	w.awaitPhase(v1alpha1.PhaseReady)
+	w.deploy(migrated, "job:2", "1")
+
+	w.removeAll(v1alpha1.KindStatus)
+	_, err := w.CreateConfig(t.Context(), first.Spec)
+	w.must(err)
+	w.pass(5 * time.Minute)
+	w.wrote()
+	w.awaitPhase(v1alpha1.PhaseReady, "revision 2")
+}

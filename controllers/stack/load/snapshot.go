@@ -70,6 +70,9 @@ func (l *Loader) readConfigs(ctx context.Context, s *snapshot.Stack, mounted map
 			add(s, member.Config)
 		}
 	}
+	if s.StatusLandedLate() {
+		s.Status.State = nil // It is rebuilt, as a damaged one is.
+	}
 	if s.Status == nil {
 		s.NameTakenBy = l.stackInOtherCase(s.Name)
 	}
