@@ -1,8 +1,11 @@
 package stack_test
 
 import (
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 )
@@ -57,4 +60,16 @@ func TestLateCreateOfTheStatusDoesNotWindTheStackBack(t *testing.T) {
 	w.pass(5 * time.Minute)
 	w.wrote()
 	w.awaitPhase(v1alpha1.PhaseReady, "revision 2")
+}
+
+func TestLateWriteOfAnOlderRevisionIsCorrectedWithoutADigest(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(oneService, "1")
+	older, _ := w.Service("shop_web")
+	w.Load("local:1")
+	w.deploy(strings.ReplaceAll(oneService, "app:", "local:"), "1")
+
+	w.edit("web", func(s *swarm.ServiceSpec) { *s = older.Spec })
+	w.pass(time.Minute)
+	w.runs("web", 2, "local:1")
 }

@@ -80,11 +80,22 @@ func (in Input) whyNotCorrect(reference *spec.Service, oneShot bool) string {
 		return ""
 	case spec.ModeChanges(in.Live.Spec, reference.Spec):
 		return "Swarm cannot change its mode; remove the service to have it created again"
-	case reference.Unresolved != "" && in.liveHash() != reference.SpecHash && slices.Contains(in.Status.Drift.Fields, "image"):
+	case reference.Unresolved != "" && !in.liveHashIsKnown() && slices.Contains(in.Status.Drift.Fields, "image"):
 		return "its digest is not known"
 	default:
 		return ""
 	}
+}
+
+// liveHashIsKnown reports whether some record has the spec that the live labels name. If none does, a
+// record was rebuilt without its digest, and the tag may no longer stand for the image that we deployed.
+func (in Input) liveHashIsKnown() bool {
+	for key := range in.Records {
+		if s := in.specIn(key); s != nil && s.SpecHash == in.liveHash() {
+			return true
+		}
+	}
+	return false
 }
 
 // correct returns what keeps it from writing, if anything does.
