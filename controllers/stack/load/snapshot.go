@@ -142,19 +142,25 @@ func (l *Loader) fetchMissing(ctx context.Context, s *snapshot.Stack) (fetched b
 	state := s.State()
 	hasPast := len(s.Services)+len(s.Actions)+len(s.Records) > 0 ||
 		slices.ContainsFunc(s.Revisions, func(r store.Revision) bool { return r.Status().Number > 0 })
-	if s.Name != "" && ((state == nil && hasPast) || (state != nil && state.Deletion != nil)) {
+	if state == nil {
+		if s.Name == "" || !hasPast {
+			return false, nil
+		}
 		return true, l.fetchStack(ctx, s.Name)
 	}
-	if state == nil {
-		return false, nil
+	if state.Deletion != nil {
+		if err := l.fetchStack(ctx, s.Name); err != nil {
+			return false, err
+		}
 	}
+	// An action that has no label yet is found only by its ID.
 	missing := missingConfigs(s)
 	for _, idOrName := range missing {
 		if err := l.cache.FetchConfig(ctx, idOrName); err != nil {
 			return false, err
 		}
 	}
-	return len(missing) > 0, nil
+	return len(missing) > 0 || state.Deletion != nil, nil
 }
 
 // missingConfigs lists the IDs or names of the configs that the stored status refers to and the snapshot lacks.
