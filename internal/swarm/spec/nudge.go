@@ -14,8 +14,9 @@ const nudge = time.Nanosecond
 // update afresh. Swarm keeps the updater that it has unless the spec differs.
 func Nudged(s swarm.ServiceSpec) swarm.ServiceSpec {
 	s = Clone(s)
-	if s.UpdateConfig != nil {
-		s.UpdateConfig.Monitor = cmp.Or(s.UpdateConfig.Monitor, DefaultMonitor) ^ nudge
+	if s.UpdateConfig == nil {
+		s.UpdateConfig = &swarm.UpdateConfig{Parallelism: 1} // Swarm's defaults, spelt out.
 	}
+	s.UpdateConfig.Monitor = cmp.Or(s.UpdateConfig.Monitor, DefaultMonitor) ^ nudge
 	return s
 }
