@@ -26,57 +26,184 @@ linters:
       forbid:
         - pattern: '\.(Container(Create|Start|Stop|Restart|Kill|Remove|Pause|Update|Exec\w*|sPrune)|Volume(Remove|sPrune))$'
           msg: only Swarm stops tasks, and nothing deletes a volume
+        - pattern: '^time\.(Now|Since|Until|Sleep|After\w*|New(Timer|Ticker)|Tick)$'
+          msg: pure code is given the time
     depguard:
+      # Each rule but the last lists all that its packages may import. A name matches as a prefix, unless it ends in $.
       rules:
-        docker-client:
-          files: ["$all", "!$test", "!**/internal/swarm/engine/**", "!**/internal/install/**", "!**/internal/cli/**", "!**/test/**"]
-          deny:
-            - pkg: github.com/docker/docker/client
-              desc: talk to the swarm through internal/swarm/engine
         api:
-          files: ["**/api/**"]
-          deny:
-            - pkg: github.com/stackop/stackop/internal
-              desc: the API depends on nothing of ours
+          list-mode: strict
+          files: ["**/api/v1alpha1/**", "!$test"]
+          allow: [$gostd, k8s.io/apimachinery, k8s.io/utils/ptr, github.com/distribution/reference]
+        # These decide. They have no clock, no context, no randomness, no file and no network.
         pure:
+          list-mode: strict
           files:
-            - "**/internal/stackfile/compose/**"
-            - "**/internal/swarm/spec/**"
-            - "**/controllers/stack/sibling/**"
-            - "**/controllers/stack/rollout/**"
-            - "**/controllers/stack/plan/**"
+            - "**/controllers/stack/{assess,change,garbage,op,plan,prerequisite,record,sibling,snapshot,strategy,traffic}/**"
+            - "**/internal/swarm/{observed,spec,store}/**"
+            - "**/internal/{check/protocol,text}/**"
             - "!$test"
-          deny:
-            - {pkg: github.com/stackop/stackop/controllers/stack/apply, desc: deciding does not depend on doing}
-            - {pkg: github.com/stackop/stackop/controllers/stack/reconcile, desc: deciding does not depend on doing}
-            - {pkg: github.com/stackop/stackop/internal/swarm/lease, desc: deciding does not depend on doing}
-            - {pkg: net/http, desc: this package is pure}
-            - {pkg: os/exec, desc: this package is pure}
-        upstream:
-          files:
-            - "**/internal/stackfile/manifest/**"
-            - "**/internal/stackfile/compose/**"
-            - "**/internal/swarm/spec/**"
-            - "**/internal/swarm/engine/**"
-            - "!$test"
-          deny:
-            - {pkg: github.com/stackop/stackop/controllers/stack/plan, desc: "data flows manifest, compose, spec, plan, apply"}
-            - {pkg: github.com/stackop/stackop/controllers/stack/rollout, desc: "data flows manifest, compose, spec, plan, apply"}
-            - {pkg: github.com/stackop/stackop/controllers/stack/apply, desc: "data flows manifest, compose, spec, plan, apply"}
-            - {pkg: github.com/stackop/stackop/internal/swarm/store, desc: "data flows manifest, compose, spec, plan, apply"}
-        below-the-entry-points:
-          files: ["**/api/**", "**/internal/**", "!**/internal/cli/**", "!$test"]
-          deny:
-            - {pkg: github.com/stackop/stackop/controllers, desc: only the CLI starts the controllers}
-            - {pkg: github.com/stackop/stackop/internal/cli, desc: only main runs the CLI}
+          allow:
+            - bytes
+            - cmp
+            - compress/gzip
+            - crypto/sha256
+            - encoding
+            - errors
+            - fmt
+            - io$
+            - maps
+            - math$
+            - net/netip
+            - path$
+            - regexp
+            - slices
+            - strconv
+            - strings
+            - time
+            - unicode
+            - github.com/distribution/reference
+            - github.com/docker/docker/api/types
+            - k8s.io/apimachinery
+            - k8s.io/utils/ptr
+            - github.com/stackop/stackop/api
+            - github.com/stackop/stackop/controllers/stack/assess
+            - github.com/stackop/stackop/controllers/stack/change
+            - github.com/stackop/stackop/controllers/stack/garbage
+            - github.com/stackop/stackop/controllers/stack/op
+            - github.com/stackop/stackop/controllers/stack/plan
+            - github.com/stackop/stackop/controllers/stack/prerequisite
+            - github.com/stackop/stackop/controllers/stack/record
+            - github.com/stackop/stackop/controllers/stack/sibling
+            - github.com/stackop/stackop/controllers/stack/snapshot
+            - github.com/stackop/stackop/controllers/stack/strategy
+            - github.com/stackop/stackop/controllers/stack/traffic
+            - github.com/stackop/stackop/internal/swarm/observed
+            - github.com/stackop/stackop/internal/swarm/spec
+            - github.com/stackop/stackop/internal/swarm/store
+            - github.com/stackop/stackop/internal/check/protocol
+            - github.com/stackop/stackop/internal/text
+            - github.com/stackop/stackop/internal/stackfile/manifest
+            - github.com/stackop/stackop/internal/swarm/engine # for its types; nothing here can make one
+        # The interface links no client, so that pure code can use its types.
+        engine:
+          list-mode: strict
+          files: ["**/internal/swarm/engine/**", "!$test"]
+          allow: [context, errors, github.com/docker/docker/api/types]
+        # These read through an fs.FS, so that a controller can give them a commit in place of its own disk.
+        stackfile:
+          list-mode: strict
+          files: ["**/internal/stackfile/**", "!$test"]
+          allow:
+            - bytes
+            - cmp
+            - compress/gzip
+            - context
+            - crypto/sha256
+            - encoding
+            - errors
+            - fmt
+            - io$
+            - io/fs
+            - maps
+            - math$
+            - net$
+            - net/netip
+            - path
+            - reflect
+            - regexp
+            - runtime$
+            - slices
+            - sort
+            - strconv
+            - strings
+            - time
+            - unicode
+            - github.com/distribution/reference
+            - github.com/docker/cli/cli/compose
+            - github.com/docker/cli/opts
+            - github.com/docker/docker/api
+            - github.com/docker/go-
+            - github.com/google/shlex
+            - go.yaml.in/yaml
+            - golang.org/x/crypto
+            - golang.org/x/text
+            - k8s.io/apimachinery
+            - k8s.io/utils/ptr
+            - sigs.k8s.io/yaml
+            - github.com/stackop/stackop/api
+            - github.com/stackop/stackop/internal/parallel
+            - github.com/stackop/stackop/internal/stackfile
+            - github.com/stackop/stackop/internal/swarm/spec
+        # The runtime knows no kind.
+        runtime:
+          list-mode: strict
+          files: ["**/internal/manager/**", "**/internal/swarm/{cache,lease}/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/docker/docker/api/types
+            - github.com/go-logr/logr
+            - github.com/prometheus/client_golang
+            - k8s.io/client-go/util/workqueue
+            - k8s.io/utils/clock
+            - github.com/stackop/stackop/api
+            - github.com/stackop/stackop/internal/swarm/cache
+            - github.com/stackop/stackop/internal/swarm/engine
+            - github.com/stackop/stackop/internal/swarm/lease
+            - github.com/stackop/stackop/internal/swarm/observed
+            - github.com/stackop/stackop/internal/swarm/store
+        # A client reaches the controllers only through the swarm.
+        client:
+          list-mode: strict
+          files: ["**/internal/client/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/docker/docker/api/types
+            - golang.org/x/sync
+            - k8s.io/utils/clock
+            - github.com/stackop/stackop/api
+            - github.com/stackop/stackop/internal/parallel
+            - github.com/stackop/stackop/internal/secrets
+            - github.com/stackop/stackop/internal/stackfile
+            - github.com/stackop/stackop/internal/swarm/engine
+            - github.com/stackop/stackop/internal/swarm/lease
+            - github.com/stackop/stackop/internal/swarm/spec
+            - github.com/stackop/stackop/internal/swarm/store
+            - github.com/stackop/stackop/internal/text
+        controllers:
+          list-mode: strict
+          files: ["**/controllers/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/distribution/reference
+            - github.com/docker/docker/api/types
+            - github.com/go-logr/logr
+            - github.com/prometheus/client_golang
+            - k8s.io
+            - github.com/stackop/stackop/api
+            - github.com/stackop/stackop/controllers
+            - github.com/stackop/stackop/internal/check/protocol
+            - github.com/stackop/stackop/internal/manager
+            - github.com/stackop/stackop/internal/parallel
+            - github.com/stackop/stackop/internal/secrets
+            - github.com/stackop/stackop/internal/stackfile
+            - github.com/stackop/stackop/internal/swarm
+            - github.com/stackop/stackop/internal/text
+            - github.com/stackop/stackop/internal/webhook
         shipped:
-          files: ["$all", "!$test", "!**/test/**"]
+          files: ["$all", "!$test", "!**/test/**", "!**/internal/swarm/docker/**"]
           deny:
+            - {pkg: github.com/docker/docker/client, desc: only internal/swarm/docker calls Docker}
+            - {pkg: github.com/moby/moby/client, desc: only internal/swarm/docker calls Docker}
+            - {pkg: os/exec, desc: stackop runs no other program}
             - {pkg: github.com/stackop/stackop/test, desc: test code is not shipped}
   exclusions:
     rules:
       - path: (^test/|_test\.go$)
         linters: [forbidigo]
+      - path-except: ^(controllers/stack/(assess|change|garbage|op|plan|prerequisite|record|sibling|snapshot|strategy|traffic)|internal/swarm/(observed|spec|store))/
+        linters: [forbidigo]
+        text: pure code is given the time
 
 formatters:
   enable: [gofmt, goimports]
