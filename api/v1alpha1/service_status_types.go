@@ -1,20 +1,23 @@
 package v1alpha1
 
-// ServiceStatus is what the controllers remember of one service.
+// ServiceStatus is what the controllers remember of one service. It is their working
+// state. `stackop status -o json` is the view that is meant for people and scripts.
 type ServiceStatus struct {
 	// Summary is the value of the service's label on the Status: "Ready 4/4".
 	Summary string `json:"summary,omitempty"`
 
-	// From is the Record of the spec that we last wrote or adopted. Drift is measured against it.
+	// From is the service's baseline: the Record of the spec that we last wrote to it or
+	// adopted for it. Drift is measured against it.
 	From RecordKey `json:"from,omitempty"`
-	// Back is the Record to go back to if the rollout fails.
+	// Back is the Record that the service returns to if the rollout fails. It is empty if there is none.
 	Back RecordKey `json:"back,omitempty"`
 
 	// Change is the service's part in the rollout in flight, or in the one that failed.
 	Change *Change `json:"change,omitempty"`
-	// Write is a committed write. It is completed before anything else is decided.
+	// Write is set from when a write to the service is decided until the service shows it.
+	// No revision or action is read meanwhile.
 	Write *Write `json:"write,omitempty"`
-	// Removal is a committed removal. It lasts until the tasks have exited.
+	// Removal is set from when the service's removal is decided until its tasks have exited.
 	Removal *Removal `json:"removal,omitempty"`
 	// Watch follows the tasks of the last write until they have converged.
 	Watch *Watch `json:"watch,omitempty"`
@@ -25,7 +28,8 @@ type ServiceStatus struct {
 
 	// Run is the last run of a one-shot that we started.
 	Run *Run `json:"run,omitempty"`
-	// Skipped is the spec hash of a one-shot that a rollback left unwritten.
+	// Skipped is set for a one-shot that a rollback did not write, as that would have run it.
+	// It is the spec hash that the rollback asked for.
 	Skipped string `json:"skipped,omitempty"`
 
 	Drift *Drift `json:"drift,omitempty"`
@@ -65,14 +69,14 @@ type Stage string
 
 // The stages.
 const (
-	StageWaiting     Stage = "Waiting"
-	StageTrial       Stage = "Trial"
-	StageWritten     Stage = "Written"
+	StageWaiting     Stage = "Waiting" // for its wave
+	StageTrial       Stage = "Trial"   // its canary or its image is being tested
+	StageWritten     Stage = "Written" // the write is due, decided or made; Write and Watch tell which
 	StageDone        Stage = "Done"
 	StageFailed      Stage = "Failed"
-	StagePuttingBack Stage = "PuttingBack"
+	StagePuttingBack Stage = "PuttingBack" // it is returning to its earlier spec
 	StagePutBack     Stage = "PutBack"
-	StageKept        Stage = "Kept"
+	StageKept        Stage = "Kept" // it stays on the new version although the rollout failed
 )
 
 // Trial is the proof that a change needs before the stable service is written
@@ -84,14 +88,15 @@ type Trial struct {
 	Failures    int    `json:"failures,omitempty"`
 	LastFailure string `json:"lastFailure,omitempty"`
 
-	// Waiting is when the canary or its checks were last found not to be up. The deadline runs from it.
+	// Waiting is the time since which the trial has waited for the canary or a check. The deadline runs from it.
 	Waiting Instant `json:"waiting,omitempty"`
-	// Soaking is when the current step's soak began. It lasts SoakMillis.
+	// Soaking is the time at which the current step's soak began. It lasts SoakMillis.
 	Soaking    Instant `json:"soaking,omitempty"`
 	SoakMillis int64   `json:"soakMillis,omitempty"`
 	// Tasks is a fingerprint of the canary tasks that the soak has been counted for.
 	Tasks string `json:"tasks,omitempty"`
-	// Suspect is when a check lost touch with a canary whose node may have died.
+	// Suspect is the time at which a check could no longer reach the canary. That is not
+	// a failure until Swarm has had time to say whether the canary's node has died.
 	Suspect Instant `json:"suspect,omitempty"`
 
 	// Step is the current weighted step, counted from 0, and Weight its share in percent.
@@ -104,7 +109,7 @@ type Trial struct {
 	Awaiting bool `json:"awaiting,omitempty"`
 	Approved bool `json:"approved,omitempty"`
 
-	// Leaving is set once a Shared canary must be out of the proxy.
+	// Leaving is set once a Shared canary must leave the proxy, because promotion changes a route.
 	Leaving bool `json:"leaving,omitempty"`
 }
 
@@ -132,11 +137,13 @@ type Write struct {
 	SpecHash string    `json:"specHash"`
 	// Force is the ForceUpdate that the service must reach, when a one-shot is retried.
 	Force uint64 `json:"force,omitempty"`
-	// ByContent is set when the service had this hash already, so that only its spec can show the write.
+	// ByContent is set if the service's label had this hash already. Only its spec can then show that the write was made.
 	ByContent bool `json:"byContent,omitempty"`
-	// PriorRollback identifies Swarm's own last rollback of the service. A newer one shows the write too.
-	PriorRollback string  `json:"priorRollback,omitempty"`
-	Since         Instant `json:"since"`
+	// PriorRollback identifies Swarm's own last rollback of the service. If a newer one
+	// appears, the write was made, and Swarm has undone it, labels and all.
+	PriorRollback string `json:"priorRollback,omitempty"`
+	// Since is when the write was decided.
+	Since Instant `json:"since"`
 }
 
 // Removal is a service that is going, by ID.
@@ -151,13 +158,14 @@ type Watch struct {
 	Replaces bool `json:"replaces,omitempty"`
 	// Ended lists tasks of the same spec that had ended before the write.
 	Ended []string `json:"ended,omitempty"`
-	// Most is the most tasks seen up so far, at Progress. The deadline runs from then.
+	// Most is the highest number of tasks seen up so far, and Progress the time at which
+	// that last rose. The deadline runs from Progress.
 	Most     int     `json:"most,omitempty"`
 	Progress Instant `json:"progress,omitempty"`
 	Steady   Steady  `json:"steady,omitzero"`
 }
 
-// Steady times how long one set of tasks has stayed up.
+// Steady times how long one set of tasks has stayed up. Tasks is a fingerprint of their IDs.
 type Steady struct {
 	Tasks string  `json:"tasks,omitempty"`
 	Since Instant `json:"since,omitempty"`

@@ -13,10 +13,11 @@ type StackStatus struct {
 	Phase   Phase  `json:"phase"`
 	Message string `json:"message,omitempty"`
 
-	// Revision is the newest valid revision, and StableRevision the one in force.
+	// Revision is the number of the newest valid revision, the target. StableRevision is
+	// that of the revision in force, the last one that was Ready.
 	Revision       int `json:"revision,omitempty"`
 	StableRevision int `json:"stableRevision,omitempty"`
-	// Stable is the Record of the revision in force. It outlives that revision's manifest.
+	// Stable is the key of the Record of the revision in force. It outlives that revision's manifest.
 	Stable RecordKey `json:"stable,omitempty"`
 
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
@@ -51,7 +52,8 @@ func (s *StackStatus) Holds(service string) bool {
 // RecordKey names one of a stack's Records.
 type RecordKey string
 
-// Marks are the high-water marks that keep removed objects from counting again.
+// Marks are the highest indexes and numbers seen so far. They never go down, so removing
+// a manifest or an action makes no older one count again, and no number is used twice.
 type Marks struct {
 	// FirstIndex is the Raft index of the stack's first revision. An older
 	// action was meant for an earlier stack of the same name.
@@ -83,7 +85,8 @@ func (i Instant) Add(d time.Duration) Instant {
 // soak or deadline compares two hosts' clocks. Time between one keeper's last
 // write and the next keeper's first is not counted.
 type Clock struct {
-	// Keeper is the controller that wrote Reading, when its own clock showed At.
+	// Keeper is the controller, and its term, that last wrote the clock. The stopwatch
+	// showed Reading when that controller's own clock showed At.
 	Keeper  string           `json:"keeper,omitempty"`
 	At      metav1.MicroTime `json:"at,omitzero"`
 	Reading Instant          `json:"reading,omitempty"`
@@ -128,7 +131,7 @@ type RolloutStatus struct {
 	Wave  int     `json:"wave,omitempty"`
 	Waves int     `json:"waves,omitempty"`
 	Since Instant `json:"since,omitempty"`
-	// Lacking is when a network, a config or a secret that it needs was found missing.
+	// Lacking is the time since which a network, a config or a secret that it needs has been missing.
 	Lacking Instant `json:"lacking,omitempty"`
 	// Failure is set once the rollout has failed and is putting services back.
 	Failure string `json:"failure,omitempty"`
@@ -142,7 +145,8 @@ type DeletionStatus struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
-// Verdict is the result of one action.
+// Verdict is the result of one action. ID is that of the action's config.
+// Phase is empty for a rollback whose new revision is yet to be made.
 type Verdict struct {
 	ID      string `json:"id"`
 	Phase   Phase  `json:"phase"`
