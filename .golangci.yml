@@ -13,6 +13,7 @@ linters:
     - errorlint
     - forbidigo
     - godox
+    - lll
     - misspell
     - nolintlint
     - revive
@@ -22,6 +23,7 @@ linters:
   settings:
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    lll: {line-length: 120, tab-width: 4}
     forbidigo:
       forbid:
         - pattern: '\.(Container(Create|Start|Stop|Restart|Kill|Remove|Pause|Update|Exec\w*|sPrune)|Volume(Remove|sPrune))$'
@@ -199,8 +201,8 @@ linters:
             - {pkg: github.com/stackop/stackop/test, desc: test code is not shipped}
   exclusions:
     rules:
-      - path: (^test/|_test\.go$)
-        linters: [forbidigo]
+      - path: (^test/|^hack/|_test\.go$)
+        linters: [forbidigo, lll]
       - path-except: ^(controllers/stack/(assess|change|garbage|op|plan|prerequisite|record|sibling|snapshot|strategy|traffic)|internal/swarm/(observed|spec|store))/
         linters: [forbidigo]
         text: pure code is given the time

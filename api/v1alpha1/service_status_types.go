@@ -137,7 +137,8 @@ type Write struct {
 	SpecHash string    `json:"specHash"`
 	// Force is the ForceUpdate that the service must reach, when a one-shot is retried.
 	Force uint64 `json:"force,omitempty"`
-	// ByContent is set if the service's label had this hash already. Only its spec can then show that the write was made.
+	// ByContent is set if the service's label had this hash already. Only its spec can then show
+	// that the write was made.
 	ByContent bool `json:"byContent,omitempty"`
 	// PriorRollback identifies Swarm's own last rollback of the service. If a newer one
 	// appears, the write was made, and Swarm has undone it, labels and all.

@@ -77,14 +77,17 @@ func (a *Action) Validate() field.ErrorList {
 		errs = append(errs, field.Required(path.Child("verb"), "say what to do, such as promote"))
 	}
 	if spec.Revision < 0 {
-		errs = append(errs, field.Invalid(path.Child("revision"), spec.Revision, "is out of range; revisions count from 1"))
+		errs = append(errs, field.Invalid(path.Child("revision"), spec.Revision,
+			"is out of range; revisions count from 1"))
 	}
 	switch {
 	case spec.Service == "":
 	case spec.Verb != VerbHold && spec.Verb != VerbRelease:
-		errs = append(errs, field.Forbidden(path.Child("service"), "only hold and release apply to one service; remove it"))
+		errs = append(errs, field.Forbidden(path.Child("service"),
+			"only hold and release apply to one service; remove it"))
 	case !IsSwarmName(spec.Stack + "_" + spec.Service):
-		errs = append(errs, field.Invalid(path.Child("service"), spec.Service, "is not a service's name; give it as the Compose file does"))
+		errs = append(errs, field.Invalid(path.Child("service"), spec.Service,
+			"is not a service's name; give it as the Compose file does"))
 	}
 	return errs
 }

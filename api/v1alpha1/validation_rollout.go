@@ -35,7 +35,8 @@ func (r Rollout) Validate(path *field.Path) field.ErrorList {
 		r.validateSteps(path.Child("steps")),
 	)
 	if len(r.Checks) > MaxChecks {
-		return append(errs, invalid(path.Child("checks"), len(r.Checks), "checks are too many; use at most %d", MaxChecks)...)
+		return append(errs, invalid(path.Child("checks"), len(r.Checks), "checks are too many; use at most %d",
+			MaxChecks)...)
 	}
 	for i, check := range r.Checks {
 		errs = append(errs, check.validate(path.Child("checks").Index(i))...)
@@ -57,9 +58,11 @@ func (r Rollout) validateSteps(path *field.Path) field.ErrorList {
 	case len(r.Steps) > MaxSteps:
 		return invalid(path, len(r.Steps), "steps are too many; use at most %d", MaxSteps)
 	case r.Traffic == TrafficIsolated:
-		return field.ErrorList{field.Forbidden(path, "steps move traffic, and an Isolated canary takes none; set traffic: Shared or remove the steps")}
+		return field.ErrorList{field.Forbidden(path,
+			"steps move traffic, and an Isolated canary takes none; set traffic: Shared or remove the steps")}
 	case r.Strategy == StrategyRolling:
-		return field.ErrorList{field.Forbidden(path, "steps need a canary, and Rolling has none; set strategy: Canary or remove the steps")}
+		return field.ErrorList{field.Forbidden(path,
+			"steps need a canary, and Rolling has none; set strategy: Canary or remove the steps")}
 	}
 	var errs field.ErrorList
 	reached := 0
@@ -70,9 +73,11 @@ func (r Rollout) validateSteps(path *field.Path) field.ErrorList {
 			errs = append(errs, field.Required(weight, "give the step a weight, a soak or a pause"))
 		case step.Weight == 0:
 		case step.Weight < 1 || step.Weight > 99:
-			errs = append(errs, invalid(weight, step.Weight, "is out of range; use 1 to 99, since promotion gives the rest")...)
+			errs = append(errs, invalid(weight, step.Weight,
+				"is out of range; use 1 to 99, since promotion gives the rest")...)
 		case step.Weight < reached:
-			errs = append(errs, invalid(weight, step.Weight, "is below the %d of an earlier step; put the weights in rising order", reached)...)
+			errs = append(errs, invalid(weight, step.Weight,
+				"is below the %d of an earlier step; put the weights in rising order", reached)...)
 		}
 		reached = max(reached, step.Weight)
 		errs = append(errs, validateWait(path.Index(i).Child("soak"), step.Soak, 0)...)
@@ -89,7 +94,8 @@ func (c Check) validate(path *field.Path) field.ErrorList {
 	case c.HTTP == nil && c.Job == nil && c.Prometheus != nil:
 		return c.Prometheus.validate(path.Child("prometheus"))
 	}
-	return field.ErrorList{field.Forbidden(path, "a check is exactly one of http, job and prometheus; give each its own list item")}
+	return field.ErrorList{field.Forbidden(path,
+		"a check is exactly one of http, job and prometheus; give each its own list item")}
 }
 
 func (c *HTTPCheck) validate(path *field.Path) field.ErrorList {
@@ -108,7 +114,8 @@ func (c *JobCheck) validate(path *field.Path) field.ErrorList {
 		return field.ErrorList{field.Required(path.Child("image"), "name the image that runs the check")}
 	}
 	if _, err := reference.ParseAnyReference(c.Image); err != nil {
-		return invalid(path.Child("image"), c.Image, "is not an image reference; write it like registry.example/smoke:1")
+		return invalid(path.Child("image"), c.Image,
+			"is not an image reference; write it like registry.example/smoke:1")
 	}
 	return nil
 }
@@ -117,7 +124,8 @@ func (c *PrometheusCheck) validate(path *field.Path) field.ErrorList {
 	var errs field.ErrorList
 	// The URL may hold a password, so it is not repeated.
 	if u, err := url.Parse(c.URL); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
-		errs = append(errs, field.Forbidden(path.Child("url"), "must be an http or https address; write it like http://prometheus:9090"))
+		errs = append(errs, field.Forbidden(path.Child("url"),
+			"must be an http or https address; write it like http://prometheus:9090"))
 	}
 	if strings.TrimSpace(c.Query) == "" {
 		errs = append(errs, field.Required(path.Child("query"), "give a PromQL query"))

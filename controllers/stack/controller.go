@@ -141,7 +141,8 @@ func (c *Controller) ReleaseAll(ctx context.Context) {
 			return
 		}
 		if err := c.applier.Release(ctx, stack); err != nil {
-			logr.FromContextOrDiscard(ctx).V(1).Info("a lease was not handed back", "stack", stack, "reason", err.Error())
+			logr.FromContextOrDiscard(ctx).V(1).Info("a lease was not handed back", "stack", stack, "reason",
+				err.Error())
 		}
 	}
 }

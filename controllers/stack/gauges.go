@@ -43,13 +43,15 @@ func gauge(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	leasesGauge    = gauge("stackop_leases", "Services that this replica looks after.")
-	outboxGauge    = gauge("stackop_notifications_pending", "Notifications that have not reached the webhook.")
-	phaseGauge     = gauge("stackop_stack_phase", "1 for the phase that a stack is in.", "stack", "phase")
-	revisionGauge  = gauge("stackop_stack_revision", "A stack's newest valid revision.", "stack")
-	driftedGauge   = gauge("stackop_stack_drifted_services", "Services that differ from what was written to them.", "stack")
-	unhealthyGauge = gauge("stackop_stack_unhealthy_services", "Services that lack tasks, outside any rollout.", "stack")
-	heldGauge      = gauge("stackop_stack_held_services", "Services that a person holds.", "stack")
+	leasesGauge   = gauge("stackop_leases", "Services that this replica looks after.")
+	outboxGauge   = gauge("stackop_notifications_pending", "Notifications that have not reached the webhook.")
+	phaseGauge    = gauge("stackop_stack_phase", "1 for the phase that a stack is in.", "stack", "phase")
+	revisionGauge = gauge("stackop_stack_revision", "A stack's newest valid revision.", "stack")
+	driftedGauge  = gauge("stackop_stack_drifted_services", "Services that differ from what was written to them.",
+		"stack")
+	unhealthyGauge = gauge("stackop_stack_unhealthy_services", "Services that lack tasks, outside any rollout.",
+		"stack")
+	heldGauge = gauge("stackop_stack_held_services", "Services that a person holds.", "stack")
 )
 
 // Describe implements prometheus.Collector.

@@ -40,7 +40,9 @@ func newNotifier(post func(context.Context, v1alpha1.Notification) error, m *met
 		return nil
 	}
 	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRedelivery, slowestDelivery)
-	return &notifier{post: post, metrics: m, stacks: map[string]*outbox{}, queue: workqueue.NewTypedRateLimitingQueue(retries)}
+	return &notifier{
+		post: post, metrics: m, stacks: map[string]*outbox{}, queue: workqueue.NewTypedRateLimitingQueue(retries),
+	}
 }
 
 // offer tells the notifier what a stack's stored outbox now holds.
@@ -90,7 +92,8 @@ func (n *notifier) run(ctx context.Context, sent func(stack string)) {
 		group.Go(func() {
 			for stack, shutDown := n.queue.Get(); !shutDown; stack, shutDown = n.queue.Get() {
 				if err := n.drain(ctx, stack, sent); err != nil && ctx.Err() == nil {
-					logr.FromContextOrDiscard(ctx).Error(err, "a notification was not delivered, and will be sent again", "stack", stack)
+					logr.FromContextOrDiscard(ctx).Error(err,
+						"a notification was not delivered, and will be sent again", "stack", stack)
 					n.queue.AddRateLimited(stack)
 				} else {
 					n.queue.Forget(stack)

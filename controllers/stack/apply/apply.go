@@ -91,7 +91,8 @@ func (a *Applier) Apply(ctx context.Context, request Request) (Report, error) {
 		log: logr.FromContextOrDiscard(ctx), report: Report{Outcomes: op.Outcomes{}},
 	}
 	for _, stage := range []func(context.Context) error{
-		r.holdLeases, r.storeRecords, r.createPrerequisites, r.storeStatus, r.writeServices, r.createRollback, r.label, r.collect,
+		r.holdLeases, r.storeRecords, r.createPrerequisites, r.storeStatus,
+		r.writeServices, r.createRollback, r.label, r.collect,
 	} {
 		if r.lapsed() {
 			return r.report, ErrNoHeartbeat

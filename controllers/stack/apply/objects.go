@@ -18,7 +18,9 @@ func (r *run) createPrerequisites(ctx context.Context) error {
 	if r.plan.Create.Empty() {
 		return nil
 	}
-	err := worstError([]error{each(ctx, r, r.plan.Create.Networks, r.createNetwork), each(ctx, r, r.plan.Create.Objects, r.createObject)})
+	err := worstError([]error{
+		each(ctx, r, r.plan.Create.Networks, r.createNetwork), each(ctx, r, r.plan.Create.Objects, r.createObject),
+	})
 	if err == nil || r.refusedAny() {
 		return errReplan
 	}
@@ -46,7 +48,8 @@ func (r *run) createNetwork(ctx context.Context, network spec.Network) error {
 	case err == nil:
 		r.cache.NetworkCreated(engine.Network{
 			ID: id, Name: network.Name, Labels: options.Labels,
-			Driver: options.Driver, Attachable: options.Attachable, Internal: options.Internal, Options: options.Options,
+			Driver: options.Driver, Attachable: options.Attachable,
+			Internal: options.Internal, Options: options.Options,
 		})
 	case errors.Is(err, engine.ErrConflict):
 		found, fetchErr := r.engine.Network(ctx, network.Name)
@@ -67,9 +70,13 @@ func (r *run) createObject(ctx context.Context, object spec.Object) error {
 	inline := object.Inline
 	named := swarm.Annotations{Name: object.Name, Labels: inline.Labels}
 	if object.Kind == spec.Config {
-		return r.createConfig(ctx, swarm.ConfigSpec{Annotations: named, Data: inline.Data, Templating: inline.Templating})
+		return r.createConfig(ctx, swarm.ConfigSpec{
+			Annotations: named, Data: inline.Data, Templating: inline.Templating,
+		})
 	}
-	_, err := r.engine.CreateSecret(ctx, swarm.SecretSpec{Annotations: named, Driver: inline.Driver, Templating: inline.Templating})
+	_, err := r.engine.CreateSecret(ctx, swarm.SecretSpec{
+		Annotations: named, Driver: inline.Driver, Templating: inline.Templating,
+	})
 	return r.recordOutcome(op.Object(object.Kind, object.Name), op.Outcome{}, err)
 }
 

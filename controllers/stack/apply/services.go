@@ -92,7 +92,9 @@ func (r *run) writeService(ctx context.Context, o op.Operation) error {
 // refuseIfTakenInOtherCase turns a conflict into a refusal if the name is taken in another
 // case. Swarm's names ignore case and its filters do not, so no snapshot shows that service.
 func (r *run) refuseIfTakenInOtherCase(ctx context.Context, name string, conflict error) error {
-	services, _ := r.engine.Services(ctx, engine.Filter{NamePrefixes: []string{strings.ToLower(name[:1]), strings.ToUpper(name[:1])}})
+	services, _ := r.engine.Services(ctx, engine.Filter{NamePrefixes: []string{
+		strings.ToLower(name[:1]), strings.ToUpper(name[:1]),
+	}})
 	for _, other := range services {
 		if other.Spec.Name != name && strings.EqualFold(other.Spec.Name, name) {
 			return engine.NewError(engine.ErrRefused, "service "+other.Spec.Name+" has its name, as Swarm ignores case")

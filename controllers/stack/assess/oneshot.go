@@ -23,7 +23,9 @@ func mayFinish(s *spec.Service) bool {
 }
 
 // Run assesses a run of a one-shot that a rollout waits for.
-func Run(w v1alpha1.Watch, live *observed.Service, want *spec.Service, now v1alpha1.Instant) (v1alpha1.Watch, Assessment) {
+func Run(
+	w v1alpha1.Watch, live *observed.Service, want *spec.Service, now v1alpha1.Instant,
+) (v1alpha1.Watch, Assessment) {
 	run := live.Run()
 	if len(run.Done) > w.Most {
 		w.Most, w.Progress = len(run.Done), now
@@ -47,7 +49,8 @@ func Run(w v1alpha1.Watch, live *observed.Service, want *spec.Service, now v1alp
 		return w, Pass()
 	case now.Sub(w.Progress) > deadline:
 		return w, Fail(fmt.Sprintf("it has not finished within the deadline of %s (%s); "+
-			"if it is meant to keep running set x-stackop.oneShot: false, or else raise rollout.deadline", deadline, waiting))
+			"if it is meant to keep running set x-stackop.oneShot: false, "+
+			"or else raise rollout.deadline", deadline, waiting))
 	default:
 		return w, Wait(FastPoll, waiting)
 	}

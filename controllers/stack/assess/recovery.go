@@ -10,7 +10,9 @@ import (
 // Recovery returns what is still wrong with a service outside any rollout, given
 // what was, and when to look again. A task in a crash loop is up now and then,
 // so a service has recovered only when the same tasks have stayed up.
-func Recovery(was *v1alpha1.Unhealthy, live *observed.Service, now v1alpha1.Instant) (*v1alpha1.Unhealthy, time.Duration) {
+func Recovery(
+	was *v1alpha1.Unhealthy, live *observed.Service, now v1alpha1.Instant,
+) (*v1alpha1.Unhealthy, time.Duration) {
 	const whileBroken = 3 * time.Second
 	health := live.Health()
 	switch {

@@ -38,7 +38,9 @@ func NewWatch(live *observed.Service, next swarm.ServiceSpec, now v1alpha1.Insta
 //
 // An update fails with its first new task, unless max_failure_ratio allows
 // more. A new service has until the deadline: it may be waiting for another.
-func Update(w v1alpha1.Watch, live *observed.Service, want *spec.Service, now v1alpha1.Instant) (v1alpha1.Watch, Assessment) {
+func Update(
+	w v1alpha1.Watch, live *observed.Service, want *spec.Service, now v1alpha1.Instant,
+) (v1alpha1.Watch, Assessment) {
 	if !w.NewTasks || (mayFinish(want) && live.Run().Finished()) {
 		return w, Pass()
 	}
@@ -87,7 +89,9 @@ func Update(w v1alpha1.Watch, live *observed.Service, want *spec.Service, now v1
 }
 
 // permanentFailure says why there is no point in waiting for the deadline.
-func permanentFailure(w v1alpha1.Watch, live *observed.Service, want *spec.Service, failures observed.Tasks, health observed.Health) string {
+func permanentFailure(
+	w v1alpha1.Watch, live *observed.Service, want *spec.Service, failures observed.Tasks, health observed.Health,
+) string {
 	if !w.Replaces {
 		rejected := failures.Where(func(t observed.Task) bool { return t.Status.State == swarm.TaskStateRejected })
 		if want.Unresolved != "" && health.Up == 0 && len(rejected) >= observed.MaxTries {

@@ -95,12 +95,16 @@ func (m *machine) write(live *observed.Service, next swarm.ServiceSpec, purpose 
 	return m.writeWithCredential(live, next, purpose, m.credentialFor(next))
 }
 
-func (m *machine) writeWithCredential(live *observed.Service, next swarm.ServiceSpec, purpose op.Purpose, credential string) string {
+func (m *machine) writeWithCredential(
+	live *observed.Service, next swarm.ServiceSpec, purpose op.Purpose, credential string,
+) string {
 	bound, err := spec.Bind(next, m.Swarm.IDs)
 	if err != nil {
 		return err.Error()
 	}
-	o := op.Operation{Verb: op.Create, Purpose: purpose, Service: m.Name, Name: next.Name, Spec: bound, Credential: credential}
+	o := op.Operation{
+		Verb: op.Create, Purpose: purpose, Service: m.Name, Name: next.Name, Spec: bound, Credential: credential,
+	}
 	if live != nil {
 		o.Verb, o.ID, o.Version = op.Update, live.ID, live.Version
 	}

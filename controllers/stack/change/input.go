@@ -64,7 +64,8 @@ const (
 	RolloutFailing
 )
 
-// specIn returns the service's spec in a record, or nil if the key is empty, the record is lost or it has no such service.
+// specIn returns the service's spec in a record, or nil if the key is empty, the record is
+// lost or it has no such service.
 func (in Input) specIn(key v1alpha1.RecordKey) *spec.Service {
 	return in.Records[key].Stack.Service(in.Name)
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/stackop/stackop/internal/swarm/store"
 )
 
-const needsRecreate = "Swarm cannot change a service's mode; set x-stackop.recreate: true to have it removed and created again"
+const needsRecreate = "Swarm cannot change a service's mode; " +
+	"set x-stackop.recreate: true to have it removed and created again"
 
 // Intent is what the target asks of one service. The zero value leaves it alone.
 type Intent struct {
@@ -75,7 +76,8 @@ func (in Input) Intent() Intent {
 func (in Input) intentFrom(base, want *spec.Service) Intent {
 	if other := in.Swarm.HolderOfName(want.Spec.Name); other != nil && in.Live == nil {
 		if id, ok := sibling.Of(other.Spec); !ok || id.Stack != in.Swarm.Name {
-			return Intent{Refusal: "service " + other.Spec.Name + " exists and is not this stack's; remove it, or rename this one"}
+			return Intent{Refusal: "service " + other.Spec.Name +
+				" exists and is not this stack's; remove it, or rename this one"}
 		}
 	}
 	changed := base == nil || in.differs(base, want)
@@ -133,7 +135,8 @@ func (in Input) oneShotIntent(want *spec.Service, changed bool) Intent {
 	case in.RunFailed() && in.Retry:
 		return Intent{Change: waiting(v1alpha1.ChangeRun)}
 	case in.RunFailed():
-		return Intent{Refusal: fmt.Sprintf("its last run failed (%s), and this revision does not change it", run.Message)}
+		return Intent{Refusal: fmt.Sprintf("its last run failed (%s), and this revision does not change it",
+			run.Message)}
 	case run.State == v1alpha1.ResultPending:
 		return Intent{Change: written(v1alpha1.ChangeRun)}
 	default:

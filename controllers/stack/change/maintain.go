@@ -98,5 +98,6 @@ func (in Input) needsResuming() bool {
 func (in Input) needsCredential(oneShot bool) bool {
 	live, current := in.Live.Spec, in.credentialFor(in.Live.Spec)
 	idle := !spec.IsGlobal(live) && spec.Replicas(live) == 0
-	return current != "" && current != in.Status.Credential && !spec.IsJob(live) && (!oneShot || idle) && !in.Live.Updating()
+	return current != "" && current != in.Status.Credential && !spec.IsJob(live) && (!oneShot || idle) &&
+		!in.Live.Updating()
 }

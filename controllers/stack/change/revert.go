@@ -35,7 +35,9 @@ func (in Input) FailedInTrial() bool { return in.trial() != nil && in.Status.Fro
 func (in Input) StillReverting() bool {
 	// Swarm can report a stopped canary's task as ended while it still drains, and answers the proxy.
 	inProxy := in.proxyWait() > 0
-	siblingsRun := slices.ContainsFunc(in.Siblings(), func(live *observed.Service) bool { return !in.isStoppedCanary(live) })
+	siblingsRun := slices.ContainsFunc(in.Siblings(), func(live *observed.Service) bool {
+		return !in.isStoppedCanary(live)
+	})
 	return in.Status.Write != nil || in.Is(PuttingBack) || in.Started() || ((inProxy || siblingsRun) && !in.Held)
 }
 
@@ -166,7 +168,8 @@ func (m *machine) putBack() {
 func (m *machine) commitPuttingBack() {
 	obstacle := m.commit(m.Status.Back)
 	m.explain(cmp.Or(obstacle.Reason, "putting back"))
-	// It waits for old tasks to exit, for the proxy and for what we can create, but not for a person to create a secret.
+	// It waits for old tasks to exit, for the proxy and for what we can create, but not for a
+	// person to create a secret.
 	willClear := m.Status.Removal != nil || m.Live == nil || m.proxyWait() > 0 || !m.out.Create.Empty()
 	if obstacle.Reason == "" {
 		m.watchPuttingBack()

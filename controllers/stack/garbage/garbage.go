@@ -182,7 +182,9 @@ func (c *collector) collectRevisions() {
 	}
 	room := map[bool]int{false: limit, true: max(limit, 1)}
 	for _, r := range slices.Backward(c.Status.Revisions) {
-		restoring := slices.ContainsFunc(c.Status.Verdicts, func(v v1alpha1.Verdict) bool { return v.Restores == r.Number })
+		restoring := slices.ContainsFunc(c.Status.Verdicts, func(v v1alpha1.Verdict) bool {
+			return v.Restores == r.Number
+		})
 		if r.Number == c.Status.Revision || r.Number == c.Status.StableRevision || restoring {
 			continue
 		}

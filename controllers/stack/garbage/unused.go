@@ -52,12 +52,14 @@ func (in Input) unused(kept []*spec.Stack, test func(ref op.Ref, object snapshot
 	snap := in.Snapshot
 	var found []Object
 	for name, object := range snap.Objects {
-		if ref := op.Object(name.Kind, name.Name); object.Labels[v1alpha1.LabelNamespace] == snap.Name && test(ref, object) {
+		ref := op.Object(name.Kind, name.Name)
+		if object.Labels[v1alpha1.LabelNamespace] == snap.Name && test(ref, object) {
 			found = append(found, Object{ref, object.ID})
 		}
 	}
 	for name, network := range snap.Networks {
-		if ref := op.Network(name); network.Labels[v1alpha1.LabelNamespace] == snap.Name && test(ref, snapshot.Object{}) {
+		ref := op.Network(name)
+		if network.Labels[v1alpha1.LabelNamespace] == snap.Name && test(ref, snapshot.Object{}) {
 			found = append(found, Object{ref, network.ID})
 		}
 	}
@@ -66,6 +68,8 @@ func (in Input) unused(kept []*spec.Stack, test func(ref op.Ref, object snapshot
 	}
 	used := in.inUse(kept)
 	found = slices.DeleteFunc(found, func(object Object) bool { return used[object.Ref] })
-	slices.SortFunc(found, func(a, b Object) int { return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(found, func(a, b Object) int {
+		return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Name, b.Name))
+	})
 	return found
 }

@@ -42,7 +42,9 @@ func newImages(e engine.Engine, c clock.PassiveClock, parallelism int) *images {
 }
 
 // resolve answers every reference from a question that was put after notBefore.
-func (x *images) resolve(ctx context.Context, references []string, auth func(string) string, notBefore time.Time) (map[string]record.Answer, error) {
+func (x *images) resolve(
+	ctx context.Context, references []string, auth func(string) string, notBefore time.Time,
+) (map[string]record.Answer, error) {
 	found := make([]record.Answer, len(references))
 	parallel.Each(len(references), x.parallelism, func(i int) {
 		found[i] = x.ask(ctx, question{references[i], auth(references[i])}, notBefore)

@@ -60,7 +60,7 @@ func (l *Loader) lookupNetwork(ctx context.Context, s *snapshot.Stack, name stri
 	case !known && external:
 		err = l.cache.FetchNetwork(ctx, name)
 	}
-	if network, known = l.cache.NetworkByName(name); known {
+	if network, known := l.cache.NetworkByName(name); known {
 		s.Networks[name] = network
 	}
 	return err

@@ -22,7 +22,8 @@ type CompileFunc func(data []byte, labels map[string]string, apiVersion string) 
 func Compile(data []byte, labels map[string]string, apiVersion string) (stack *spec.Stack, err error) {
 	defer func() {
 		if recover() != nil {
-			stack, err = nil, errors.New("the manifest made the Compose loader crash; `stackop validate` may show where")
+			stack, err = nil, errors.New("the manifest made the Compose loader crash; "+
+				"`stackop validate` may show where")
 		}
 	}()
 	document, err := manifest.ParseStack(data, labels)
@@ -37,7 +38,9 @@ type Drafts map[string]plan.Draft
 
 // PlanWith completes in, and calls decide until that needs no more records.
 // known holds the Drafts of the last pass, and is left with those of this one.
-func (l *Loader) PlanWith(ctx context.Context, in *plan.Input, known *Drafts, auth func(string) string, decide func() []record.Request) error {
+func (l *Loader) PlanWith(
+	ctx context.Context, in *plan.Input, known *Drafts, auth func(string) string, decide func() []record.Request,
+) error {
 	snap := in.Snapshot
 	in.Drafts, in.Unbuildable = Drafts{}, map[v1alpha1.RecordKey]string{}
 	var named []*spec.Stack
@@ -46,7 +49,8 @@ func (l *Loader) PlanWith(ctx context.Context, in *plan.Input, known *Drafts, au
 		if err != nil {
 			return err
 		}
-		if in.Drafts[revision.ID] = draft; draft.Stack != nil {
+		in.Drafts[revision.ID] = draft
+		if draft.Stack != nil {
 			named = append(named, draft.Stack)
 		}
 	}

@@ -106,7 +106,8 @@ func decodeRecord(config swarm.Config) decodedRecord {
 func add(s *snapshot.Stack, c *cache.Config) {
 	name := c.Spec.Name
 	if store.Newer(c.Config) {
-		s.Unreadable = append(s.Unreadable, name+" is in format "+c.Spec.Labels[v1alpha1.LabelFormat]+", from a newer stackop")
+		s.Unreadable = append(s.Unreadable, name+" is in format "+c.Spec.Labels[v1alpha1.LabelFormat]+
+			", from a newer stackop")
 	}
 	switch c.Kind {
 	case v1alpha1.KindStack:

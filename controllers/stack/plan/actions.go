@@ -21,7 +21,9 @@ func rejected(reason string) v1alpha1.Verdict {
 }
 
 func (s state) isAnswered(action store.Action) bool {
-	return action.Finished() || slices.ContainsFunc(s.status.Verdicts, func(v v1alpha1.Verdict) bool { return v.ID == action.ID })
+	return action.Finished() || slices.ContainsFunc(s.status.Verdicts, func(v v1alpha1.Verdict) bool {
+		return v.ID == action.ID
+	})
 }
 
 // answer carries out an action. Its effect and its verdict are stored by one
@@ -64,7 +66,8 @@ func (p *planner) carryOut(action store.Action) v1alpha1.Verdict {
 	case revision == nil:
 		return rejected(fmt.Sprintf("there is no revision %d", number))
 	case number != p.status.Revision:
-		return rejected(fmt.Sprintf("revision %d is %s; the newest valid one is %d", number, revision.Phase, p.status.Revision))
+		return rejected(fmt.Sprintf("revision %d is %s; the newest valid one is %d",
+			number, revision.Phase, p.status.Revision))
 	case request.Verb == v1alpha1.VerbRetry:
 		return p.retry(revision, action)
 	case p.status.Rollout == nil:
@@ -88,7 +91,8 @@ func (p *planner) promote(revision *v1alpha1.RevisionStatus, named bool) v1alpha
 		return rejected(fmt.Sprintf("revision %d is %s, and has no canary to promote", revision.Number, revision.Phase))
 	case !named && revision.Phase != v1alpha1.PhaseAwaitingPromotion:
 		return rejected(fmt.Sprintf("revision %d is %s, not AwaitingPromotion; to cut its soak short, run %s",
-			revision.Number, revision.Phase, p.command(v1alpha1.VerbPromote, fmt.Sprintf("--revision %d", revision.Number))))
+			revision.Number, revision.Phase, p.command(v1alpha1.VerbPromote,
+				fmt.Sprintf("--revision %d", revision.Number))))
 	}
 	if unhealthy := p.among(canaries, func(s change.Input) bool { return !s.CanaryIsHealthy() }); len(unhealthy) > 0 {
 		return rejected("the canary of " + text.List(unhealthy) + " is not healthy")
@@ -100,7 +104,8 @@ func (p *planner) promote(revision *v1alpha1.RevisionStatus, named bool) v1alpha
 
 func (p *planner) retry(revision *v1alpha1.RevisionStatus, action store.Action) v1alpha1.Verdict {
 	if revision.Phase != v1alpha1.PhaseFailed {
-		return rejected(fmt.Sprintf("revision %d is %s; only a Failed one can be retried", revision.Number, revision.Phase))
+		return rejected(fmt.Sprintf("revision %d is %s; only a Failed one can be retried",
+			revision.Number, revision.Phase))
 	}
 	// A Record never changes, so an image that the registry has been given since needs a new one.
 	unresolved := func(s spec.Service) bool { return s.Unresolved != "" }

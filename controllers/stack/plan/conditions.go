@@ -33,7 +33,8 @@ func (s state) reconcilingCondition() metav1.Condition {
 	case phase == v1alpha1.PhaseAwaitingPromotion:
 		return condition(kind, false, string(phase), "the rollout waits for a person")
 	case s.status.Rollout != nil:
-		return condition(kind, true, string(phase), fmt.Sprintf("revision %d is being rolled out", s.status.Rollout.Revision))
+		return condition(kind, true, string(phase),
+			fmt.Sprintf("revision %d is being rolled out", s.status.Rollout.Revision))
 	case s.status.Deletion != nil:
 		return condition(kind, true, string(phase), "the stack is being deleted")
 	case len(removing) > 0:
@@ -48,7 +49,8 @@ func (s state) stalledCondition() metav1.Condition {
 	case v1alpha1.PhaseFailed, v1alpha1.PhaseInvalid, v1alpha1.PhaseOrphaned, v1alpha1.PhaseAwaitingPromotion:
 		return condition(v1alpha1.ConditionStalled, true, string(phase), s.status.Message)
 	default:
-		return condition(v1alpha1.ConditionStalled, false, "NoActionNeeded", "no revision has failed or awaits promotion")
+		return condition(v1alpha1.ConditionStalled, false, "NoActionNeeded",
+			"no revision has failed or awaits promotion")
 	}
 }
 

@@ -32,7 +32,8 @@ func (s state) revisionLabels(removed []garbage.Object, writing bool) []Relabel 
 	var relabels []Relabel
 	for _, revision := range slices.Backward(s.status.Revisions) {
 		manifest, found := s.snap.RevisionWithID(revision.ID)
-		if !found || slices.ContainsFunc(removed, func(object garbage.Object) bool { return object.ID == revision.ID }) {
+		isRemoved := slices.ContainsFunc(removed, func(object garbage.Object) bool { return object.ID == revision.ID })
+		if !found || isRemoved {
 			continue
 		}
 		shown := manifest.Status()
@@ -56,7 +57,8 @@ func (s state) actionLabels(stackGone bool) (now, afterGarbage []Relabel) {
 		switch {
 		case !found || action.Finished() || isPendingRollback(verdict):
 		case verdict.Phase == v1alpha1.PhaseDeleting && stackGone:
-			parts := append([]string{"stack " + s.snap.Name + " is deleted; its volumes are kept"}, s.status.Deletion.Notes...)
+			parts := append([]string{"stack " + s.snap.Name + " is deleted; its volumes are kept"},
+				s.status.Deletion.Notes...)
 			labels := action.Labels(s.snap.Name, v1alpha1.PhaseDone, strings.Join(parts, "; "))
 			afterGarbage = append(afterGarbage, relabel(s.in.Outcomes, action.Config, labels)...)
 		default:

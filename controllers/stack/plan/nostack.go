@@ -15,7 +15,8 @@ import (
 
 // exists reports whether there is a stack, and not just an action or some content with its name.
 func exists(snap *snapshot.Stack) bool {
-	return snap.Status != nil || len(snap.Revisions)+len(snap.Records) > 0 || slices.ContainsFunc(snap.Actions, isDeleting)
+	return snap.Status != nil || len(snap.Revisions)+len(snap.Records) > 0 ||
+		slices.ContainsFunc(snap.Actions, isDeleting)
 }
 
 // withoutStack answers the requests that have no stack to go to.

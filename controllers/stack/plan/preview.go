@@ -72,7 +72,8 @@ func (s state) preview(outline outline) Preview {
 		}
 	}
 	slices.SortStableFunc(preview.Changes, func(a, b ServiceChange) int { return cmp.Compare(a.Wave, b.Wave) })
-	preview.Networks, preview.Configs, preview.Secrets = namesToCreate(prerequisite.Missing(s.snap.Stack, target, changed...))
+	missing := prerequisite.Missing(s.snap.Stack, target, changed...)
+	preview.Networks, preview.Configs, preview.Secrets = namesToCreate(missing)
 	return preview
 }
 
@@ -85,7 +86,9 @@ func driftWarning(s change.Input, policy v1alpha1.DriftPolicy) []string {
 }
 
 func previewChange(s change.Input, planned *v1alpha1.Change) ServiceChange {
-	c := ServiceChange{Service: s.Name, Kind: planned.Kind, Wave: planned.Wave, Strategy: planned.Strategy, Reason: planned.Reason}
+	c := ServiceChange{
+		Service: s.Name, Kind: planned.Kind, Wave: planned.Wave, Strategy: planned.Strategy, Reason: planned.Reason,
+	}
 	if planned.Stage == v1alpha1.StageWritten {
 		c.Notes = append(c.Notes, "an earlier revision has written this spec; the rollout only waits for it")
 		return c
@@ -107,7 +110,8 @@ func previewChange(s change.Input, planned *v1alpha1.Change) ServiceChange {
 	}
 	c.Notes = notesOn(c, want)
 	if s.Held {
-		c.Notes = append(c.Notes, "a person holds it, so the rollout waits for "+text.Command(v1alpha1.VerbRelease, s.Swarm.Name))
+		c.Notes = append(c.Notes, "a person holds it, so the rollout waits for "+
+			text.Command(v1alpha1.VerbRelease, s.Swarm.Name))
 	}
 	return c
 }

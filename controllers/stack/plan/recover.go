@@ -50,7 +50,9 @@ func statusFromLabels(snap *snapshot.Stack, held []string, now v1alpha1.Instant)
 		}
 		if isDeleting(action) {
 			status.Deletion, status.Rollout = &v1alpha1.DeletionStatus{Index: action.Index}, nil
-			status.Verdicts = []v1alpha1.Verdict{{ID: action.ID, Phase: v1alpha1.PhaseDeleting, Message: action.Message()}}
+			status.Verdicts = []v1alpha1.Verdict{{
+				ID: action.ID, Phase: v1alpha1.PhaseDeleting, Message: action.Message(),
+			}}
 		}
 	}
 	return status
@@ -155,7 +157,8 @@ func (s state) origin(name string, keys []v1alpha1.RecordKey) (from v1alpha1.Rec
 		// A one-shot is adopted without labels, so only a record shows that it was.
 		proof := key == s.status.Stable || store.RevisionIndex(key) == 0
 		ours = ours || proof
-		if from == "" && (candidate.SpecHash == hash || (hash == "" && proof && len(spec.Drifted(live, candidate)) == 0)) {
+		adopted := hash == "" && proof && len(spec.Drifted(live, candidate)) == 0
+		if from == "" && (candidate.SpecHash == hash || adopted) {
 			from = key
 		}
 	}

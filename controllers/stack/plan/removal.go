@@ -72,7 +72,8 @@ func (p *planner) deleteServices() {
 	}
 	for _, t := range p.snap.Leftovers {
 		if t.Node.State == observed.NodeDown {
-			p.noteLeftBehind("node " + t.Node.Name + " is down, so its tasks could not be seen to exit; they stop when it rejoins")
+			p.noteLeftBehind("node " + t.Node.Name +
+				" is down, so its tasks could not be seen to exit; they stop when it rejoins")
 		}
 	}
 	p.requeue(assess.FastPoll)

@@ -50,7 +50,9 @@ func (p *planner) accept(manifest store.Revision) {
 	marks := &p.status.Marks
 	marks.Revision++
 	marks.FirstIndex = cmp.Or(marks.FirstIndex, manifest.Index)
-	revision := v1alpha1.RevisionStatus{Number: marks.Revision, ID: manifest.ID, Name: manifest.Spec.Name, Index: manifest.Index}
+	revision := v1alpha1.RevisionStatus{
+		Number: marks.Revision, ID: manifest.ID, Name: manifest.Spec.Name, Index: manifest.Index,
+	}
 
 	switch invalid, shown := p.in.Drafts[manifest.ID].Invalid, manifest.Status(); {
 	case shown.Phase == v1alpha1.PhaseInvalid:

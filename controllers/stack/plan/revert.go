@@ -30,7 +30,8 @@ func (p *planner) revert() {
 	revision, failure := p.target(), p.status.Rollout.Failure
 	p.tell(p.names(), change.Revert(p.service(store.FailedService(failure)).FailedInTrial()))
 	if busy := p.where(change.Input.StillReverting); len(busy) > 0 {
-		revision.Phase, revision.Message = v1alpha1.PhaseProgressing, failure+"; undoing the rollout of "+text.List(busy)
+		revision.Phase = v1alpha1.PhaseProgressing
+		revision.Message = failure + "; undoing the rollout of " + text.List(busy)
 		p.requeue(assess.FastPoll)
 		return
 	}
@@ -39,7 +40,8 @@ func (p *planner) revert() {
 }
 
 func (p *planner) markFailed(revision *v1alpha1.RevisionStatus, cause string) {
-	revision.Phase, revision.Cause, revision.Message = v1alpha1.PhaseFailed, cause, p.failureMessage(revision.Record, cause)
+	revision.Phase, revision.Cause = v1alpha1.PhaseFailed, cause
+	revision.Message = p.failureMessage(revision.Record, cause)
 	p.notify(v1alpha1.EventFailed, revision.Message)
 }
 

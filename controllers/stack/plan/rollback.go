@@ -11,7 +11,8 @@ import (
 	"github.com/stackop/stackop/internal/swarm/store"
 )
 
-// isPendingRollback reports whether a verdict is that of a rollback whose revision is yet to be made. It has no phase until then.
+// isPendingRollback reports whether a verdict is that of a rollback whose revision is yet to
+// be made. It has no phase until then.
 func isPendingRollback(v v1alpha1.Verdict) bool { return v.Phase == "" }
 
 // acceptRollback picks the revision to restore. advanceRollback then has it copied.
@@ -27,7 +28,8 @@ func (s state) acceptRollback(number int) v1alpha1.Verdict {
 	case number == 0:
 		return rejected("no earlier revision that reached Ready is kept")
 	case source == nil:
-		return rejected(fmt.Sprintf("there is no revision %d; `stackop history %s` lists those that are kept", number, s.snap.Name))
+		return rejected(fmt.Sprintf("there is no revision %d; `stackop history %s` lists those that are kept",
+			number, s.snap.Name))
 	case !source.WasReady:
 		return rejected(fmt.Sprintf("revision %d never reached Ready", number))
 	case s.record(source.Record) == nil:
@@ -64,6 +66,7 @@ func (p *planner) advanceRollback(queued []store.Revision) (waiting bool) {
 		}
 	}
 	verdict.Phase = v1alpha1.PhaseRejected
-	verdict.Message = fmt.Sprintf("revision %d could not be copied: %s", verdict.Restores, cmp.Or(refusal, "it has been removed"))
+	verdict.Message = fmt.Sprintf("revision %d could not be copied: %s",
+		verdict.Restores, cmp.Or(refusal, "it has been removed"))
 	return false
 }

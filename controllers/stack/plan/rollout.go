@@ -67,7 +67,9 @@ func (p *planner) providePrerequisites(changes []string) bool {
 		return true
 	}
 	r.Lacking = cmp.Or(r.Lacking, p.now)
-	overdue := p.among(changes, func(s change.Input) bool { return p.now.Sub(r.Lacking) > s.Want().Rollout.Deadline.Duration })
+	overdue := p.among(changes, func(s change.Input) bool {
+		return p.now.Sub(r.Lacking) > s.Want().Rollout.Deadline.Duration
+	})
 	if obstacle.Permanent || len(overdue) > 0 {
 		p.fail(obstacle.Reason)
 	} else {
@@ -152,7 +154,8 @@ func (p *planner) conclude(changes []string) {
 
 	p.tell(p.names(), change.Finish)
 	if previous := p.revision(p.status.StableRevision); previous != nil && previous != revision {
-		previous.Phase, previous.Message = v1alpha1.PhaseSuperseded, fmt.Sprintf("replaced by revision %d", revision.Number)
+		previous.Phase = v1alpha1.PhaseSuperseded
+		previous.Message = fmt.Sprintf("replaced by revision %d", revision.Number)
 	}
 	revision.Phase, revision.WasReady, revision.Message = v1alpha1.PhaseReady, true, "no service changed"
 	if len(changes) > 0 {

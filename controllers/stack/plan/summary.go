@@ -64,7 +64,8 @@ func (s state) headline() (v1alpha1.Phase, string) {
 		return v1alpha1.PhaseDegraded, fmt.Sprintf("%s: %s; see `docker service ps --no-trunc %s`",
 			text.List(unhealthy), s.status.Services[first].Unhealthy.Message, spec.FullName(s.snap.Name, first))
 	case len(removing) > 0:
-		return v1alpha1.PhaseReady, fmt.Sprintf("revision %d is in force; pruning %s", target.Number, text.List(removing))
+		return v1alpha1.PhaseReady, fmt.Sprintf("revision %d is in force; pruning %s",
+			target.Number, text.List(removing))
 	default:
 		return v1alpha1.PhaseReady, fmt.Sprintf("revision %d is in force", target.Number)
 	}
@@ -75,14 +76,16 @@ func (s state) allWarnings(ofThisPass []string) []string {
 	var warnings []string
 	if n := len(s.status.Revisions); n > 0 && s.status.Phase != v1alpha1.PhaseInvalid {
 		if newest := s.status.Revisions[n-1]; newest.Phase == v1alpha1.PhaseInvalid {
-			warnings = append(warnings, fmt.Sprintf("revision %d is Invalid, and is ignored: %s", newest.Number, newest.Message))
+			warnings = append(warnings, fmt.Sprintf("revision %d is Invalid, and is ignored: %s",
+				newest.Number, newest.Message))
 		}
 	}
 	warnings = append(warnings, ofThisPass...)
 	if s.status.Holds(v1alpha1.HoldAll) {
 		warnings = append(warnings, "every service is held by a person, until "+s.command(v1alpha1.VerbRelease))
 	} else if len(s.status.Held) > 0 {
-		warnings = append(warnings, text.List(s.status.Held)+": held by a person, until "+s.command(v1alpha1.VerbRelease))
+		warnings = append(warnings, text.List(s.status.Held)+": held by a person, until "+
+			s.command(v1alpha1.VerbRelease))
 	}
 	warnings = append(warnings, s.in.Warnings...)
 	if current := cmp.Or(s.targetRecord(), s.record(s.status.Stable)); current != nil && s.status.Deletion == nil {

@@ -102,7 +102,7 @@ func (s Set) Provide(last op.Outcomes) (create Set, obstacle Obstacle) {
 	for _, network := range s.Networks {
 		outcome := last[op.Network(network.Name)]
 		if outcome.Refused {
-			return create, Obstacle{fmt.Sprintf("network %s could not be created: %s", network.Name, outcome.Error), true}
+			return create, refused(op.Network(network.Name), outcome.Error)
 		}
 		obstacle.Reason = "network " + network.Name + " does not exist yet"
 		if outcome.Error != "" {
@@ -112,7 +112,7 @@ func (s Set) Provide(last op.Outcomes) (create Set, obstacle Obstacle) {
 	}
 	for _, object := range s.Objects {
 		if refusal := last.Refusal(op.Object(object.Kind, object.Name)); refusal != "" {
-			return create, Obstacle{fmt.Sprintf("%s %s could not be created: %s", object.Kind, object.Name, refusal), true}
+			return create, refused(op.Object(object.Kind, object.Name), refusal)
 		}
 		obstacle.Reason = fmt.Sprintf("%s %s does not exist", object.Kind, object.Name)
 		if object.Inline == nil {
@@ -124,6 +124,10 @@ func (s Set) Provide(last op.Outcomes) (create Set, obstacle Obstacle) {
 	return create, obstacle
 }
 
+func refused(ref op.Ref, reason string) Obstacle {
+	return Obstacle{fmt.Sprintf("%s %s could not be created: %s", ref.Type, ref.Name, reason), true}
+}
+
 // NetworkWarnings name the networks that exist with other settings than a record's. Swarm cannot update a network.
 func NetworkWarnings(snap *snapshot.Stack, record *spec.Stack) []string {
 	var warnings []string
@@ -132,7 +136,8 @@ func NetworkWarnings(snap *snapshot.Stack, record *spec.Stack) []string {
 		differs := live.Attachable != options.Attachable || live.Internal != options.Internal ||
 			(options.Driver != "" && live.Driver != options.Driver)
 		if !want.External && live.Driver != "" && differs {
-			warnings = append(warnings, "network "+want.Name+" exists with another driver, attachable or internal setting, "+
+			warnings = append(warnings, "network "+want.Name+
+				" exists with another driver, attachable or internal setting, "+
 				"and Swarm cannot change those; give it a new name")
 		}
 	}

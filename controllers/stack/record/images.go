@@ -132,7 +132,8 @@ func pinImage(request Request, service *spec.Service, snap *snapshot.Stack, answ
 		setImage(service, choice.known.TaskTemplate.ContainerSpec.Image, platforms)
 		service.Unresolved = choice.unresolved
 		if choice.ask {
-			return fmt.Sprintf("%s: %s could not be refreshed, so it stays as it is: %s", service.Name, written, answer.Failure)
+			return fmt.Sprintf("%s: %s could not be refreshed, so it stays as it is: %s",
+				service.Name, written, answer.Failure)
 		}
 	default:
 		setImage(service, withTag(written), nil)

@@ -27,13 +27,16 @@ func Live(snap *snapshot.Stack, names []string, like *spec.Stack) store.Record {
 		if want == nil {
 			want = &spec.Service{Name: name, Spec: spec.Clone(live)}
 			// Nothing says which labels we set, and another tool's must not be taken away.
-			maps.DeleteFunc(want.Spec.Labels, func(key, _ string) bool { return key != v1alpha1.LabelNamespace && key != v1alpha1.LabelImage })
+			maps.DeleteFunc(want.Spec.Labels, func(key, _ string) bool {
+				return key != v1alpha1.LabelNamespace && key != v1alpha1.LabelImage
+			})
 			want.Rollout = want.Rollout.WithDefaults()
 		}
 		stack.Services = append(stack.Services, spec.Adopt(live, want))
 
 		for _, object := range spec.Mounts(live) {
-			if snap.Objects[snapshot.ObjectName{Kind: object.Kind, Name: object.Name}].Labels[v1alpha1.LabelNamespace] == snap.Name {
+			found := snap.Objects[snapshot.ObjectName{Kind: object.Kind, Name: object.Name}]
+			if found.Labels[v1alpha1.LabelNamespace] == snap.Name {
 				object.Stock = object.Name
 			}
 			if !slices.Contains(stack.Objects, object) {

@@ -30,7 +30,8 @@ func keepAdoptedObjects(request Request, stack *spec.Stack, snap *snapshot.Stack
 		case slices.Contains(recorded, object.Content):
 		case object.Kind == spec.Secret && adopting && len(recorded) == 0:
 			stack.Warnings = append(stack.Warnings, fmt.Sprintf(
-				"secret %s cannot be read back, so it is taken on trust that it holds what the manifest gives", object.Stock))
+				"secret %s cannot be read back, "+
+					"so it is taken on trust that it holds what the manifest gives", object.Stock))
 		default:
 			continue
 		}
@@ -43,7 +44,9 @@ func keepAdoptedObjects(request Request, stack *spec.Stack, snap *snapshot.Stack
 
 // mountsStock reports whether a service of the stack mounts the object under its stock name, and whether
 // one of those is new to us. A service that someone has removed counts as it was, because it is created again.
-func mountsStock(request Request, stack *spec.Stack, snap *snapshot.Stack, object spec.Object) (mounted, adopting bool) {
+func mountsStock(
+	request Request, stack *spec.Stack, snap *snapshot.Stack, object spec.Object,
+) (mounted, adopting bool) {
 	mounts := func(s swarm.ServiceSpec) bool {
 		return slices.ContainsFunc(spec.Mounts(s), func(mount spec.Object) bool {
 			return mount.Kind == object.Kind && mount.Name == object.Stock

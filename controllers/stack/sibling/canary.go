@@ -42,7 +42,9 @@ func Canary(id Identity, name string, next, stable swarm.ServiceSpec, canaries i
 
 // IsShared reports whether a sibling is a Shared canary. No other has an alias.
 func IsShared(s swarm.ServiceSpec) bool {
-	return slices.ContainsFunc(spec.Networks(s), func(n swarm.NetworkAttachmentConfig) bool { return len(n.Aliases) > 0 })
+	return slices.ContainsFunc(spec.Networks(s), func(n swarm.NetworkAttachmentConfig) bool {
+		return len(n.Aliases) > 0
+	})
 }
 
 // Expose returns the canary with the proxy labels that e calls for, and whether

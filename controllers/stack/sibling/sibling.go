@@ -115,7 +115,9 @@ func service(id Identity, name string, tasks int, template swarm.TaskSpec) swarm
 		TaskTemplate: template,
 		Mode:         swarm.ServiceMode{Replicated: &swarm.ReplicatedService{Replicas: new(uint64(tasks))}},
 		// Stop relies on this to stop every task at once, with no replacement able to start.
-		UpdateConfig: &swarm.UpdateConfig{Order: swarm.UpdateOrderStopFirst, FailureAction: swarm.UpdateFailureActionContinue},
+		UpdateConfig: &swarm.UpdateConfig{
+			Order: swarm.UpdateOrderStopFirst, FailureAction: swarm.UpdateFailureActionContinue,
+		},
 		// A VIP would stay in DNS while its only task drains.
 		EndpointSpec: &swarm.EndpointSpec{Mode: swarm.ResolutionModeDNSRR},
 	}

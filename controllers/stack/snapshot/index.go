@@ -37,7 +37,8 @@ func NewIndex(s *Stack) *Index {
 			x.Siblings[id.Service] = append(x.Siblings[id.Service], live)
 		}
 		name, hasPrefix := strings.CutPrefix(fullName, spec.FullName(s.Name, ""))
-		if labels := live.Spec.Labels; hasPrefix && labels[v1alpha1.LabelNamespace] == s.Name && labels[v1alpha1.LabelRole] == "" {
+		labels := live.Spec.Labels
+		if hasPrefix && labels[v1alpha1.LabelNamespace] == s.Name && labels[v1alpha1.LabelRole] == "" {
 			x.stable[name] = live
 		}
 	}

@@ -65,9 +65,10 @@ func (s *Stack) StatusVersion() uint64 {
 // version fences a create, so one that was long on its way can land after someone has removed a newer Status.
 func (s *Stack) StatusLandedLate() bool {
 	state := s.State()
-	return state != nil && s.Status.UpdatedAt.Equal(s.Status.CreatedAt) && slices.ContainsFunc(s.Revisions, func(r store.Revision) bool {
-		return r.Version.Index < s.StatusVersion() && r.Status().Number > state.Marks.Revision
-	})
+	return state != nil && s.Status.UpdatedAt.Equal(s.Status.CreatedAt) &&
+		slices.ContainsFunc(s.Revisions, func(r store.Revision) bool {
+			return r.Version.Index < s.StatusVersion() && r.Status().Number > state.Marks.Revision
+		})
 }
 
 // Service finds a live service by its name in the Compose file, or returns nil.

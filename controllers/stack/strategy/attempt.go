@@ -59,7 +59,8 @@ func (a *attempt) name(suffix string) string {
 	return sibling.Name(a.Stack, a.Want.Name, suffix, a.NameTaken)
 }
 
-// start creates the attempt's first sibling once the last attempt has wholly gone, so that there are never two canaries.
+// start creates the attempt's first sibling once the last attempt has wholly gone, so that
+// there are never two canaries.
 func (a *attempt) start(first swarm.ServiceSpec) assess.Assessment {
 	if refusal := a.Refusal(first.Name); refusal != "" {
 		return assess.Fail("the engine refused " + first.Name + ": " + refusal)
@@ -72,7 +73,8 @@ func (a *attempt) start(first swarm.ServiceSpec) assess.Assessment {
 	return a.waitUntilDeadline("starting " + first.Name)
 }
 
-// waitUntilDeadline fails the trial with no retry once the deadline is over: another attempt would only wait as long again.
+// waitUntilDeadline fails the trial with no retry once the deadline is over: another attempt
+// would only wait as long again.
 func (a *attempt) waitUntilDeadline(what string) assess.Assessment {
 	if a.trial.Waiting == 0 {
 		a.trial.Waiting = a.Now

@@ -34,7 +34,8 @@ func (canary) Notes(want *spec.Service) []string {
 		notes = append(notes, "the canary takes no requests, but reaches the real databases and queues; "+
 			"for a worker that must run alone, set rollout.strategy: Rolling")
 	case endpoint != nil && len(endpoint.Ports) > 0:
-		notes = append(notes, "traffic to its published ports never reaches the canary: Swarm gives a port to one service only")
+		notes = append(notes, "traffic to its published ports never reaches the canary: "+
+			"Swarm gives a port to one service only")
 	case !traffic.Routed(want.Spec):
 		notes = append(notes, "the canary shares the service's aliases, so other services' requests reach it")
 	}
@@ -86,7 +87,8 @@ func (a *attempt) tryCanary() assess.Assessment {
 		return a.restart("the canary was removed")
 	case live == nil:
 		id := a.identity(v1alpha1.RoleCanary, t.ID)
-		return a.start(sibling.Canary(id, a.name("canary"), a.Next, a.Stable.Spec, *a.Want.Rollout.Canaries, a.exposure(false)))
+		return a.start(sibling.Canary(id, a.name("canary"), a.Next, a.Stable.Spec,
+			*a.Want.Rollout.Canaries, a.exposure(false)))
 	}
 
 	if why := whyInterrupted(live); why != "" {
@@ -114,7 +116,8 @@ func (a *attempt) tryCanary() assess.Assessment {
 	a.expose(live, checks.httpPassing)
 	assessment := a.soak(checks)
 	// A node that has not called in since a leader change may have died with the canary on it.
-	if assessment.Passed() && running.Any(func(task observed.Task) bool { return task.Node.State == observed.NodeUnsure }) {
+	unsure := running.Any(func(task observed.Task) bool { return task.Node.State == observed.NodeUnsure })
+	if assessment.Passed() && unsure {
 		return assess.Wait(assess.FastPoll, "waiting for the canary's node to report")
 	}
 	return assessment

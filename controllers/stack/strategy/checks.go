@@ -123,7 +123,8 @@ func (a *attempt) readCheck(check v1alpha1.Check, checker *observed.Service) v1a
 	status := v1alpha1.CheckStatus{Name: sibling.CheckName(check), State: v1alpha1.ResultPending}
 	isJob, exited := check.Job != nil, checker.Tasks.Where(observed.Task.Exited)
 	switch {
-	case isJob && checker.Tasks.Any(observed.Task.Complete), !isJob && len(exited) == 0 && checker.Tasks.Any(observed.Task.Up):
+	case isJob && checker.Tasks.Any(observed.Task.Complete),
+		!isJob && len(exited) == 0 && checker.Tasks.Any(observed.Task.Up):
 		status.State = v1alpha1.ResultPassed
 	case len(checker.Tasks) == 0:
 	case len(exited) == 0:

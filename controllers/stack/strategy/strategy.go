@@ -13,7 +13,8 @@ import (
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
-// Strategy is one way of replacing a service's tasks. It keeps nothing but the Trial, which it takes and returns by value.
+// Strategy is one way of replacing a service's tasks. It keeps nothing but the Trial, which
+// it takes and returns by value.
 type Strategy interface {
 	// UsesCanary reports whether the trial runs the new version as a sibling. People can
 	// then promote it, and it is kept with its tasks stopped if the rollout fails.
@@ -24,7 +25,8 @@ type Strategy interface {
 	Notes(want *spec.Service) []string
 	// NeedsTrial reports whether there is anything to prove before the stable service is written to.
 	NeedsTrial(Candidate) bool
-	// Try takes the trial one step further. It is asked again until promotion, so a trial that has passed can still fail.
+	// Try takes the trial one step further. It is asked again until promotion, so a trial that
+	// has passed can still fail.
 	Try(v1alpha1.Trial, Candidate) Finding
 	// PreparePromotion is asked once every trial of the wave has passed, until it passes too.
 	PreparePromotion(v1alpha1.Trial, Candidate) Finding
@@ -46,7 +48,7 @@ func Named(name v1alpha1.Strategy) Strategy {
 // Choose picks the strategy for replacing live's tasks with next's, and says why.
 func Choose(want *spec.Service, live, next swarm.ServiceSpec) (v1alpha1.Strategy, string) {
 	if asked := want.Rollout.Strategy; asked != v1alpha1.StrategyAuto {
-		return asked, "the manifest asks for it"
+		return asked, "rollout.strategy is " + string(asked)
 	}
 	if why := whyMustRunAlone(want, live); why != "" {
 		return v1alpha1.StrategyRolling, why

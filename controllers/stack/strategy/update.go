@@ -89,7 +89,8 @@ func forOneShot(given *swarm.UpdateConfig) *swarm.UpdateConfig {
 }
 
 func order(want *spec.Service, live *observed.Service, next swarm.ServiceSpec) string {
-	if whyMustRunAlone(want, live.Spec) != "" || spec.HasHostPorts(next) || spec.HasHostPorts(live.Spec) || !hasRoom(live, next) {
+	if whyMustRunAlone(want, live.Spec) != "" || spec.HasHostPorts(next) || spec.HasHostPorts(live.Spec) ||
+		!hasRoom(live, next) {
 		return swarm.UpdateOrderStopFirst
 	}
 	return swarm.UpdateOrderStartFirst

@@ -114,7 +114,8 @@ func (t traefikLabels) checkSharing() error {
 		routers, services := "traefik."+protocol+".routers.", "traefik."+protocol+".services."
 		for _, router := range t.names(routers) {
 			if t.get(routers+router+".service") == "" && len(t.names(services)) == 0 {
-				return fmt.Errorf("the Traefik router %s has no explicit service, so a second copy would drop its route; "+
+				return fmt.Errorf("the Traefik router %s has no explicit service, "+
+					"so a second copy would drop its route; "+
 					"first deploy the label %s%s.loadbalancer.server.port=PORT", router, services, router)
 			}
 			if protocol == "http" && t.get(routers+router+".rule") == "" {
@@ -129,7 +130,8 @@ func (t traefikLabels) checkSharing() error {
 func (t traefikLabels) checkShare(s Share) error {
 	services := t.balancers()
 	if !t.enabled() || len(services) == 0 {
-		return errors.New("weighted steps need Traefik, and the running service has no Traefik service in deploy.labels; " +
+		return errors.New("weighted steps need Traefik, " +
+			"and the running service has no Traefik service in deploy.labels; " +
 			"first deploy the label traefik.http.services.NAME.loadbalancer.server.port=PORT, or remove the steps")
 	}
 	for _, service := range services {
@@ -140,7 +142,8 @@ func (t traefikLabels) checkShare(s Share) error {
 			for needed <= stableWeight {
 				needed *= 10
 			}
-			return fmt.Errorf("a step of %d%% is too small or too fine for a stable weight of %d; first deploy the label %s=%d",
+			return fmt.Errorf("a step of %d%% is too small or too fine for a stable weight of %d; "+
+				"first deploy the label %s=%d",
 				s.Percent, stableWeight, weightKey(service), needed)
 		}
 	}
@@ -172,7 +175,9 @@ func (t traefikLabels) weight(service string) int {
 // TCP and UDP servers have no weight, so it stays out of those.
 func (t traefikLabels) weighted(s Share) traefikLabels {
 	labels := maps.Clone(t)
-	maps.DeleteFunc(labels, func(key, _ string) bool { return under(key, "traefik.tcp.") || under(key, "traefik.udp.") })
+	maps.DeleteFunc(labels, func(key, _ string) bool {
+		return under(key, "traefik.tcp.") || under(key, "traefik.udp.")
+	})
 	for _, service := range t.balancers() {
 		maps.DeleteFunc(labels, func(key, _ string) bool { return strings.EqualFold(key, weightKey(service)) })
 		labels[weightKey(service)] = strconv.Itoa(max(s.canaryWeight(t.weight(service)), 1))

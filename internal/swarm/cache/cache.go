@@ -88,7 +88,8 @@ func (c *Cache) Sync(ctx context.Context) ([]Group, error) {
 
 // findMounted costs a list of all services, so it is done only when there is a new request to check.
 func (c *Cache) findMounted(ctx context.Context, listed map[string]*Config) (map[string]bool, error) {
-	if !slices.ContainsFunc(slices.Collect(maps.Values(listed)), func(config *Config) bool { return config.Unanswered }) {
+	unanswered := func(config *Config) bool { return config.Unanswered }
+	if !slices.ContainsFunc(slices.Collect(maps.Values(listed)), unanswered) {
 		return nil, nil
 	}
 	services, err := c.engine.Services(ctx, engine.Filter{})

@@ -87,7 +87,8 @@ func (s *Service) failedForGood(tries Tasks) bool {
 		return tries.Any(Task.Failed) || (!spec.IsJob(s.Spec) && len(tries.Where(Task.Ended)) == len(tries))
 	}
 	most := uint64(MaxTries)
-	if policy := s.Spec.TaskTemplate.RestartPolicy; policy != nil && policy.MaxAttempts != nil && *policy.MaxAttempts > 0 {
+	policy := s.Spec.TaskTemplate.RestartPolicy
+	if policy != nil && policy.MaxAttempts != nil && *policy.MaxAttempts > 0 {
 		most = *policy.MaxAttempts + 1
 	}
 	return uint64(len(tries.Where(Task.Failed))) >= most

@@ -57,7 +57,8 @@ func (t Task) Alive() bool {
 // Ended reports whether the task has stopped for any reason, or will never start.
 func (t Task) Ended() bool {
 	state := t.Status.State
-	return t.Exited() || state == swarm.TaskStateShutdown || state == swarm.TaskStateOrphaned || state == swarm.TaskStateRemove
+	return t.Exited() || state == swarm.TaskStateShutdown || state == swarm.TaskStateOrphaned ||
+		state == swarm.TaskStateRemove
 }
 
 // Exited reports whether the task ended by itself. One that Swarm stops ends as shutdown.

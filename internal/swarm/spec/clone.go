@@ -78,7 +78,9 @@ func detachNetwork(n *swarm.NetworkAttachmentConfig) {
 
 func detachContainer(c *swarm.ContainerSpec) {
 	c.Labels, c.Sysctls = maps.Clone(c.Labels), maps.Clone(c.Sysctls)
-	for _, list := range []*[]string{&c.Command, &c.Args, &c.Env, &c.Groups, &c.Hosts, &c.CapabilityAdd, &c.CapabilityDrop} {
+	for _, list := range []*[]string{
+		&c.Command, &c.Args, &c.Env, &c.Groups, &c.Hosts, &c.CapabilityAdd, &c.CapabilityDrop,
+	} {
 		detachEach(list)
 	}
 	detach(&c.Privileges, func(p *swarm.Privileges) {

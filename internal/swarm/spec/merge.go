@@ -39,8 +39,10 @@ func Merge(live swarm.ServiceSpec, base, want *Service) swarm.ServiceSpec {
 	}
 	// One digest in a new repository is no reason to restart. Where tasks restart
 	// anyway they move to it, since the old one may be on its way out.
-	if from, to := theContainer.read(&next).Image, theContainer.read(&source).Image; repository(from) != repository(to) &&
-		imageText(from) == imageText(to) && !want.ignores(fieldImage) && !SameTask(live.TaskTemplate, next.TaskTemplate) {
+	from, to := theContainer.read(&next).Image, theContainer.read(&source).Image
+	if repository(from) != repository(to) &&
+		imageText(from) == imageText(to) && !want.ignores(fieldImage) &&
+		!SameTask(live.TaskTemplate, next.TaskTemplate) {
 		theContainer.write(&next).Image = to
 		followImage(&next, &source)
 	}

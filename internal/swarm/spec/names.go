@@ -40,12 +40,14 @@ func Bind(s swarm.ServiceSpec, ids IDs) (swarm.ServiceSpec, error) {
 	s = Named(Clone(s), func(name string) string { return ids.Networks[name] })
 	c := theContainer.read(&s)
 	for _, ref := range c.Configs {
-		if ref.ConfigID = cmp.Or(ref.ConfigID, ids.Configs[ref.ConfigName]); ref.ConfigID == "" {
+		ref.ConfigID = cmp.Or(ref.ConfigID, ids.Configs[ref.ConfigName])
+		if ref.ConfigID == "" {
 			return swarm.ServiceSpec{}, fmt.Errorf("config %s does not exist", ref.ConfigName)
 		}
 	}
 	for _, ref := range c.Secrets {
-		if ref.SecretID = cmp.Or(ref.SecretID, ids.Secrets[ref.SecretName]); ref.SecretID == "" {
+		ref.SecretID = cmp.Or(ref.SecretID, ids.Secrets[ref.SecretName])
+		if ref.SecretID == "" {
 			return swarm.ServiceSpec{}, fmt.Errorf("secret %s does not exist", ref.SecretName)
 		}
 	}
@@ -65,7 +67,9 @@ func Mounts(s swarm.ServiceSpec) []Object {
 	for _, ref := range c.Secrets {
 		objects = append(objects, Object{Kind: Secret, Name: ref.SecretName})
 	}
-	slices.SortFunc(objects, func(a, b Object) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(objects, func(a, b Object) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+	})
 	return slices.Compact(objects)
 }
 
@@ -90,8 +94,12 @@ func RenameObject(s swarm.ServiceSpec, kind ObjectKind, from, to string) swarm.S
 		}
 	}
 	// `docker stack deploy` sorts them. Doing likewise lets it take a service back with no restart.
-	slices.SortStableFunc(c.Configs, func(a, b *swarm.ConfigReference) int { return cmp.Compare(a.ConfigName, b.ConfigName) })
-	slices.SortStableFunc(c.Secrets, func(a, b *swarm.SecretReference) int { return cmp.Compare(a.SecretName, b.SecretName) })
+	slices.SortStableFunc(c.Configs, func(a, b *swarm.ConfigReference) int {
+		return cmp.Compare(a.ConfigName, b.ConfigName)
+	})
+	slices.SortStableFunc(c.Secrets, func(a, b *swarm.SecretReference) int {
+		return cmp.Compare(a.SecretName, b.SecretName)
+	})
 	return s
 }
 

@@ -70,7 +70,8 @@ func sameHealthcheck(a, b *container.HealthConfig) bool {
 }
 
 func sameDNS(a, b *swarm.DNSConfig) bool {
-	return slices.Equal(a.Nameservers, b.Nameservers) && slices.Equal(a.Search, b.Search) && slices.Equal(a.Options, b.Options)
+	return slices.Equal(a.Nameservers, b.Nameservers) && slices.Equal(a.Search, b.Search) &&
+		slices.Equal(a.Options, b.Options)
 }
 
 func sameMount(a, b mount.Mount) bool {
@@ -83,7 +84,8 @@ func sameMount(a, b mount.Mount) bool {
 				})
 		}) &&
 		both(a.TmpfsOptions, b.TmpfsOptions, func(a, b *mount.TmpfsOptions) bool {
-			return a.SizeBytes == b.SizeBytes && a.Mode == b.Mode && slices.EqualFunc(a.Options, b.Options, slices.Equal)
+			return a.SizeBytes == b.SizeBytes && a.Mode == b.Mode &&
+				slices.EqualFunc(a.Options, b.Options, slices.Equal)
 		})
 }
 
@@ -92,14 +94,16 @@ func sameSecret(a, b *swarm.SecretReference) bool {
 }
 
 func sameConfig(a, b *swarm.ConfigReference) bool {
-	return a.ConfigID == b.ConfigID && a.ConfigName == b.ConfigName && same(a.File, b.File) && same(a.Runtime, b.Runtime)
+	return a.ConfigID == b.ConfigID && a.ConfigName == b.ConfigName && same(a.File, b.File) &&
+		same(a.Runtime, b.Runtime)
 }
 
 func sameResources(a, b *swarm.ResourceRequirements) bool {
 	return same(a.Limits, b.Limits) && both(a.Reservations, b.Reservations, func(a, b *swarm.Resources) bool {
 		return a.NanoCPUs == b.NanoCPUs && a.MemoryBytes == b.MemoryBytes &&
 			slices.EqualFunc(a.GenericResources, b.GenericResources, func(a, b swarm.GenericResource) bool {
-				return same(a.NamedResourceSpec, b.NamedResourceSpec) && same(a.DiscreteResourceSpec, b.DiscreteResourceSpec)
+				return same(a.NamedResourceSpec, b.NamedResourceSpec) &&
+					same(a.DiscreteResourceSpec, b.DiscreteResourceSpec)
 			})
 	})
 }

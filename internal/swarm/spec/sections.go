@@ -15,14 +15,18 @@ var (
 		read:  func(s *serviceSpec) *serviceSpec { return s },
 		write: func(s *serviceSpec) *serviceSpec { return s },
 	}
-	theContainer    = inside(theService, func(s *serviceSpec) **containerSpec { return &s.TaskTemplate.ContainerSpec })
-	theDNS          = inside(theContainer, func(c *containerSpec) **swarm.DNSConfig { return &c.DNSConfig })
-	thePrivileges   = inside(theContainer, func(c *containerSpec) **swarm.Privileges { return &c.Privileges })
-	theEndpoint     = inside(theService, func(s *serviceSpec) **swarm.EndpointSpec { return &s.EndpointSpec })
-	thePlacement    = inside(theService, func(s *serviceSpec) **swarm.Placement { return &s.TaskTemplate.Placement })
-	theResources    = inside(theService, func(s *serviceSpec) **swarm.ResourceRequirements { return &s.TaskTemplate.Resources })
+	theContainer  = inside(theService, func(s *serviceSpec) **containerSpec { return &s.TaskTemplate.ContainerSpec })
+	theDNS        = inside(theContainer, func(c *containerSpec) **swarm.DNSConfig { return &c.DNSConfig })
+	thePrivileges = inside(theContainer, func(c *containerSpec) **swarm.Privileges { return &c.Privileges })
+	theEndpoint   = inside(theService, func(s *serviceSpec) **swarm.EndpointSpec { return &s.EndpointSpec })
+	thePlacement  = inside(theService, func(s *serviceSpec) **swarm.Placement { return &s.TaskTemplate.Placement })
+	theResources  = inside(theService, func(s *serviceSpec) **swarm.ResourceRequirements {
+		return &s.TaskTemplate.Resources
+	})
 	theLimits       = inside(theResources, func(r *swarm.ResourceRequirements) **swarm.Limit { return &r.Limits })
-	theReservations = inside(theResources, func(r *swarm.ResourceRequirements) **swarm.Resources { return &r.Reservations })
+	theReservations = inside(theResources, func(r *swarm.ResourceRequirements) **swarm.Resources {
+		return &r.Reservations
+	})
 )
 
 func inside[P, T any](parent section[P], at func(*P) **T) section[T] {

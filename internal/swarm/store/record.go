@@ -81,7 +81,8 @@ func (r Record) Config() (swarm.ConfigSpec, error) {
 	}
 	if len(data) > manifest.MaxConfigBytes || plain > maxRecord {
 		return swarm.ConfigSpec{}, fmt.Errorf(
-			"the stack's resolved specs take %d bytes (%d compressed), and a Record holds %d (%d compressed); split the stack",
+			"the stack's resolved specs take %d bytes (%d compressed), and a Record holds %d (%d compressed); "+
+				"split the stack",
 			plain, len(data), maxRecord, manifest.MaxConfigBytes)
 	}
 	labels := Stamp(nil, v1alpha1.KindRecord, r.Stack.Name)
