@@ -139,6 +139,7 @@ func TestAdvance(t *testing.T) {
 
 		{"what was not reached is left alone", nil, func(b *bench) { b.inTrial(); b.failing() }, Revert(false), "Idle"},
 		{"a committed write is completed first", nil, func(b *bench) { b.committed(); b.failing() }, Revert(false), "Committed"},
+		{"and its healthy canary is not stopped meanwhile", nil, func(b *bench) { b.committed(); b.failing() }, RetireSiblings, "Committed"},
 		{"an update is put back", nil, func(b *bench) { b.done(); b.failing() }, Revert(false), "PuttingBack"},
 		{"until the old tasks are up", nil, func(b *bench) {
 			b.done()

@@ -29,12 +29,12 @@ func (m *machine) retire(live *observed.Service) {
 	serving := isCanary && !m.Deleting && live.Health().Up > 0
 
 	switch {
+	case current && (m.Is(InTrial) || (isCanary && m.Started())):
+		// It is still needed, or has yet to be told that the rollout has failed.
 	case current && isCanary && failed:
 		if stopped, changed := sibling.Stop(live.Spec); changed {
 			m.updateCanary(live, stopped)
 		}
-	case current && !failed && (m.Is(InTrial) || (isCanary && m.Started())):
-		// It is still needed.
 	case serving && traffic.Joined(live.Spec):
 		m.updateCanary(live, sibling.Unexpose(live.Spec))
 	case serving && m.proxyWait() > 0:
