@@ -18,7 +18,7 @@ const (
 	keptSuperseded = "a superseded revision updated it well"
 )
 
-// Revert takes a service of a failed rollout one step towards where it should be left.
+// Revert takes a service of a failed rollout one move towards where it should be left.
 // failedInTrial says that the rollout failed because some change did not pass its trial.
 func Revert(failedInTrial bool) Event {
 	return Event{"Revert", func(m *machine) {

@@ -13,7 +13,7 @@ import (
 	"github.com/stackop/stackop/internal/text"
 )
 
-// Try takes a change's trial one step further. Output.Passed says that it has passed, or needs none.
+// Try takes a change's trial further. Output.Passed says that it has passed, or needs none.
 var Try = Event{"Try", func(m *machine) {
 	switch {
 	case m.Held:

@@ -25,7 +25,7 @@ type Strategy interface {
 	Notes(want *spec.Service) []string
 	// NeedsTrial reports whether there is anything to prove before the stable service is written to.
 	NeedsTrial(Candidate) bool
-	// Try takes the trial one step further. It is asked again until promotion, so a trial that
+	// Try takes the trial further. It is asked again until promotion, so a trial that
 	// has passed can still fail.
 	Try(v1alpha1.Trial, Candidate) Finding
 	// PreparePromotion is asked once every trial of the wave has passed, until it passes too.

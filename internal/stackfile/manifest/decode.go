@@ -147,11 +147,11 @@ func locate(root *tree.Node, errs field.ErrorList) error {
 		return nil
 	}
 	path := errs[0].Field
-	steps := strings.FieldsFunc(path, func(r rune) bool { return r == '.' || r == '[' || r == ']' })
+	keys := strings.FieldsFunc(path, func(r rune) bool { return r == '.' || r == '[' || r == ']' })
 	if prefix := root.Path(); prefix != "" {
 		path = prefix + "." + path
 	}
-	return &Error{Position: root.Nearest(steps...).Position, Field: path, Cause: describe(errs[0])}
+	return &Error{Position: root.Nearest(keys...).Position, Field: path, Cause: describe(errs[0])}
 }
 
 func describe(err *field.Error) string {

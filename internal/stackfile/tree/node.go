@@ -106,10 +106,10 @@ func (n *Node) Get(keys ...string) *Node {
 }
 
 // Nearest follows keys and list indexes as far as they lead.
-func (n *Node) Nearest(steps ...string) *Node {
-	for _, step := range steps {
-		next := n.Get(step)
-		if i, err := strconv.Atoi(step); err == nil && n.Is(List) && i >= 0 && i < len(n.children) {
+func (n *Node) Nearest(path ...string) *Node {
+	for _, key := range path {
+		next := n.Get(key)
+		if i, err := strconv.Atoi(key); err == nil && n.Is(List) && i >= 0 && i < len(n.children) {
 			next = n.children[i]
 		}
 		if next == nil {

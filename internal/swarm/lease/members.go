@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// longestStep is the most time between two looks that counts against a peer.
+	// longestGap is the most time between two looks that counts against a peer.
 	// After a longer gap it may be we who were frozen.
-	longestStep = BeatInterval
+	longestGap = BeatInterval
 	// beatOverdue is the age at which our own last beat stops vouching for the swarm.
 	beatOverdue = BeatInterval + 2*time.Second
 )
@@ -117,9 +117,9 @@ func (m *Members) timed(replicas []Replica, began time.Time, writing bool) []pee
 			continue
 		}
 		known := m.peers[i]
-		if step := began.Sub(known.counted); step > 0 {
-			if writing && step <= longestStep {
-				known.still += step
+		if gap := began.Sub(known.counted); gap > 0 {
+			if writing && gap <= longestGap {
+				known.still += gap
 			}
 			known.counted = began
 		}
