@@ -12,7 +12,7 @@ import (
 )
 
 // deployByHand does what `docker stack deploy` would, before any controller has started.
-func (w *world) deployByHand(d *draft) {
+func (w *world) deployByHand(d *stackFile) {
 	ctx := context.Background()
 	w.logf("user", "runs docker stack deploy: %s", d)
 	w.push(d)

@@ -9,12 +9,12 @@ import (
 
 var errStreamLost = engine.NewError(engine.ErrUnknownOutcome, "the event stream ended")
 
-// hear queues an event for the process's stream. It runs inside the model.
-func (p *process) hear(event engine.Event) {
+// receive queues an event for the process's stream. It runs inside the model.
+func (p *process) receive(event engine.Event) {
 	isBeat := isHeartbeat(event.Name) && event.Action == engine.Updated
-	if !isBeat && p.world.strikes(lostEvents, 1) {
+	if !isBeat && p.world.injects(lostEvents, 1) {
 		p.world.logf(p.id, "misses the event %s %s %s", event.Action, event.Type, event.Name)
-		p.world.missed = true
+		p.world.eventLost = true
 		return
 	}
 	p.events = append(p.events, event)
@@ -27,24 +27,24 @@ func (p *process) resync() {
 	p.streamNews.Notify()
 }
 
-func (l line) Events(ctx context.Context, opened func(), handle func(engine.Event)) error {
-	l.streamLost = false
+func (c connection) Events(ctx context.Context, opened func(), handle func(engine.Event)) error {
+	c.streamLost = false
 	// A manager that is cut off has yet to send what it has missed, even to a new stream.
-	if l.past == nil {
-		l.events = nil
+	if c.staleSwarm == nil {
+		c.events = nil
 	}
 	opened()
-	for ctx.Err() == nil && !l.streamLost {
+	for ctx.Err() == nil && !c.streamLost {
 		switch {
-		case l.past != nil:
-			l.wait(l.healsAt - l.world.now + time.Millisecond) // The stream is open, and silent.
-		case len(l.events) > 0:
-			event := l.events[0]
-			l.events = l.events[1:]
-			l.wait(l.latency())
+		case c.staleSwarm != nil:
+			c.wait(c.staleUntil - c.world.now + time.Millisecond) // The stream is open, and silent.
+		case len(c.events) > 0:
+			event := c.events[0]
+			c.events = c.events[1:]
+			c.wait(c.latency())
 			handle(event)
 		default:
-			l.streamNews.Wait(ctx)
+			c.streamNews.Wait(ctx)
 		}
 	}
 	return errStreamLost

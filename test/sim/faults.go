@@ -36,20 +36,20 @@ var allFaults = []fault{
 	sigterm, lostNode, killedTask, newLeader, registryDown, lostObject,
 }
 
-// mostOfAKind leaves the controllers room to get somewhere.
-const mostOfAKind = 4
+// maxFaultsOfAKind leaves the controllers room to get somewhere.
+const maxFaultsOfAKind = 4
 
-// strikes decides whether a fault happens at this call.
-func (w *world) strikes(f fault, percent float64) bool {
-	if !w.faults[f] || !w.calls.percent(percent) || w.report.Faults[string(f)] >= mostOfAKind {
+// injects decides whether a fault happens at this call.
+func (w *world) injects(f fault, percent float64) bool {
+	if !w.faults[f] || !w.callRandom.percent(percent) || w.report.Faults[string(f)] >= maxFaultsOfAKind {
 		return false
 	}
 	w.report.Faults[string(f)]++
 	return true
 }
 
-// oddsOf favours the writes that can do harm.
-func oddsOf(w *write) float64 {
+// faultPercent is the chance of a fault at a write. It favours the writes that can do harm.
+func faultPercent(w *write) float64 {
 	switch {
 	case isHeartbeat(w.name):
 		return 0.5
@@ -64,19 +64,19 @@ func oddsOf(w *write) float64 {
 
 func isHeartbeat(name string) bool { return strings.HasPrefix(name, v1alpha1.ControllerNamePrefix) }
 
-// mishap is a fault that does not wait for a call. One is tried every few seconds.
-func (w *world) mishap() {
-	if w.calm {
+// injectPeriodically tries one of the faults that do not wait for a call, every few seconds.
+func (w *world) injectPeriodically() {
+	if w.faultsStopped {
 		return
 	}
-	w.after(w.mishaps.between(0, 4*time.Second), w.mishap)
-	f := pick(w.mishaps, allFaults...)
-	if w.faults[f] && len(w.processes) > 0 && w.befall(f, pick(w.mishaps, w.processes...)) {
+	w.after(w.faultRandom.between(0, 4*time.Second), w.injectPeriodically)
+	f := pick(w.faultRandom, allFaults...)
+	if w.faults[f] && len(w.processes) > 0 && w.inject(f, pick(w.faultRandom, w.processes...)) {
 		w.report.Faults[string(f)]++
 	}
 }
 
-func (w *world) befall(f fault, p *process) (happened bool) {
+func (w *world) inject(f fault, p *process) (happened bool) {
 	switch f {
 	case staleReads:
 		p.cutOff()
@@ -98,9 +98,9 @@ func (w *world) befall(f fault, p *process) (happened bool) {
 		w.logf("swarm", "loses its registry")
 		w.judge.disturbed()
 		w.swarm.SetRegistryDown(true)
-		w.later(w.mishaps.between(time.Second, 20*time.Second), func() { w.swarm.SetRegistryDown(false) })
+		w.afterPending(w.faultRandom.between(time.Second, 20*time.Second), func() { w.swarm.SetRegistryDown(false) })
 	case lostObject:
-		return w.users.removeOne(w.mishaps, pick(w.mishaps, v1alpha1.KindStatus, v1alpha1.KindLeases, v1alpha1.KindRecord))
+		return w.users.removeOne(w.faultRandom, pick(w.faultRandom, v1alpha1.KindStatus, v1alpha1.KindLeases, v1alpha1.KindRecord))
 	default:
 		return false
 	}
@@ -111,9 +111,9 @@ func (w *world) loseNode() bool {
 	if w.lostNode != "" {
 		return false
 	}
-	node := pick(w.mishaps, w.nodes...)
+	node := pick(w.faultRandom, w.nodes...)
 	w.lostNode = node.ID
-	if w.mishaps.percent(50) {
+	if w.faultRandom.percent(50) {
 		w.logf("swarm", "drains %s", node.Description.Hostname)
 		w.swarm.SetAvailability(node.ID, swarm.NodeAvailabilityDrain)
 	} else {
@@ -121,7 +121,7 @@ func (w *world) loseNode() bool {
 		w.swarm.KillNode(node.ID)
 	}
 	w.judge.disturbed()
-	w.later(w.mishaps.between(5*time.Second, 40*time.Second), func() {
+	w.afterPending(w.faultRandom.between(5*time.Second, 40*time.Second), func() {
 		w.logf("swarm", "has %s back", node.Description.Hostname)
 		w.lostNode = ""
 		w.swarm.StartNode(node.ID)
@@ -132,11 +132,11 @@ func (w *world) loseNode() bool {
 }
 
 func (w *world) killTask() bool {
-	tasks := w.judge.tasksWhere((*life).active)
+	tasks := w.judge.tasksWhere((*task).active)
 	if len(tasks) == 0 {
 		return false
 	}
-	victim := pick(w.mishaps, tasks...)
+	victim := pick(w.faultRandom, tasks...)
 	w.logf("swarm", "kills a task of %s", w.names[victim.ServiceID])
 	w.judge.disturbed()
 	w.swarm.KillTask(victim.ID)

@@ -26,8 +26,8 @@ type judge struct {
 	// status is the last one stored, or nil once it is gone.
 	status *v1alpha1.StackStatus
 
-	lives []*life
-	byID  map[string]*life
+	tasks []*task
+	byID  map[string]*task
 	// written holds every release that a stable service has had, and revertible those since the stack was last Ready.
 	written    map[release]int
 	revertible map[release]bool
@@ -48,7 +48,7 @@ type judge struct {
 }
 
 type revision struct {
-	*draft
+	*stackFile
 	id       string
 	index    uint64
 	rollback bool
@@ -64,8 +64,8 @@ type action struct {
 	answered time.Duration
 }
 
-// life is a task, as it is now or last was.
-type life struct {
+// task is a task as it is now, or as it was when Swarm forgot it.
+type task struct {
 	swarm.Task
 	release release
 	canary  bool
@@ -73,16 +73,16 @@ type life struct {
 	up, down time.Time
 }
 
-func (l *life) ended() bool {
-	return slices.Contains([]swarm.TaskState{swarm.TaskStateComplete, swarm.TaskStateFailed, swarm.TaskStateRejected, swarm.TaskStateShutdown}, l.Status.State)
+func (t *task) ended() bool {
+	return slices.Contains([]swarm.TaskState{swarm.TaskStateComplete, swarm.TaskStateFailed, swarm.TaskStateRejected, swarm.TaskStateShutdown}, t.Status.State)
 }
 
 // active is true while the task has a container that has not exited.
-func (l *life) active() bool { return l.Status.ContainerStatus != nil && !l.ended() }
+func (t *task) active() bool { return t.Status.ContainerStatus != nil && !t.ended() }
 
 func newJudge(w *world) *judge {
 	return &judge{
-		world: w, byID: map[string]*life{}, written: map[release]int{}, revertible: map[release]bool{},
+		world: w, byID: map[string]*task{}, written: map[release]int{}, revertible: map[release]bool{},
 		unfenced: map[string]bool{}, unadopted: map[string]bool{},
 		claims: map[*process]lease.Table{}, hasLost: map[v1alpha1.Kind]bool{},
 	}
@@ -108,9 +108,9 @@ func (j *judge) lost(kind v1alpha1.Kind) {
 	}
 }
 
-func (j *judge) stored(config swarm.Config, d *draft) {
+func (j *judge) stored(config swarm.Config, d *stackFile) {
 	_, rollback := config.Spec.Labels[v1alpha1.LabelRestores]
-	j.revisions = append(j.revisions, &revision{draft: d, id: config.ID, index: store.Index(config), rollback: rollback})
+	j.revisions = append(j.revisions, &revision{stackFile: d, id: config.ID, index: store.Index(config), rollback: rollback})
 }
 
 func (j *judge) requested(config swarm.Config, spec v1alpha1.ActionSpec) {
@@ -134,50 +134,50 @@ func (j *judge) revision(id string) *revision {
 	return nil
 }
 
-func (j *judge) tasksWhere(keep func(*life) bool) (kept []*life) {
-	for _, l := range j.lives {
-		if keep(l) {
-			kept = append(kept, l)
+func (j *judge) tasksWhere(keep func(*task) bool) (kept []*task) {
+	for _, t := range j.tasks {
+		if keep(t) {
+			kept = append(kept, t)
 		}
 	}
 	return kept
 }
 
 // taskChanged runs inside the model, and so must not call it.
-func (j *judge) taskChanged(task swarm.Task) {
-	l := j.byID[task.ID]
-	if l == nil {
-		name := j.names[task.ServiceID]
-		l = &life{canary: strings.HasSuffix(name, "-canary")}
-		if l.canary || !isSibling(name) {
-			l.release = releaseOf(&task.Spec)
+func (j *judge) taskChanged(changed swarm.Task) {
+	t := j.byID[changed.ID]
+	if t == nil {
+		name := j.names[changed.ServiceID]
+		t = &task{canary: strings.HasSuffix(name, "-canary")}
+		if t.canary || !isSibling(name) {
+			t.release = releaseOf(&changed.Spec)
 		}
-		j.byID[task.ID], j.lives = l, append(j.lives, l)
+		j.byID[changed.ID], j.tasks = t, append(j.tasks, t)
 	}
-	moved := l.Status.State != task.Status.State
-	l.Task = task
+	moved := t.Status.State != changed.Status.State
+	t.Task = changed
 	switch {
 	case !moved:
-	case task.Status.State == swarm.TaskStateStarting:
-		j.checkStart(l)
-	case task.Status.State == swarm.TaskStateRunning:
-		l.up = task.Status.Timestamp
-		j.logTask(l)
-	case l.ended():
-		l.down = task.Status.Timestamp
-		j.logTask(l)
+	case changed.Status.State == swarm.TaskStateStarting:
+		j.checkStart(t)
+	case changed.Status.State == swarm.TaskStateRunning:
+		t.up = changed.Status.Timestamp
+		j.logTask(t)
+	case t.ended():
+		t.down = changed.Status.Timestamp
+		j.logTask(t)
 	}
 }
 
 // ranFor is how long a task has been running, or was.
-func (j *judge) ranFor(l *life) time.Duration {
+func (j *judge) ranFor(t *task) time.Duration {
 	switch {
-	case l.up.IsZero():
+	case t.up.IsZero():
 		return 0
-	case l.down.IsZero():
-		return model.Epoch.Add(j.now).Sub(l.up)
+	case t.down.IsZero():
+		return model.Epoch.Add(j.now).Sub(t.up)
 	default:
-		return l.down.Sub(l.up)
+		return t.down.Sub(t.up)
 	}
 }
 
@@ -221,8 +221,8 @@ func (j *judge) configWritten(w *write) {
 	case v1alpha1.KindStack:
 		if w.action == engine.Created {
 			config := must(j.swarm.Config(context.Background(), w.id))
-			drafts := append([]*draft{j.story.finale}, j.story.drafts...)
-			j.stored(config, drafts[slices.IndexFunc(drafts, func(d *draft) bool { return bytes.Equal(d.text, config.Spec.Data) })])
+			files := append([]*stackFile{j.story.final}, j.story.files...)
+			j.stored(config, files[slices.IndexFunc(files, func(d *stackFile) bool { return bytes.Equal(d.text, config.Spec.Data) })])
 		}
 	default:
 	}
@@ -233,13 +233,13 @@ func (j *judge) statusWritten(status *v1alpha1.StackStatus) {
 		j.report.Phases[string(status.Phase)]++
 	}
 	j.status = status
-	for _, told := range status.Revisions {
-		r := j.revision(told.ID)
-		if r == nil || r.phase == told.Phase {
+	for _, reported := range status.Revisions {
+		r := j.revision(reported.ID)
+		if r == nil || r.phase == reported.Phase {
 			continue
 		}
-		j.checkPhase(r, told)
-		if r.phase.InFlight() && told.Phase == v1alpha1.PhaseReady {
+		j.checkPhase(r, reported)
+		if r.phase.InFlight() && reported.Phase == v1alpha1.PhaseReady {
 			clear(j.revertible)
 			for _, release := range r.releases {
 				j.revertible[release] = true
@@ -248,7 +248,7 @@ func (j *judge) statusWritten(status *v1alpha1.StackStatus) {
 				j.revertible[releaseOf(&service.Spec.TaskTemplate)] = true
 			}
 		}
-		r.phase = told.Phase
+		r.phase = reported.Phase
 	}
 }
 
@@ -263,8 +263,8 @@ func (j *judge) stableServices() []swarm.Service {
 // isSteady reports whether a service runs its spec, with no task on its way out.
 func (j *judge) isSteady(name string) bool {
 	service, _ := j.swarm.Service(fullName(name))
-	return j.now-j.lastServiceWrite > time.Second && j.stillRunning(func(l *life) bool {
-		return l.ServiceID == service.ID && l.DesiredState != swarm.TaskStateRunning
+	return j.now-j.lastServiceWrite > time.Second && j.stillRunning(func(t *task) bool {
+		return t.ServiceID == service.ID && t.DesiredState != swarm.TaskStateRunning
 	}) == nil
 }
 

@@ -18,8 +18,8 @@ import (
 const (
 	// surveyEvery is how often the Stack controller polls the task counts.
 	surveyEvery = 10 * time.Second
-	// callPatience is how long a manager waits for a leader that it has lost.
-	callPatience = 20 * time.Second
+	// callTimeout is how long a manager waits for a leader that it has lost.
+	callTimeout = 20 * time.Second
 )
 
 // Controller is a replica.
@@ -27,7 +27,7 @@ type Controller interface {
 	Run(ctx context.Context) error
 }
 
-// process is one life of a replica. It is that replica's manager.Scheduler, with a clock of its own.
+// process is one run of a replica. It is that replica's manager.Scheduler, with a clock of its own.
 type process struct {
 	world *world
 	id    string
@@ -40,10 +40,10 @@ type process struct {
 
 	// The calls of a dead process go nowhere.
 	stopping, dead bool
-	thawsAt        time.Duration
-	// past is all that it can read while its manager is cut off.
-	past    *model.Swarm
-	healsAt time.Duration
+	frozenUntil    time.Duration
+	// staleSwarm is all that it can read while its manager is cut off.
+	staleSwarm *model.Swarm
+	staleUntil time.Duration
 
 	// events wait to be sent down its stream, which is to be closed if streamLost is set.
 	events     []engine.Event
@@ -55,13 +55,13 @@ func (w *world) startProcess() {
 	w.started++
 	p := &process{world: w, id: fmt.Sprint("c", w.started), rate: 1}
 	if w.faults[skew] {
-		p.offset, p.rate = w.mishaps.between(-2*time.Hour, 2*time.Hour), 0.95+w.mishaps.Float64()/10
+		p.offset, p.rate = w.faultRandom.between(-2*time.Hour, 2*time.Hour), 0.95+w.faultRandom.Float64()/10
 	}
 	p.streamNews = p.NewSignal()
 	w.processes = append(w.processes, p)
 	w.logf(p.id, "starts")
 
-	replica := w.options.New(line{w.swarm, p}, p, p.id, p.logger())
+	replica := w.options.New(connection{w.swarm, p}, p, p.id, p.logger())
 	var ctx context.Context
 	ctx, p.cancel = context.WithCancel(context.Background())
 	p.Go(func() {
@@ -97,7 +97,7 @@ func (p *process) trueTime(d time.Duration) time.Duration {
 
 func (p *process) Go(f func()) {
 	p.world.virtual.Go(func() {
-		p.thaw()
+		p.waitWhileFrozen()
 		f()
 	})
 }
@@ -120,33 +120,33 @@ type freezableSignal struct {
 
 func (s freezableSignal) Wait(ctx context.Context) {
 	s.Signal.Wait(ctx)
-	s.process.thaw()
+	s.process.waitWhileFrozen()
 }
 
-// patience is how long a call would wait for its answer.
-func (p *process) patience(ctx context.Context) time.Duration {
-	return max(p.world.virtual.TimeLeft(ctx, callPatience), 100*time.Millisecond)
+// timeout is how long a call would wait for its answer.
+func (p *process) timeout(ctx context.Context) time.Duration {
+	return max(p.world.virtual.TimeLeft(ctx, callTimeout), 100*time.Millisecond)
 }
 
 // wait lets a call take d, and longer if the process is frozen meanwhile.
 func (p *process) wait(d time.Duration) {
 	if !p.dead {
 		p.world.virtual.Sleep(d)
-		p.thaw()
+		p.waitWhileFrozen()
 	}
 }
 
-func (p *process) thaw() {
-	for !p.dead && p.world.now < p.thawsAt {
-		p.world.virtual.Sleep(p.thawsAt - p.world.now)
+func (p *process) waitWhileFrozen() {
+	for !p.dead && p.world.now < p.frozenUntil {
+		p.world.virtual.Sleep(p.frozenUntil - p.world.now)
 	}
 }
 
 func (p *process) latency() time.Duration {
-	if p.world.strikes(slowCalls, 1) {
-		return p.world.calls.between(50*time.Millisecond, 2*time.Second)
+	if p.world.injects(slowCalls, 1) {
+		return p.world.callRandom.between(50*time.Millisecond, 2*time.Second)
 	}
-	return p.world.calls.between(time.Millisecond, 9*time.Millisecond)
+	return p.world.callRandom.between(time.Millisecond, 9*time.Millisecond)
 }
 
 // crash ends the process where it stands. Swarm starts another.
@@ -162,7 +162,7 @@ func (p *process) end() {
 	p.dead = true
 	p.cancel()
 	w.processes = slices.DeleteFunc(slices.Clone(w.processes), func(other *process) bool { return other == p })
-	w.later(w.mishaps.between(time.Second, 10*time.Second), w.startProcess)
+	w.afterPending(w.faultRandom.between(time.Second, 10*time.Second), w.startProcess)
 }
 
 // terminate is SIGTERM.
@@ -176,22 +176,22 @@ func (p *process) terminate() {
 
 // freeze stops all goroutines, often for long enough to lose the leases.
 func (p *process) freeze(when string) {
-	d := p.world.mishaps.between(time.Second, 45*time.Second)
+	d := p.world.faultRandom.between(time.Second, 45*time.Second)
 	p.world.logf(p.id, "freezes for %s %s", d, when)
-	p.thawsAt = max(p.thawsAt, p.world.now+d)
-	p.world.later(d, func() {})
+	p.frozenUntil = max(p.frozenUntil, p.world.now+d)
+	p.world.afterPending(d, func() {})
 }
 
 // cutOff puts the process on a leader that has lost its quorum, and does not know yet.
 func (p *process) cutOff() {
-	if p.past != nil {
+	if p.staleSwarm != nil {
 		return
 	}
-	d := p.world.mishaps.between(200*time.Millisecond, callPatience)
+	d := p.world.faultRandom.between(200*time.Millisecond, callTimeout)
 	p.world.logf(p.id, "reads a stale swarm for %s", d)
-	p.past, p.healsAt = p.world.swarm.Snapshot(), p.world.now+d
-	p.world.later(d, func() {
+	p.staleSwarm, p.staleUntil = p.world.swarm.Snapshot(), p.world.now+d
+	p.world.afterPending(d, func() {
 		p.world.logf(p.id, "reads the present again")
-		p.past = nil
+		p.staleSwarm = nil
 	})
 }

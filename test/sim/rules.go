@@ -28,8 +28,8 @@ const (
 	Rerun    Rule = "P3 a one-shot ran again"
 	NeverRan Rule = "P3 a one-shot did not run"
 
-	Unproven Rule = "P4 a wave went on before its canaries and one-shots had passed"
-	Revived  Rule = "P4 a revision was written after it had ended"
+	Unproven        Rule = "P4 a wave went on before its canaries and one-shots had passed"
+	WrittenAfterEnd Rule = "P4 a revision was written after it had ended"
 
 	CutShort Rule = "P5 a task was not left to stop"
 	Overlap  Rule = "P5 a task started beside one that it must wait for"
@@ -37,8 +37,8 @@ const (
 	UnaskedRemoval Rule = "P6 a service was removed unasked"
 	WrongAnswer    Rule = "P6 an action's or a revision's result is wrong"
 	Stuck          Rule = "P6 the swarm did not settle"
-	Restless       Rule = "P6 the controllers did not come to rest"
-	Litter         Rule = "P6 something was left behind"
+	KeepsWriting   Rule = "P6 the controllers did not come to rest"
+	LeftBehind     Rule = "P6 something was left behind"
 )
 
 // sending checks what a controller knew when it sent a write. That it still has the lease, it cannot know.
@@ -80,8 +80,8 @@ func (j *judge) checkServiceWrite(w *write, before swarm.Service) {
 		j.breaks(CutShort, "%s changed its grace period", w)
 	}
 	if w.action == engine.Updated {
-		if was, is := before.Spec.Labels[labelRival], after.Spec.Labels[labelRival]; was != is {
-			j.breaks(LostUpdate, "%s changed %s from %q to %q", w, labelRival, was, is)
+		if was, is := before.Spec.Labels[labelOfTool], after.Spec.Labels[labelOfTool]; was != is {
+			j.breaks(LostUpdate, "%s changed %s from %q to %q", w, labelOfTool, was, is)
 		}
 		if releaseOf(&before.Spec.TaskTemplate) == next {
 			j.checkRewrite(w, &before.Spec, &after.Spec, before.UpdateStatus)
@@ -134,11 +134,11 @@ func (j *judge) checkRewrite(w *write, before, after *swarm.ServiceSpec, update 
 }
 
 func (j *judge) hasFailed(r release) bool {
-	return len(j.tasksWhere(func(l *life) bool { return l.release == r && l.ended() && l.Status.State != swarm.TaskStateComplete })) > 0
+	return len(j.tasksWhere(func(t *task) bool { return t.release == r && t.ended() && t.Status.State != swarm.TaskStateComplete })) > 0
 }
 
 func (j *judge) hasFinished(r release) bool {
-	return len(j.tasksWhere(func(l *life) bool { return l.release == r && l.Status.State == swarm.TaskStateComplete })) > 0
+	return len(j.tasksWhere(func(t *task) bool { return t.release == r && t.Status.State == swarm.TaskStateComplete })) > 0
 }
 
 // checkRun allows a one-shot one run each time that a user's manifest brings it in, and one for each retry.
@@ -160,7 +160,7 @@ func (j *judge) checkRun(r release) {
 
 // checkPromotion wants a revision that still asks for next, and whose wave has come that far.
 func (j *judge) checkPromotion(w *write, next release) {
-	rule, detail := Revived, "no revision in flight has it"
+	rule, detail := WrittenAfterEnd, "no revision in flight has it"
 	for _, r := range j.revisions {
 		if !r.has(next) || r.invalid || !j.isCurrent(r) {
 			continue
@@ -185,9 +185,9 @@ func (j *judge) isCurrent(r *revision) bool {
 
 // holdsUp reports whether other must still pass before r may write next.
 func (j *judge) holdsUp(r *revision, other, next release, creating bool) bool {
-	ahead := j.story.wave(r.draft, next.service) - j.story.wave(r.draft, other.service)
+	ahead := j.story.wave(r.stackFile, next.service) - j.story.wave(r.stackFile, other.service)
 	// Waves leave out what has not changed, so a new service can count only on its own dependencies.
-	if ahead < 0 || next.service == migrate || (creating && !slices.Contains(j.story.dependencies(r.draft, next.service), other.service)) {
+	if ahead < 0 || next.service == migrate || (creating && !slices.Contains(j.story.dependencies(r.stackFile, next.service), other.service)) {
 		return false
 	}
 	if other.service == migrate {
@@ -203,7 +203,7 @@ func (j *judge) holdsUp(r *revision, other, next release, creating bool) bool {
 	if j.asked(v1alpha1.VerbPromote, r.index) > 0 {
 		least = 1
 	}
-	return len(j.tasksWhere(func(l *life) bool { return l.canary && l.release == other && j.ranFor(l) >= least })) == 0
+	return len(j.tasksWhere(func(t *task) bool { return t.canary && t.release == other && j.ranFor(t) >= least })) == 0
 }
 
 // isHeld is true from when a hold is done until anything is asked for that ends it.
@@ -225,17 +225,17 @@ func (j *judge) checkServiceRemoval(service string) {
 		j.breaks(UnaskedRemoval, "%s, with no delete and no Ready revision that leaves it out", service)
 	}
 	if service == db && j.story.ordered && j.status != nil && j.status.Stable != "" && !j.hasLost[v1alpha1.KindRecord] {
-		if left := j.stillRunning(func(l *life) bool { return l.release.service == web }); left != nil {
+		if left := j.stillRunning(func(t *task) bool { return t.release.service == web }); left != nil {
 			j.breaks(CutShort, "db was removed under a task of %s, which depends on it", j.names[left.ServiceID])
 		}
 	}
 }
 
 // stillRunning finds a container that has not exited, unless its node is lost.
-func (j *judge) stillRunning(which func(*life) bool) *life {
-	for _, l := range j.lives {
-		if l.active() && l.NodeID != j.lostNode && !j.unfenced[l.ServiceID] && !j.unadopted[l.ServiceID] && which(l) {
-			return l
+func (j *judge) stillRunning(which func(*task) bool) *task {
+	for _, t := range j.tasks {
+		if t.active() && t.NodeID != j.lostNode && !j.unfenced[t.ServiceID] && !j.unadopted[t.ServiceID] && which(t) {
+			return t
 		}
 	}
 	return nil
@@ -245,21 +245,21 @@ func (j *judge) checkObjectRemoval(w *write) {
 	if w.kind != engine.TypeNetwork {
 		return
 	}
-	if left := j.stillRunning(func(l *life) bool {
-		return slices.ContainsFunc(l.Spec.Networks, func(n swarm.NetworkAttachmentConfig) bool { return n.Target == w.id })
+	if left := j.stillRunning(func(t *task) bool {
+		return slices.ContainsFunc(t.Spec.Networks, func(n swarm.NetworkAttachmentConfig) bool { return n.Target == w.id })
 	}); left != nil {
 		j.breaks(CutShort, "%s under a task of %s", w, j.names[left.ServiceID])
 	}
 }
 
 // checkStart keeps two databases apart, whether by an update or by a stack that is created again.
-func (j *judge) checkStart(l *life) {
+func (j *judge) checkStart(t *task) {
 	// Swarm itself starts a second one if it loses the node of a task that was waiting for the first.
-	if l.release.service != db || j.unfenced[l.ServiceID] || j.lostNode != "" {
+	if t.release.service != db || j.unfenced[t.ServiceID] || j.lostNode != "" {
 		return
 	}
-	if other := j.stillRunning(func(other *life) bool { return other != l && other.release.service == db }); other != nil {
-		j.breaks(Overlap, "%s started while %s runs", l.release, other.release)
+	if other := j.stillRunning(func(other *task) bool { return other != t && other.release.service == db }); other != nil {
+		j.breaks(Overlap, "%s started while %s runs", t.release, other.release)
 	}
 }
 
@@ -271,20 +271,20 @@ func (j *judge) checkAnswer(a *action, phase v1alpha1.Phase) {
 		slices.ContainsFunc(j.revisions, func(r *revision) bool { return r.index > a.index && r.phase != "" }) {
 		return
 	}
-	if left := j.stillRunning(func(*life) bool { return true }); left != nil {
+	if left := j.stillRunning(func(*task) bool { return true }); left != nil {
 		j.breaks(CutShort, "%s is done while a task of %s runs", j.names[a.id], j.names[left.ServiceID])
 	}
 }
 
-func (j *judge) checkPhase(r *revision, told v1alpha1.RevisionStatus) {
+func (j *judge) checkPhase(r *revision, reported v1alpha1.RevisionStatus) {
 	flawed := slices.ContainsFunc(r.releases, func(release release) bool { return j.story.flaws[release] != sound })
 	switch {
-	case (told.Phase == v1alpha1.PhaseInvalid) != r.invalid:
-		j.breaks(WrongAnswer, "%s is %s: %s", told.Name, told.Phase, told.Message)
-	case r.phase == v1alpha1.PhaseFailed && told.Phase.InFlight() && j.asked(v1alpha1.VerbRetry, r.index) == 0 && !j.hasLost[v1alpha1.KindStatus]:
-		j.breaks(Revived, "%s had failed, and is %s with no retry", told.Name, told.Phase)
-	case told.Phase != v1alpha1.PhaseFailed, flawed, j.wasDisturbed, j.hasLost[v1alpha1.KindStack]:
+	case (reported.Phase == v1alpha1.PhaseInvalid) != r.invalid:
+		j.breaks(WrongAnswer, "%s is %s: %s", reported.Name, reported.Phase, reported.Message)
+	case r.phase == v1alpha1.PhaseFailed && reported.Phase.InFlight() && j.asked(v1alpha1.VerbRetry, r.index) == 0 && !j.hasLost[v1alpha1.KindStatus]:
+		j.breaks(WrittenAfterEnd, "%s had failed, and is %s with no retry", reported.Name, reported.Phase)
+	case reported.Phase != v1alpha1.PhaseFailed, flawed, j.wasDisturbed, j.hasLost[v1alpha1.KindStack]:
 	case j.asked(v1alpha1.VerbAbort, r.index)+j.asked(v1alpha1.VerbDelete, r.index) == 0:
-		j.breaks(FalseFailure, "%s: %s", told.Name, told.Message)
+		j.breaks(FalseFailure, "%s: %s", reported.Name, reported.Message)
 	}
 }

@@ -32,7 +32,7 @@ func TestSabotageIsCaught(t *testing.T) {
 		breaks  sim.Rule
 	}{
 		{"the version check", func(e engine.Engine, _ string) engine.Engine { return unversioned{e} }, sim.LostUpdate},
-		{"the commit before promotion", func(e engine.Engine, _ string) engine.Engine { return &uncommitted{Engine: e} }, sim.Revived},
+		{"the commit before promotion", func(e engine.Engine, _ string) engine.Engine { return &uncommitted{Engine: e} }, sim.WrittenAfterEnd},
 		{"the lease", func(e engine.Engine, id string) engine.Engine { return unleased{e, id} }, sim.NoLease},
 	} {
 		t.Run("without "+c.without, func(t *testing.T) {

@@ -16,19 +16,19 @@ func violation(rule Rule, format string, args ...any) *Violation {
 	return &Violation{rule, fmt.Sprintf(format, args...)}
 }
 
-// restedFor reports whether nothing has been written for d. The status of a service in a crash loop is excused.
-func (j *judge) restedFor(d time.Duration) bool {
-	return j.now-j.lastWrite >= d || (j.now-j.lastServiceWrite >= d && slices.ContainsFunc(j.stableServices(), j.loops))
+// quietFor reports whether nothing has been written for d. The status of a service in a crash loop is excused.
+func (j *judge) quietFor(d time.Duration) bool {
+	return j.now-j.lastWrite >= d || (j.now-j.lastServiceWrite >= d && slices.ContainsFunc(j.stableServices(), j.crashLoops))
 }
 
-func (j *judge) loops(service swarm.Service) bool {
+func (j *judge) crashLoops(service swarm.Service) bool {
 	r := releaseOf(&service.Spec.TaskTemplate)
 	return j.story.flaws[r] != sound && !isOneShot(r.service)
 }
 
 // unsettled says what is still to be put right, if anything.
 func (j *judge) unsettled() *Violation {
-	for _, check := range []func() *Violation{j.unanswered, j.unfinished, j.unapplied, j.litter} {
+	for _, check := range []func() *Violation{j.unanswered, j.unfinished, j.unapplied, j.leftBehind} {
 		if found := check(); found != nil {
 			return found
 		}
@@ -61,7 +61,7 @@ func (j *judge) unfinished() *Violation {
 	case status == nil:
 	case status.Phase.InFlight(), status.Phase == v1alpha1.PhaseDeleting:
 		return violation(Stuck, "the stack is %s: %s", status.Phase, status.Message)
-	case status.Phase == v1alpha1.PhaseDegraded && !j.wasDisturbed && !slices.ContainsFunc(j.stableServices(), j.loops):
+	case status.Phase == v1alpha1.PhaseDegraded && !j.wasDisturbed && !slices.ContainsFunc(j.stableServices(), j.crashLoops):
 		return violation(Stuck, "the stack is Degraded: %s", status.Message)
 	}
 	return nil
@@ -79,9 +79,9 @@ func (j *judge) newest() (newest *revision) {
 
 func (j *judge) inForce() *revision {
 	if j.status != nil {
-		for _, told := range j.status.Revisions {
-			if told.Number == j.status.StableRevision {
-				return j.revision(told.ID)
+		for _, reported := range j.status.Revisions {
+			if reported.Number == j.status.StableRevision {
+				return j.revision(reported.ID)
 			}
 		}
 	}
@@ -113,7 +113,7 @@ func (j *judge) unapplied() *Violation {
 			return violation(HalfApplied, "%s has %s, and %s has %s", j.names[inForce.id], want, service.Spec.Name, got)
 		case want.service == migrate && !j.hasFinished(want):
 			return violation(NeverRan, "%s is in force, and %s never finished", j.names[inForce.id], want)
-		case want.service == web && !j.loops(service):
+		case want.service == web && !j.crashLoops(service):
 			running := j.swarm.Running(service.ID)
 			if len(running) != inForce.replicas || slices.ContainsFunc(running, func(t swarm.Task) bool { return releaseOf(&t.Spec) != want }) {
 				return violation(HalfApplied, "%s does not have just %d tasks, all of %s", service.Spec.Name, inForce.replicas, want)
@@ -138,9 +138,9 @@ func (j *judge) hasSuccessor(r *revision) bool {
 	return slices.ContainsFunc(j.revisions, func(other *revision) bool { return other.index > r.index && !other.invalid })
 }
 
-func (j *judge) litter() *Violation {
+func (j *judge) leftBehind() *Violation {
 	if objects := j.configs(v1alpha1.KindController); len(objects) != len(j.processes) {
-		return violation(Litter, "%d controllers run, and %d have an object", len(j.processes), len(objects))
+		return violation(LeftBehind, "%d controllers run, and %d have an object", len(j.processes), len(objects))
 	}
 	inForce := j.inForce()
 	whole := inForce != nil && j.status.Revision == j.status.StableRevision && j.status.Phase != v1alpha1.PhaseOrphaned
@@ -149,21 +149,21 @@ func (j *judge) litter() *Violation {
 		switch {
 		case j.unadopted[service.ID]:
 		case j.isDeleted():
-			return violation(Litter, "%s outlives the stack", name)
+			return violation(LeftBehind, "%s outlives the stack", name)
 		case isSibling(name) && (whole || len(j.swarm.Running(service.ID)) > 0):
-			return violation(Litter, "%s outlives its rollout", name)
+			return violation(LeftBehind, "%s outlives its rollout", name)
 		case whole && j.story.prune && !j.hasLost[v1alpha1.KindStack] && !slices.ContainsFunc(inForce.releases, func(r release) bool { return r.service == serviceOf(name) }):
-			return violation(Litter, "%s was not pruned", name)
+			return violation(LeftBehind, "%s was not pruned", name)
 		}
 	}
 	if j.isDeleted() {
 		if network, err := j.swarm.Network(context.Background(), fullName("default")); err == nil && !j.unfenced[network.ID] && !j.hasLost[v1alpha1.KindRecord] && !j.story.adopts {
-			return violation(Litter, "%s outlives the stack", network.Name)
+			return violation(LeftBehind, "%s outlives the stack", network.Name)
 		}
 		for _, config := range must(j.swarm.Configs(context.Background(), engine.Filter{Labels: []string{v1alpha1.LabelStack}})) {
 			if config.Spec.Labels[v1alpha1.LabelKind] != string(v1alpha1.KindAction) && !j.unfenced[config.ID] &&
 				!j.hasLost[v1alpha1.KindRecord] {
-				return violation(Litter, "%s outlives the stack", config.Spec.Name)
+				return violation(LeftBehind, "%s outlives the stack", config.Spec.Name)
 			}
 		}
 	}

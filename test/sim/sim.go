@@ -65,11 +65,11 @@ type world struct {
 	users   *users
 	judge   *judge
 
-	faults         map[fault]bool
-	mishaps, calls dice
-	// outstanding counts the faults that have yet to end, and missed is set once an event was lost in silence.
-	outstanding  int
-	calm, missed bool
+	faults                  map[fault]bool
+	faultRandom, callRandom random
+	// pending counts the faults that have yet to end, and eventLost is set once an event was lost in silence.
+	pending                  int
+	faultsStopped, eventLost bool
 
 	processes []*process
 	started   int
@@ -81,11 +81,11 @@ type world struct {
 
 // Run runs one seed.
 func Run(options Options) Report {
-	setup := newDice(options.Seed, setupStream)
+	setup := newRandom(options.Seed, setupStream)
 	w := newWorld(options)
 	defer w.close()
 	if w.story.adopts {
-		w.deployByHand(w.story.drafts[0])
+		w.deployByHand(w.story.files[0])
 	}
 	for _, f := range allFaults {
 		w.faults[f] = setup.percent(30)
@@ -94,12 +94,12 @@ func Run(options Options) Report {
 		w.after(setup.between(0, time.Second), w.startProcess)
 	}
 	w.after(time.Second, w.users.act)
-	w.after(time.Second, w.mishap)
+	w.after(time.Second, w.injectPeriodically)
 
-	w.run(time.Hour, func() bool { return w.failed() || (w.calm && w.outstanding == 0) })
+	w.run(time.Hour, func() bool { return w.failed() || (w.faultsStopped && w.pending == 0) })
 	w.settle()
 	if setup.percent(25) && !w.failed() {
-		w.users.store(w.story.finale)
+		w.users.store(w.story.final)
 		w.settle()
 		w.judge.wantReady()
 	}
@@ -109,16 +109,16 @@ func Run(options Options) Report {
 
 func newWorld(options Options) *world {
 	w := &world{
-		scheduler: newScheduler(model.New(model.Options{Seed: options.Seed, Managers: 3})),
-		options:   options,
-		report:    Report{Faults: map[string]int{}, Phases: map[string]int{}},
-		story:     newStory(options.Seed / SeedsPerStory),
-		faults:    map[fault]bool{},
-		mishaps:   newDice(options.Seed, mishapStream),
-		calls:     newDice(options.Seed, callStream),
-		names:     map[string]string{},
+		scheduler:   newScheduler(model.New(model.Options{Seed: options.Seed, Managers: 3})),
+		options:     options,
+		report:      Report{Faults: map[string]int{}, Phases: map[string]int{}},
+		story:       newStory(options.Seed / SeedsPerStory),
+		faults:      map[fault]bool{},
+		faultRandom: newRandom(options.Seed, faultStream),
+		callRandom:  newRandom(options.Seed, callStream),
+		names:       map[string]string{},
 	}
-	w.users = &users{world: w, dice: newDice(options.Seed, userStream), unsent: w.story.drafts}
+	w.users = &users{world: w, random: newRandom(options.Seed, userStream), unsent: w.story.files}
 	w.judge = newJudge(w)
 	w.nodes = must(w.swarm.Nodes(context.Background()))
 	w.swarm.Load(Image)
@@ -126,7 +126,7 @@ func newWorld(options Options) *world {
 	w.swarm.Listen(func(event engine.Event) {
 		w.names[event.ID] = event.Name
 		for _, p := range w.processes {
-			p.hear(event)
+			p.receive(event)
 		}
 	})
 	w.logf("story", "%s", w.story)
@@ -143,30 +143,30 @@ func (w *world) close() {
 
 func (w *world) failed() bool { return w.report.Violation != nil }
 
-// later is after, for what must be over before the swarm is expected to settle.
-func (w *world) later(d time.Duration, do func()) {
-	w.outstanding++
+// afterPending is after, for what must be over before the swarm is expected to settle.
+func (w *world) afterPending(d time.Duration, do func()) {
+	w.pending++
 	w.after(d, func() {
-		w.outstanding--
+		w.pending--
 		do()
 	})
 }
 
-func (w *world) calmDown() {
+func (w *world) stopFaults() {
 	w.logf("story", "the faults stop")
-	w.calm = true
+	w.faultsStopped = true
 	clear(w.faults)
 }
 
 const (
 	settleWithin = 5 * time.Minute
-	// restFor spans a survey.
-	restFor = surveyEvery + time.Second
+	// quietPeriod spans a survey.
+	quietPeriod = surveyEvery + time.Second
 )
 
 // settle waits until the swarm is as it should be, and has been left alone for a while.
 func (w *world) settle() {
-	if w.missed {
+	if w.eventLost {
 		// Only the resync repairs this. Waiting ten minutes for it would show nothing more.
 		for _, p := range w.processes {
 			p.resync()
@@ -176,8 +176,8 @@ func (w *world) settle() {
 	for began := w.now; w.now < began+settleWithin && !w.failed(); {
 		w.run(2*time.Second, w.failed)
 		w.users.unblock()
-		if w.now-began < restFor || !w.judge.restedFor(restFor) {
-			unsettled = &Violation{Restless, "the controllers go on writing"}
+		if w.now-began < quietPeriod || !w.judge.quietFor(quietPeriod) {
+			unsettled = &Violation{KeepsWriting, "the controllers go on writing"}
 		} else if unsettled = w.judge.unsettled(); unsettled == nil {
 			return
 		}

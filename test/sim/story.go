@@ -69,8 +69,8 @@ func (r release) String() string { return r.service + ":" + strconv.Itoa(r.numbe
 func (r release) image() string  { return "registry.test/" + r.String() }
 
 // releaseOf reads a task's image. It gives the zero value for one that is not a service's.
-func releaseOf(task *swarm.TaskSpec) release {
-	reference, _, _ := strings.Cut(task.ContainerSpec.Image, "@")
+func releaseOf(template *swarm.TaskSpec) release {
+	reference, _, _ := strings.Cut(template.ContainerSpec.Image, "@")
 	service, tag, _ := strings.Cut(strings.TrimPrefix(reference, "registry.test/"), ":")
 	if number, err := strconv.Atoi(tag); err == nil {
 		return release{service, number}
@@ -78,8 +78,8 @@ func releaseOf(task *swarm.TaskSpec) release {
 	return release{}
 }
 
-// draft is a manifest that a user may store.
-type draft struct {
+// stackFile is a manifest that a user may store.
+type stackFile struct {
 	releases []release
 	// replicas is web's.
 	replicas int
@@ -88,9 +88,9 @@ type draft struct {
 	text     []byte
 }
 
-func (d *draft) has(r release) bool { return slices.Contains(d.releases, r) }
+func (d *stackFile) has(r release) bool { return slices.Contains(d.releases, r) }
 
-func (d *draft) release(service string) (release, bool) {
+func (d *stackFile) release(service string) (release, bool) {
 	i := slices.IndexFunc(d.releases, func(r release) bool { return r.service == service })
 	if i < 0 {
 		return release{}, false
@@ -98,7 +98,7 @@ func (d *draft) release(service string) (release, bool) {
 	return d.releases[i], true
 }
 
-func (d *draft) String() string {
+func (d *stackFile) String() string {
 	if d.invalid {
 		return "an invalid manifest"
 	}
@@ -118,17 +118,17 @@ type story struct {
 	// reroutes is set if every other release of web has another route.
 	reroutes bool
 
-	flaws  map[release]flaw
-	drafts []*draft
-	// finale is a sound manifest in which everything is new.
-	finale *draft
+	flaws map[release]flaw
+	files []*stackFile
+	// final is a sound manifest in which everything is new.
+	final *stackFile
 }
 
 func newStory(number uint64) *story {
-	d := newDice(number, storyStream)
+	d := newRandom(number, storyStream)
 	s := &story{ordered: d.percent(40), jobMode: d.percent(50), checked: d.percent(25), prune: d.percent(70), flaws: map[release]flaw{}}
-	s.adopts = newDice(number, legacyStream).percent(15)
-	routing := newDice(number, trafficStream)
+	s.adopts = newRandom(number, adoptionStream).percent(15)
+	routing := newRandom(number, trafficStream)
 	s.traffic, s.reroutes = pick(routing, isolated, isolated, shared, stepped), routing.percent(40)
 	services := []string{web}
 	for _, service := range []string{api, db, migrate, cron} {
@@ -136,30 +136,30 @@ func newStory(number uint64) *story {
 			services = append(services, service)
 		}
 	}
-	everything := func(number int) *draft {
-		first := &draft{replicas: 1}
+	everything := func(number int) *stackFile {
+		first := &stackFile{replicas: 1}
 		for _, service := range services {
 			first.releases = append(first.releases, release{service, number})
 		}
 		return first
 	}
-	s.drafts, s.finale = []*draft{everything(1)}, everything(9)
+	s.files, s.final = []*stackFile{everything(1)}, everything(9)
 	for number := range 2 + d.IntN(2) {
-		s.drafts = append(s.drafts, s.revise(d, number+2))
+		s.files = append(s.files, s.revise(d, number+2))
 	}
-	for _, draft := range append(slices.Clone(s.drafts), s.finale) {
-		draft.text = s.render(draft)
+	for _, file := range append(slices.Clone(s.files), s.final) {
+		file.text = s.render(file)
 	}
 	return s
 }
 
 // revise changes the newest manifest, or now and then goes back to an older one.
-func (s *story) revise(d dice, number int) *draft {
+func (s *story) revise(d random, number int) *stackFile {
 	if d.percent(15) {
-		return new(*pick(d, s.drafts...))
+		return new(*pick(d, s.files...))
 	}
-	last := s.drafts[len(s.drafts)-1]
-	next := &draft{replicas: last.replicas, manual: d.percent(15), invalid: d.percent(7)}
+	last := s.files[len(s.files)-1]
+	next := &stackFile{replicas: last.replicas, manual: d.percent(15), invalid: d.percent(7)}
 	if d.percent(20) {
 		next.replicas = 3 - last.replicas
 	}
@@ -181,7 +181,7 @@ func (s *story) revise(d dice, number int) *draft {
 	return next
 }
 
-func (s *story) pickFlaw(d dice, service string) flaw {
+func (s *story) pickFlaw(d random, service string) flaw {
 	switch {
 	case service == cron:
 		return sound
@@ -207,7 +207,7 @@ func (s *story) env(r release) []string {
 }
 
 // dependencies lists what a service waits for, among those of d.
-func (s *story) dependencies(d *draft, service string) []string {
+func (s *story) dependencies(d *stackFile, service string) []string {
 	if !s.ordered {
 		return nil
 	}
@@ -218,7 +218,7 @@ func (s *story) dependencies(d *draft, service string) []string {
 	})
 }
 
-func (s *story) wave(d *draft, service string) int {
+func (s *story) wave(d *stackFile, service string) int {
 	wave := 1
 	for _, other := range s.dependencies(d, service) {
 		wave = max(wave, s.wave(d, other)+1)
@@ -226,7 +226,7 @@ func (s *story) wave(d *draft, service string) int {
 	return wave
 }
 
-func (s *story) render(d *draft) []byte {
+func (s *story) render(d *stackFile) []byte {
 	promote := "Auto"
 	if d.manual {
 		promote = "Manual"
@@ -256,7 +256,7 @@ spec:
 	return text
 }
 
-func (s *story) settings(d *draft, service string) (lines []string) {
+func (s *story) settings(d *stackFile, service string) (lines []string) {
 	if others := s.dependencies(d, service); len(others) > 0 {
 		lines = append(lines, "depends_on: ["+strings.Join(others, ", ")+"]")
 	}
@@ -280,7 +280,7 @@ func (s *story) settings(d *draft, service string) (lines []string) {
 	return lines
 }
 
-func (s *story) proxyLabels(d *draft) string {
+func (s *story) proxyLabels(d *stackFile) string {
 	if s.traffic == isolated {
 		return ""
 	}

@@ -101,9 +101,9 @@ func describeStatus(status *v1alpha1.StackStatus) string {
 }
 
 // logTask runs inside the model's Advance, so it takes its time from the task.
-func (w *world) logTask(l *life) {
+func (w *world) logTask(t *task) {
 	if w.options.Trace != nil && !w.failed() {
 		fmt.Fprintf(w.options.Trace, "%8.3f %-6s %s of %s (%s) is %s %s\n",
-			l.Status.Timestamp.Sub(model.Epoch).Seconds(), "task", l.ID[:4], w.names[l.ServiceID], l.release, l.Status.State, l.Status.Err)
+			t.Status.Timestamp.Sub(model.Epoch).Seconds(), "task", t.ID[:4], w.names[t.ServiceID], t.release, t.Status.State, t.Status.Err)
 	}
 }

@@ -15,33 +15,33 @@ import (
 )
 
 const (
-	// labelRival is another tool's label, which we must keep. handEdit is a variable, which we must take away.
-	labelRival = "example.rival"
-	handEdit   = "HOTFIX=1"
+	// labelOfTool is another tool's label, which we must keep. handEdit is a variable, which we must take away.
+	labelOfTool = "example.rival"
+	handEdit    = "HOTFIX=1"
 )
 
 // users are the people and the other tools. They reach the swarm with no faults.
 type users struct {
 	*world
-	dice dice
+	random random
 	// unsent are the story's manifests that have not been stored.
-	unsent []*draft
+	unsent []*stackFile
 	made   int
 }
 
 // act stores the next manifest or does something else, and goes on until no manifest is left.
 func (u *users) act() {
-	if len(u.unsent) == len(u.story.drafts) || u.dice.percent(50) {
+	if len(u.unsent) == len(u.story.files) || u.random.percent(50) {
 		if len(u.unsent) == 0 {
-			u.calmDown()
+			u.stopFaults()
 			return
 		}
 		u.storeNext()
 	} else {
-		u.meddle()
+		u.actAtRandom()
 	}
 	// Some come close together, and most leave a rollout time to get somewhere.
-	u.after(u.dice.between(0, pick(u.dice, time.Second, 12*time.Second, 25*time.Second)), u.act)
+	u.after(u.random.between(0, pick(u.random, time.Second, 12*time.Second, 25*time.Second)), u.act)
 }
 
 func (u *users) storeNext() {
@@ -51,32 +51,32 @@ func (u *users) storeNext() {
 	}
 }
 
-func (u *users) meddle() {
-	service := pick(u.dice, u.story.finale.releases...).service
-	switch u.dice.IntN(12) {
+func (u *users) actAtRandom() {
+	service := pick(u.random, u.story.final.releases...).service
+	switch u.random.IntN(12) {
 	case 0, 1:
 		u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbAbort})
 	case 2:
 		u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbRetry})
 	case 3:
-		u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbPromote, Revision: u.dice.IntN(4)})
+		u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbPromote, Revision: u.random.IntN(4)})
 	case 4, 5:
 		u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbRollback})
 	case 6:
-		held := pick(u.dice, service, "")
+		held := pick(u.random, service, "")
 		u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbHold, Service: held})
-		u.later(u.dice.between(0, 20*time.Second), func() { u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbRelease, Service: held}) })
+		u.afterPending(u.random.between(0, 20*time.Second), func() { u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbRelease, Service: held}) })
 	case 7:
 		u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbDelete})
 	case 8:
-		u.removeOne(u.dice, v1alpha1.KindStack)
+		u.removeOne(u.random, v1alpha1.KindStack)
 	case 9:
 		u.editByHand(service)
 	case 10:
-		u.rival(service)
+		u.labelAsTool(service)
 	default:
-		if u.calls.percent(50) {
-			u.rival(service)
+		if u.callRandom.percent(50) {
+			u.labelAsTool(service)
 		} else {
 			u.removeByHand(service)
 		}
@@ -86,7 +86,7 @@ func (u *users) meddle() {
 // unblock does what the stack is waiting for a person to do.
 func (u *users) unblock() {
 	switch status := u.judge.status; {
-	case status == nil || !u.judge.restedFor(time.Second):
+	case status == nil || !u.judge.quietFor(time.Second):
 	case len(status.Held) > 0:
 		u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbRelease})
 	case status.Phase == v1alpha1.PhaseAwaitingPromotion:
@@ -94,13 +94,13 @@ func (u *users) unblock() {
 	}
 }
 
-// seize has users change their minds while a write to a service is held up.
-func (u *users) seize(w *write) {
-	if w.kind != engine.TypeService || !u.calls.percent(60) {
+// actDuring has users change their minds while a write to a service is held up.
+func (u *users) actDuring(w *write) {
+	if w.kind != engine.TypeService || !u.callRandom.percent(60) {
 		return
 	}
-	u.later(u.calls.between(0, 3*time.Second), func() {
-		switch u.calls.IntN(6) {
+	u.afterPending(u.callRandom.between(0, 3*time.Second), func() {
+		switch u.callRandom.IntN(6) {
 		case 0, 1, 2:
 			u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbAbort})
 		case 3, 4:
@@ -111,24 +111,24 @@ func (u *users) seize(w *write) {
 	})
 }
 
-// interfere moves the version of the object that w is about to write.
-func (u *users) interfere(w *write) {
+// causeConflict moves the version of the object that w is about to write.
+func (u *users) causeConflict(w *write) {
 	if w.kind == engine.TypeService {
-		u.rival(serviceOf(w.name))
+		u.labelAsTool(serviceOf(w.name))
 	} else if config, err := u.swarm.Config(context.Background(), w.id); err == nil && config.Spec.Labels[v1alpha1.LabelIndex] == "" && config.Spec.Labels[v1alpha1.LabelKind] != "" {
 		u.logf("rival", "writes to %s", w.name)
 		_ = u.swarm.LabelConfig(context.Background(), config, config.Spec.Labels)
 	}
 }
 
-func (u *users) store(d *draft) {
+func (u *users) store(d *stackFile) {
 	u.push(d)
 	config := u.create("manifest", d.text)
 	u.logf("user", "stores %s: %s", config.Spec.Name, d)
 	u.judge.stored(config, d)
 }
 
-func (w *world) push(d *draft) {
+func (w *world) push(d *stackFile) {
 	for _, r := range d.releases {
 		if w.story.flaws[r] != unpushed {
 			w.swarm.Push(r.image(), w.story.env(r)...)
@@ -150,7 +150,7 @@ func (u *users) create(prefix string, data []byte) swarm.Config {
 	return must(u.swarm.Config(context.Background(), name))
 }
 
-func (u *users) removeOne(d dice, kind v1alpha1.Kind) bool {
+func (u *users) removeOne(d random, kind v1alpha1.Kind) bool {
 	configs := u.configs(kind)
 	if len(configs) == 0 {
 		return false
@@ -181,16 +181,16 @@ func (u *users) removeByHand(service string) {
 	}
 }
 
-// rival is a tool that labels services, and starts cron's runs.
-func (u *users) rival(service string) {
+// labelAsTool acts as another tool that labels services, and starts cron's runs.
+func (u *users) labelAsTool(service string) {
 	if service == migrate && u.story.jobMode {
 		return // Any write would run it.
 	}
 	u.made++
 	mark := strconv.Itoa(u.made)
-	u.update("rival", service, "sets "+labelRival+"="+mark, func(spec *swarm.ServiceSpec) {
-		spec.Labels[labelRival] = mark
-		if service == cron && len(u.judge.tasksWhere(func(l *life) bool { return l.release.service == cron && l.active() })) == 0 {
+	u.update("rival", service, "sets "+labelOfTool+"="+mark, func(spec *swarm.ServiceSpec) {
+		spec.Labels[labelOfTool] = mark
+		if service == cron && len(u.judge.tasksWhere(func(t *task) bool { return t.release.service == cron && t.active() })) == 0 {
 			spec.Mode.Replicated.Replicas = new(uint64(1))
 			spec.TaskTemplate.ForceUpdate++
 		}

@@ -1,0 +1,33 @@
+package sim
+
+import (
+	"math/rand/v2"
+	"time"
+)
+
+// random is one stream of random numbers. Each part of a run has its own, so that a
+// controller that makes one more call does not change what the users do.
+type random struct{ *rand.Rand }
+
+const (
+	storyStream = iota
+	setupStream
+	userStream
+	faultStream
+	callStream
+	adoptionStream
+	trafficStream
+)
+
+func newRandom(seed, stream uint64) random {
+	return random{rand.New(rand.NewPCG(seed, stream))}
+}
+
+func (r random) percent(p float64) bool { return r.Float64()*100 < p }
+
+// between returns a whole number of milliseconds, to keep traces readable.
+func (r random) between(least, most time.Duration) time.Duration {
+	return (least + time.Duration(r.Int64N(int64(most-least)+1))).Round(time.Millisecond)
+}
+
+func pick[T any](r random, items ...T) T { return items[r.IntN(len(items))] }
