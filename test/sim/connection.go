@@ -35,9 +35,19 @@ type write struct {
 
 	by     *process
 	sentAt time.Duration
+	// stack is the one that the object belongs to, or nil. pass names the one that was being reconciled, if any.
+	stack *stack
+	pass  string
 }
 
 func (w *write) String() string { return string(w.action) + " " + string(w.kind) + " " + w.name }
+
+// provokeUsers is for a write that is held up. If it is to a service, the stack's users may act before it lands.
+func (w *write) provokeUsers() {
+	if w.kind == engine.TypeService {
+		w.stack.users.actSoon()
+	}
+}
 
 func read[T any](ctx context.Context, c connection, ask func(*model.Swarm) (T, error)) (T, error) {
 	var none T
@@ -64,11 +74,14 @@ func (c connection) send(ctx context.Context, w *write, apply func() error) erro
 	}
 	world := c.world
 	w.by, w.sentAt = c.process, world.now
-	world.judge.sending(w)
+	w.stack, w.pass = world.stackOf(w.name, w.labels), passOf(ctx)
+	if w.stack != nil {
+		w.stack.judge.sending(w)
+	}
 	odds := faultPercent(w)
 	if world.injects(freeze, odds) {
 		c.freeze("before it can " + w.String())
-		world.users.actDuring(w)
+		w.provokeUsers()
 	}
 	if c.wait(c.latency()); world.injects(crash, odds/2) {
 		c.crash("before it can " + w.String())
@@ -81,8 +94,8 @@ func (c connection) send(ctx context.Context, w *write, apply func() error) erro
 		return errTimeout
 	case world.injects(lateWrite, odds):
 		return c.loseAnswer(ctx, w, apply)
-	case w.action == engine.Updated && world.injects(conflict, 2*odds):
-		world.users.causeConflict(w)
+	case w.action == engine.Updated && w.stack != nil && world.injects(conflict, 2*odds):
+		w.stack.users.causeConflict(w)
 	}
 	err := world.commit(w, apply)
 	if world.injects(crash, odds/2) {
@@ -103,7 +116,7 @@ func (c connection) loseAnswer(ctx context.Context, w *write, apply func() error
 	if lands >= 0 {
 		world.logf(c.id, "will get no answer to %s, which lands in %s", w, lands)
 		world.afterPending(lands, func() { _ = world.commit(w, apply) })
-		world.users.actDuring(w)
+		w.provokeUsers()
 	} else {
 		world.logf(c.id, "will get no answer to %s, which is lost", w)
 	}

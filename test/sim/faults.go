@@ -96,15 +96,22 @@ func (w *world) inject(f fault, p *process) (happened bool) {
 		w.swarm.ChangeLeader()
 	case registryDown:
 		w.logf("swarm", "loses its registry")
-		w.judge.disturbed()
+		w.disturbed()
 		w.swarm.SetRegistryDown(true)
 		w.afterPending(w.faultRandom.between(time.Second, 20*time.Second), func() { w.swarm.SetRegistryDown(false) })
 	case lostObject:
-		return w.users.removeOne(w.faultRandom, pick(w.faultRandom, v1alpha1.KindStatus, v1alpha1.KindLeases, v1alpha1.KindRecord))
+		kind := pick(w.faultRandom, v1alpha1.KindStatus, v1alpha1.KindLeases, v1alpha1.KindRecord)
+		return pick(w.faultRandom, w.stacks...).users.removeOne(w.faultRandom, kind)
 	default:
 		return false
 	}
 	return true
+}
+
+func (w *world) disturbed() {
+	for _, s := range w.stacks {
+		s.judge.disturbed()
+	}
 }
 
 func (w *world) loseNode() bool {
@@ -120,25 +127,25 @@ func (w *world) loseNode() bool {
 		w.logf("swarm", "loses %s", node.Description.Hostname)
 		w.swarm.KillNode(node.ID)
 	}
-	w.judge.disturbed()
+	w.disturbed()
 	w.afterPending(w.faultRandom.between(5*time.Second, 40*time.Second), func() {
 		w.logf("swarm", "has %s back", node.Description.Hostname)
 		w.lostNode = ""
 		w.swarm.StartNode(node.ID)
 		w.swarm.SetAvailability(node.ID, swarm.NodeAvailabilityActive)
-		w.judge.disturbed()
+		w.disturbed()
 	})
 	return true
 }
 
 func (w *world) killTask() bool {
-	tasks := w.judge.tasksWhere((*task).active)
+	tasks := pick(w.faultRandom, w.stacks...).judge.tasksWhere((*task).active)
 	if len(tasks) == 0 {
 		return false
 	}
 	victim := pick(w.faultRandom, tasks...)
 	w.logf("swarm", "kills a task of %s", w.names[victim.ServiceID])
-	w.judge.disturbed()
+	w.disturbed()
 	w.swarm.KillTask(victim.ID)
 	return true
 }

@@ -19,7 +19,7 @@ import (
 
 // judge keeps the true history of a run, which no controller has, for the rules to be checked against.
 type judge struct {
-	*world
+	*stack
 
 	revisions []*revision
 	actions   []*action
@@ -80,9 +80,9 @@ func (t *task) ended() bool {
 // active is true while the task has a container that has not exited.
 func (t *task) active() bool { return t.Status.ContainerStatus != nil && !t.ended() }
 
-func newJudge(w *world) *judge {
+func newJudge(s *stack) *judge {
 	return &judge{
-		world: w, byID: map[string]*task{}, written: map[release]int{}, revertible: map[release]bool{},
+		stack: s, byID: map[string]*task{}, written: map[release]int{}, revertible: map[release]bool{},
 		unfenced: map[string]bool{}, unadopted: map[string]bool{},
 		claims: map[*process]lease.Table{}, hasLost: map[v1alpha1.Kind]bool{},
 	}
@@ -148,7 +148,7 @@ func (j *judge) taskChanged(changed swarm.Task) {
 	t := j.byID[changed.ID]
 	if t == nil {
 		name := j.names[changed.ServiceID]
-		t = &task{canary: strings.HasSuffix(name, "-canary")}
+		t = &task{canary: isCanary(name)}
 		if t.canary || !isSibling(name) {
 			t.release = releaseOf(&changed.Spec)
 		}
@@ -182,9 +182,6 @@ func (j *judge) ranFor(t *task) time.Duration {
 }
 
 func (j *judge) committed(w *write, before swarm.Service) {
-	if isHeartbeat(w.name) {
-		return
-	}
 	j.lastWrite = j.now
 	switch {
 	case w.kind == engine.TypeService:
@@ -193,7 +190,7 @@ func (j *judge) committed(w *write, before swarm.Service) {
 		j.checkServiceWrite(w, before)
 	case w.action == engine.Removed:
 		j.checkObjectRemoval(w)
-		if w.name == store.StatusName(stackName) {
+		if w.name == store.StatusName(j.name) {
 			j.status = nil
 		}
 	case w.kind == engine.TypeConfig:
@@ -252,17 +249,9 @@ func (j *judge) statusWritten(status *v1alpha1.StackStatus) {
 	}
 }
 
-func (j *judge) services() []swarm.Service {
-	return must(j.swarm.Services(context.Background(), engine.Filter{}))
-}
-
-func (j *judge) stableServices() []swarm.Service {
-	return slices.DeleteFunc(j.services(), func(s swarm.Service) bool { return isSibling(s.Spec.Name) })
-}
-
 // isSteady reports whether a service runs its spec, with no task on its way out.
 func (j *judge) isSteady(name string) bool {
-	service, _ := j.swarm.Service(fullName(name))
+	service, _ := j.swarm.Service(j.fullName(name))
 	return j.now-j.lastServiceWrite > time.Second && j.stillRunning(func(t *task) bool {
 		return t.ServiceID == service.ID && t.DesiredState != swarm.TaskStateRunning
 	}) == nil

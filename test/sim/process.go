@@ -4,11 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
-	"github.com/go-logr/logr/funcr"
 
 	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/swarm/engine"
@@ -61,7 +59,7 @@ func (w *world) startProcess() {
 	w.processes = append(w.processes, p)
 	w.logf(p.id, "starts")
 
-	replica := w.options.New(connection{w.swarm, p}, p, p.id, p.logger())
+	replica := w.options.New(connection{w.swarm, p}, p, p.id, logr.New(logSink{process: p}))
 	var ctx context.Context
 	ctx, p.cancel = context.WithCancel(context.Background())
 	p.Go(func() {
@@ -70,18 +68,6 @@ func (w *world) startProcess() {
 			p.end()
 		}
 	})
-}
-
-// logger puts the replica's errors in the trace. A panic in a pass, which the manager would survive, ends the run.
-func (p *process) logger() logr.Logger {
-	return funcr.New(func(_, line string) {
-		if strings.Contains(line, `"error"="panic: `) {
-			panic(line)
-		}
-		if !p.dead {
-			p.world.logf(p.id, "logs %s", line)
-		}
-	}, funcr.Options{Verbosity: -1})
 }
 
 func (p *process) Now() time.Time {

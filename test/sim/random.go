@@ -9,8 +9,10 @@ import (
 // controller that makes one more call does not change what the users do.
 type random struct{ *rand.Rand }
 
+type stream uint64
+
 const (
-	storyStream = iota
+	storyStream stream = iota
 	setupStream
 	userStream
 	faultStream
@@ -19,8 +21,11 @@ const (
 	trafficStream
 )
 
-func newRandom(seed, stream uint64) random {
-	return random{rand.New(rand.NewPCG(seed, stream))}
+// of returns the stream's counterpart for the stack at a position.
+func (s stream) of(position int) stream { return s + stream(position)<<8 }
+
+func newRandom(seed uint64, s stream) random {
+	return random{rand.New(rand.NewPCG(seed, uint64(s)))}
 }
 
 func (r random) percent(p float64) bool { return r.Float64()*100 < p }

@@ -22,6 +22,7 @@ const (
 	FalseFailure Rule = "P1 a sound revision failed"
 	HalfApplied  Rule = "P1 the services are not those of the revision in force"
 	NoLease      Rule = "P1 a service was written without its lease"
+	OtherStack   Rule = "P1 a pass touched another stack's object"
 
 	NeedlessWrite Rule = "P2 an unchanged service was written"
 
@@ -43,13 +44,16 @@ const (
 
 // sending checks what a controller knew when it sent a write. That it still has the lease, it cannot know.
 func (j *judge) sending(w *write) {
+	if w.pass != "" && w.pass != j.name {
+		j.breaks(OtherStack, "%s sent %s in a pass over %s", w.by.id, w, w.pass)
+	}
 	if w.kind != engine.TypeService || (w.action == engine.Created && !isSibling(w.name)) {
 		return
 	}
 	if w.action == engine.Removed && isSibling(w.name) && j.status == nil {
 		return // A stack that has gone has no leases.
 	}
-	if holder := j.claims[w.by].Holder(serviceOf(w.name)); holder != w.by.id {
+	if holder := j.claims[w.by].Holder(j.serviceOf(w.name)); holder != w.by.id {
 		j.breaks(NoLease, "%s sent %s, and has not taken the lease", w.by.id, w)
 	}
 }
@@ -58,7 +62,7 @@ func (j *judge) checkServiceWrite(w *write, before swarm.Service) {
 	if isSibling(w.name) {
 		return
 	}
-	service := serviceOf(w.name)
+	service := j.serviceOf(w.name)
 	if j.isUnfenced(w) {
 		j.unfenced[w.id], j.wasDisturbed = true, true
 		if w.service != nil {
@@ -193,7 +197,7 @@ func (j *judge) holdsUp(r *revision, other, next release, creating bool) bool {
 	if other.service == migrate {
 		return !r.rollback && !j.hasFinished(other)
 	}
-	if _, exists := j.swarm.Service(fullName(other.service)); !hasCanary(other.service) || !exists || (j.revertible[other] && other != next) {
+	if _, exists := j.swarm.Service(j.fullName(other.service)); !hasCanary(other.service) || !exists || (j.revertible[other] && other != next) {
 		return false
 	}
 	if j.story.flaws[other] == serves500s {

@@ -97,7 +97,7 @@ func (j *judge) unapplied() *Violation {
 		return nil
 	}
 	for _, want := range inForce.releases {
-		service, exists := j.swarm.Service(fullName(want.service))
+		service, exists := j.swarm.Service(j.fullName(want.service))
 		if !exists {
 			if isOneShot(want.service) && (j.asked(v1alpha1.VerbRollback, 0) > 0 || j.forgotAt > 0) {
 				continue
@@ -139,7 +139,7 @@ func (j *judge) hasSuccessor(r *revision) bool {
 }
 
 func (j *judge) leftBehind() *Violation {
-	if objects := j.configs(v1alpha1.KindController); len(objects) != len(j.processes) {
+	if objects := must(j.swarm.Configs(context.Background(), engine.Filter{Labels: []string{ofKind(v1alpha1.KindController)}})); len(objects) != len(j.processes) {
 		return violation(LeftBehind, "%d controllers run, and %d have an object", len(j.processes), len(objects))
 	}
 	inForce := j.inForce()
@@ -152,15 +152,15 @@ func (j *judge) leftBehind() *Violation {
 			return violation(LeftBehind, "%s outlives the stack", name)
 		case isSibling(name) && (whole || len(j.swarm.Running(service.ID)) > 0):
 			return violation(LeftBehind, "%s outlives its rollout", name)
-		case whole && j.story.prune && !j.hasLost[v1alpha1.KindStack] && !slices.ContainsFunc(inForce.releases, func(r release) bool { return r.service == serviceOf(name) }):
+		case whole && j.story.prune && !j.hasLost[v1alpha1.KindStack] && !slices.ContainsFunc(inForce.releases, func(r release) bool { return r.service == j.serviceOf(name) }):
 			return violation(LeftBehind, "%s was not pruned", name)
 		}
 	}
 	if j.isDeleted() {
-		if network, err := j.swarm.Network(context.Background(), fullName("default")); err == nil && !j.unfenced[network.ID] && !j.hasLost[v1alpha1.KindRecord] && !j.story.adopts {
+		if network, err := j.swarm.Network(context.Background(), j.fullName("default")); err == nil && !j.unfenced[network.ID] && !j.hasLost[v1alpha1.KindRecord] && !j.story.adopts {
 			return violation(LeftBehind, "%s outlives the stack", network.Name)
 		}
-		for _, config := range must(j.swarm.Configs(context.Background(), engine.Filter{Labels: []string{v1alpha1.LabelStack}})) {
+		for _, config := range j.configs() {
 			if config.Spec.Labels[v1alpha1.LabelKind] != string(v1alpha1.KindAction) && !j.unfenced[config.ID] &&
 				!j.hasLost[v1alpha1.KindRecord] {
 				return violation(LeftBehind, "%s outlives the stack", config.Spec.Name)

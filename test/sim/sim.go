@@ -11,13 +11,12 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/docker/docker/api/types/swarm"
 	"github.com/go-logr/logr"
 
-	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/test/model"
@@ -61,9 +60,7 @@ type world struct {
 	*scheduler
 	options Options
 	report  Report
-	story   *story
-	users   *users
-	judge   *judge
+	stacks  []*stack
 
 	faults                  map[fault]bool
 	faultRandom, callRandom random
@@ -77,6 +74,8 @@ type world struct {
 	lostNode  string
 	// names holds the name of every object that there has been, by ID.
 	names map[string]string
+	// owners holds the stack of every object that there has been, by name.
+	owners map[string]*stack
 }
 
 // Run runs one seed.
@@ -84,8 +83,14 @@ func Run(options Options) Report {
 	setup := newRandom(options.Seed, setupStream)
 	w := newWorld(options)
 	defer w.close()
-	if w.story.adopts {
-		w.deployByHand(w.story.files[0])
+	for range pick(setup, 1, 1, 1, 1, 1, 1, 2, 2, 2, 3) {
+		w.addStack()
+	}
+	for _, s := range w.stacks {
+		if s.story.adopts {
+			s.deployByHand(s.story.files[0])
+			w.run(5*time.Second, w.failed)
+		}
 	}
 	for _, f := range allFaults {
 		w.faults[f] = setup.percent(30)
@@ -93,15 +98,21 @@ func Run(options Options) Report {
 	for range 2 + setup.IntN(2) {
 		w.after(setup.between(0, time.Second), w.startProcess)
 	}
-	w.after(time.Second, w.users.act)
+	for _, s := range w.stacks {
+		w.after(time.Second, s.users.act)
+	}
 	w.after(time.Second, w.injectPeriodically)
 
 	w.run(time.Hour, func() bool { return w.failed() || (w.faultsStopped && w.pending == 0) })
 	w.settle()
 	if setup.percent(25) && !w.failed() {
-		w.users.store(w.story.final)
+		for _, s := range w.stacks {
+			s.users.store(s.story.final)
+		}
 		w.settle()
-		w.judge.wantReady()
+		for _, s := range w.stacks {
+			s.judge.wantReady()
+		}
 	}
 	w.report.Simulated = w.now
 	return w.report
@@ -112,24 +123,21 @@ func newWorld(options Options) *world {
 		scheduler:   newScheduler(model.New(model.Options{Seed: options.Seed, Managers: 3})),
 		options:     options,
 		report:      Report{Faults: map[string]int{}, Phases: map[string]int{}},
-		story:       newStory(options.Seed / SeedsPerStory),
+		owners:      map[string]*stack{},
 		faults:      map[fault]bool{},
 		faultRandom: newRandom(options.Seed, faultStream),
 		callRandom:  newRandom(options.Seed, callStream),
 		names:       map[string]string{},
 	}
-	w.users = &users{world: w, random: newRandom(options.Seed, userStream), unsent: w.story.files}
-	w.judge = newJudge(w)
 	w.nodes = must(w.swarm.Nodes(context.Background()))
 	w.swarm.Load(Image)
-	w.swarm.OnTask(w.judge.taskChanged)
+	w.swarm.OnTask(func(t swarm.Task) { w.stackOf(w.names[t.ServiceID], nil).judge.taskChanged(t) })
 	w.swarm.Listen(func(event engine.Event) {
 		w.names[event.ID] = event.Name
 		for _, p := range w.processes {
 			p.receive(event)
 		}
 	})
-	w.logf("story", "%s", w.story)
 	return w
 }
 
@@ -152,7 +160,11 @@ func (w *world) afterPending(d time.Duration, do func()) {
 	})
 }
 
+// stopFaults does so once the users of every stack have finished.
 func (w *world) stopFaults() {
+	if slices.ContainsFunc(w.stacks, func(s *stack) bool { return !s.users.finished }) {
+		return
+	}
 	w.logf("story", "the faults stop")
 	w.faultsStopped = true
 	clear(w.faults)
@@ -175,15 +187,21 @@ func (w *world) settle() {
 	var unsettled *Violation
 	for began := w.now; w.now < began+settleWithin && !w.failed(); {
 		w.run(2*time.Second, w.failed)
-		w.users.unblock()
-		if w.now-began < quietPeriod || !w.judge.quietFor(quietPeriod) {
-			unsettled = &Violation{KeepsWriting, "the controllers go on writing"}
-		} else if unsettled = w.judge.unsettled(); unsettled == nil {
+		unsettled = nil
+		for _, s := range w.stacks {
+			s.users.unblock()
+			if w.now-began < quietPeriod || !s.judge.quietFor(quietPeriod) {
+				unsettled = &Violation{KeepsWriting, "the controllers go on writing"}
+			} else if unsettled == nil {
+				unsettled = s.judge.unsettled()
+			}
+		}
+		if unsettled == nil {
 			return
 		}
 	}
 	if !w.failed() {
-		w.judge.breaks(unsettled.Rule, "%s", unsettled.Detail)
+		w.stacks[0].judge.breaks(unsettled.Rule, "%s", unsettled.Detail)
 	}
 }
 
@@ -197,14 +215,10 @@ func (w *world) commit(write *write, apply func() error) error {
 	if w.options.Trace != nil {
 		w.logWrite(write, err)
 	}
-	if err == nil {
-		w.judge.committed(write, before)
+	if err == nil && write.stack != nil {
+		write.stack.judge.committed(write, before)
 	}
 	return err
-}
-
-func (w *world) configs(kind v1alpha1.Kind) []swarm.Config {
-	return must(w.swarm.Configs(context.Background(), engine.Filter{Labels: []string{v1alpha1.LabelKind + "=" + string(kind)}}))
 }
 
 func (w *world) logf(who, format string, args ...any) {
@@ -212,13 +226,3 @@ func (w *world) logf(who, format string, args ...any) {
 		fmt.Fprintf(w.options.Trace, "%8.3f %-6s %s\n", w.now.Seconds(), who, fmt.Sprintf(format, args...))
 	}
 }
-
-func fullName(service string) string { return stackName + "_" + service }
-
-// serviceOf returns web for shop_web, and for its canary and its checks.
-func serviceOf(name string) string {
-	service, _, _ := strings.Cut(strings.TrimPrefix(name, stackName+"_"), "-")
-	return service
-}
-
-func isSibling(name string) bool { return strings.Contains(name, "-") }

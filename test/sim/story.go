@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,10 +12,9 @@ import (
 )
 
 const (
-	stackName = "shop"
-	soak      = 6 * time.Second
-	deadline  = 30 * time.Second
-	grace     = 7 * time.Second
+	soak     = 6 * time.Second
+	deadline = 30 * time.Second
+	grace    = 7 * time.Second
 	// proxyDelay is how long the proxy takes to notice that a canary has left it.
 	proxyDelay = 4 * time.Second
 )
@@ -66,12 +66,14 @@ type release struct {
 }
 
 func (r release) String() string { return r.service + ":" + strconv.Itoa(r.number) }
-func (r release) image() string  { return "registry.test/" + r.String() }
+
+// image is the stack's own. Passes that look up one image wait for each other on a channel, which a coroutine cannot.
+func (s *story) image(r release) string { return "registry.test/" + s.name + "/" + r.String() }
 
 // releaseOf reads a task's image. It gives the zero value for one that is not a service's.
 func releaseOf(template *swarm.TaskSpec) release {
 	reference, _, _ := strings.Cut(template.ContainerSpec.Image, "@")
-	service, tag, _ := strings.Cut(strings.TrimPrefix(reference, "registry.test/"), ":")
+	service, tag, _ := strings.Cut(path.Base(reference), ":")
 	if number, err := strconv.Atoi(tag); err == nil {
 		return release{service, number}
 	}
@@ -107,6 +109,7 @@ func (d *stackFile) String() string {
 
 // story is one stack, and the manifests that its users will store, in order.
 type story struct {
+	name string
 	// ordered makes web depend on api, and both on db. Otherwise there is one wave.
 	ordered bool
 	jobMode bool
@@ -124,11 +127,14 @@ type story struct {
 	final *stackFile
 }
 
-func newStory(number uint64) *story {
-	d := newRandom(number, storyStream)
-	s := &story{ordered: d.percent(40), jobMode: d.percent(50), checked: d.percent(25), prune: d.percent(70), flaws: map[release]flaw{}}
-	s.adopts = newRandom(number, adoptionStream).percent(15)
-	routing := newRandom(number, trafficStream)
+func newStory(number uint64, position int) *story {
+	d := newRandom(number, storyStream.of(position))
+	s := &story{
+		name: stackNames[position], flaws: map[release]flaw{},
+		ordered: d.percent(40), jobMode: d.percent(50), checked: d.percent(25), prune: d.percent(70),
+	}
+	s.adopts = newRandom(number, adoptionStream.of(position)).percent(15)
+	routing := newRandom(number, trafficStream.of(position))
 	s.traffic, s.reroutes = pick(routing, isolated, isolated, shared, stepped), routing.percent(40)
 	services := []string{web}
 	for _, service := range []string{api, db, migrate, cron} {
@@ -243,9 +249,9 @@ spec:
     volumes: {data: {}}
     configs: {site: {content: site of %s}}
     services:
-`, stackName, s.prune, s.adopts, soak, deadline, promote, d.releases[0])
+`, s.name, s.prune, s.adopts, soak, deadline, promote, d.releases[0])
 	for _, r := range d.releases {
-		text = fmt.Appendf(text, "      %s:\n        image: %s\n        stop_grace_period: %s\n", r.service, r.image(), grace)
+		text = fmt.Appendf(text, "      %s:\n        image: %s\n        stop_grace_period: %s\n", r.service, s.image(r), grace)
 		for _, line := range s.settings(d, r.service) {
 			text = fmt.Appendf(text, "        %s\n", line)
 		}

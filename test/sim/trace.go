@@ -18,8 +18,8 @@ import (
 )
 
 func (s *story) String() string {
-	return fmt.Sprintf("ordered=%t jobMode=%t checked=%t prune=%t adopts=%t traffic=%s reroutes=%t flaws=%v",
-		s.ordered, s.jobMode, s.checked, s.prune, s.adopts, s.traffic, s.reroutes, s.flaws)
+	return fmt.Sprintf("%s: ordered=%t jobMode=%t checked=%t prune=%t adopts=%t traffic=%s reroutes=%t flaws=%v",
+		s.name, s.ordered, s.jobMode, s.checked, s.prune, s.adopts, s.traffic, s.reroutes, s.flaws)
 }
 
 func (w *world) logWrite(write *write, err error) {

@@ -22,17 +22,19 @@ const (
 
 // users are the people and the other tools. They reach the swarm with no faults.
 type users struct {
-	*world
+	*stack
 	random random
 	// unsent are the story's manifests that have not been stored.
-	unsent []*stackFile
-	made   int
+	unsent   []*stackFile
+	made     int
+	finished bool
 }
 
 // act stores the next manifest or does something else, and goes on until no manifest is left.
 func (u *users) act() {
 	if len(u.unsent) == len(u.story.files) || u.random.percent(50) {
 		if len(u.unsent) == 0 {
+			u.finished = true
 			u.stopFaults()
 			return
 		}
@@ -94,9 +96,9 @@ func (u *users) unblock() {
 	}
 }
 
-// actDuring has users change their minds while a write to a service is held up.
-func (u *users) actDuring(w *write) {
-	if w.kind != engine.TypeService || !u.callRandom.percent(60) {
+// actSoon may have the users change their minds within a few seconds.
+func (u *users) actSoon() {
+	if !u.callRandom.percent(60) {
 		return
 	}
 	u.afterPending(u.callRandom.between(0, 3*time.Second), func() {
@@ -114,7 +116,7 @@ func (u *users) actDuring(w *write) {
 // causeConflict moves the version of the object that w is about to write.
 func (u *users) causeConflict(w *write) {
 	if w.kind == engine.TypeService {
-		u.labelAsTool(serviceOf(w.name))
+		u.labelAsTool(u.serviceOf(w.name))
 	} else if config, err := u.swarm.Config(context.Background(), w.id); err == nil && config.Spec.Labels[v1alpha1.LabelIndex] == "" && config.Spec.Labels[v1alpha1.LabelKind] != "" {
 		u.logf("rival", "writes to %s", w.name)
 		_ = u.swarm.LabelConfig(context.Background(), config, config.Spec.Labels)
@@ -128,16 +130,16 @@ func (u *users) store(d *stackFile) {
 	u.judge.stored(config, d)
 }
 
-func (w *world) push(d *stackFile) {
+func (s *stack) push(d *stackFile) {
 	for _, r := range d.releases {
-		if w.story.flaws[r] != unpushed {
-			w.swarm.Push(r.image(), w.story.env(r)...)
+		if s.story.flaws[r] != unpushed {
+			s.swarm.Push(s.story.image(r), s.story.env(r)...)
 		}
 	}
 }
 
 func (u *users) request(action v1alpha1.ActionSpec) {
-	action.Stack = stackName
+	action.Stack = u.name
 	config := u.create(string(action.Verb), manifest.EncodeAction(action))
 	u.logf("user", "stores %s: revision=%d service=%q", config.Spec.Name, action.Revision, action.Service)
 	u.judge.requested(config, action)
@@ -145,13 +147,14 @@ func (u *users) request(action v1alpha1.ActionSpec) {
 
 func (u *users) create(prefix string, data []byte) swarm.Config {
 	u.made++
-	name := prefix + "-" + strconv.Itoa(u.made)
+	name := u.name + "." + prefix + "-" + strconv.Itoa(u.made)
+	u.owners[name] = u.stack
 	must(u.swarm.CreateConfig(context.Background(), swarm.ConfigSpec{Annotations: swarm.Annotations{Name: name}, Data: data}))
 	return must(u.swarm.Config(context.Background(), name))
 }
 
 func (u *users) removeOne(d random, kind v1alpha1.Kind) bool {
-	configs := u.configs(kind)
+	configs := u.configs(ofKind(kind))
 	if len(configs) == 0 {
 		return false
 	}
@@ -174,7 +177,7 @@ func (u *users) editByHand(service string) {
 }
 
 func (u *users) removeByHand(service string) {
-	if live, exists := u.swarm.Service(fullName(service)); exists && !isOneShot(service) {
+	if live, exists := u.swarm.Service(u.fullName(service)); exists && !isOneShot(service) {
 		u.logf("user", "removes %s", live.Spec.Name)
 		u.judge.disturbed()
 		must(0, u.swarm.RemoveService(context.Background(), live.ID))
@@ -198,8 +201,8 @@ func (u *users) labelAsTool(service string) {
 }
 
 func (u *users) update(who, service, what string, change func(*swarm.ServiceSpec)) {
-	services := must(u.swarm.Services(context.Background(), engine.Filter{NamePrefixes: []string{fullName(service)}}))
-	i := slices.IndexFunc(services, func(s swarm.Service) bool { return s.Spec.Name == fullName(service) })
+	services := must(u.swarm.Services(context.Background(), engine.Filter{NamePrefixes: []string{u.fullName(service)}}))
+	i := slices.IndexFunc(services, func(s swarm.Service) bool { return s.Spec.Name == u.fullName(service) })
 	if i < 0 {
 		return
 	}

@@ -1,0 +1,45 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/go-logr/logr"
+)
+
+// logSink puts a replica's errors in the trace. A panic in a pass, which the manager would survive, ends the run.
+type logSink struct {
+	process *process
+	// stack is the key of the pass that the manager made this logger for.
+	stack string
+}
+
+// passOf names the stack that a call is made for. It is empty outside a pass.
+func passOf(ctx context.Context) string {
+	sink, _ := logr.FromContextOrDiscard(ctx).GetSink().(logSink)
+	return sink.stack
+}
+
+func (s logSink) WithValues(pairs ...any) logr.LogSink {
+	for i := 0; i+1 < len(pairs); i += 2 {
+		if pairs[i] == "stack" {
+			s.stack = fmt.Sprint(pairs[i+1])
+		}
+	}
+	return s
+}
+
+func (s logSink) Error(err error, message string, pairs ...any) {
+	if err != nil && strings.HasPrefix(err.Error(), "panic: ") {
+		panic(fmt.Sprint(err, pairs))
+	}
+	if p := s.process; !p.dead {
+		p.world.logf(p.id, "logs %q: %v", strings.TrimSpace(s.stack+" "+message), err)
+	}
+}
+
+func (s logSink) WithName(string) logr.LogSink { return s }
+func (logSink) Init(logr.RuntimeInfo)          {}
+func (logSink) Enabled(int) bool               { return false }
+func (logSink) Info(int, string, ...any)       {}
