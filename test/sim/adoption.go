@@ -33,6 +33,6 @@ func (s *stack) deployByHand(d *stackFile) {
 			config.ConfigName = site.Stock
 		}
 		id := must(s.swarm.CreateService(ctx, must(spec.Bind(service.Spec, ids)), ""))
-		s.judge.unadopted[id], s.judge.revertible[r] = true, true
+		s.judge.deployedByHand(id, r)
 	}
 }

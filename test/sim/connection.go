@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/docker/docker/api/types/network"
@@ -182,7 +183,13 @@ func (c connection) Network(ctx context.Context, idOrName string) (engine.Networ
 }
 
 func (c connection) ResolveImage(ctx context.Context, reference, auth string) (engine.Image, error) {
-	return read(ctx, c, func(*model.Swarm) (engine.Image, error) { return c.Engine.ResolveImage(ctx, reference, auth) })
+	return read(ctx, c, func(*model.Swarm) (engine.Image, error) {
+		image, err := c.Engine.ResolveImage(ctx, reference, auth)
+		if errors.Is(err, engine.ErrUnknownOutcome) {
+			c.world.lookupFailed(reference)
+		}
+		return image, err
+	})
 }
 
 func (c connection) CreateConfig(ctx context.Context, spec swarm.ConfigSpec) (string, error) {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -88,7 +89,7 @@ func (w *world) inject(f fault, p *process) (happened bool) {
 	case sigterm:
 		p.terminate()
 	case lostNode:
-		return w.loseNode()
+		return w.loseNode(pick(w.faultRandom, w.nodes...))
 	case killedTask:
 		return w.killTask()
 	case newLeader:
@@ -96,7 +97,6 @@ func (w *world) inject(f fault, p *process) (happened bool) {
 		w.swarm.ChangeLeader()
 	case registryDown:
 		w.logf("swarm", "loses its registry")
-		w.disturbed()
 		w.swarm.SetRegistryDown(true)
 		w.afterPending(w.faultRandom.between(time.Second, 20*time.Second), func() { w.swarm.SetRegistryDown(false) })
 	case lostObject:
@@ -108,32 +108,44 @@ func (w *world) inject(f fault, p *process) (happened bool) {
 	return true
 }
 
-func (w *world) disturbed() {
-	for _, s := range w.stacks {
-		s.judge.disturbed()
+// canaryStarted may take its node away while it soaks, which a node picked at random would seldom do.
+func (w *world) canaryStarted(nodeID string) {
+	if !w.faults[lostNode] || !w.faultRandom.percent(70) {
+		return
 	}
+	node := w.nodes[slices.IndexFunc(w.nodes, func(n swarm.Node) bool { return n.ID == nodeID })]
+	w.after(w.faultRandom.between(0, soak/2), func() {
+		if w.faults[lostNode] && w.loseNode(node) {
+			w.report.Faults[string(lostNode)]++
+		}
+	})
 }
 
-func (w *world) loseNode() bool {
+func (w *world) loseNode(node swarm.Node) bool {
 	if w.lostNode != "" {
 		return false
 	}
-	node := pick(w.faultRandom, w.nodes...)
+	dies := w.faultRandom.percent(50)
+	for _, s := range w.stacks {
+		s.judge.nodeLost(node.ID, dies)
+	}
 	w.lostNode = node.ID
-	if w.faultRandom.percent(50) {
+	if dies {
+		w.logf("swarm", "loses %s", node.Description.Hostname)
+		w.deadNode = node.ID
+		w.swarm.KillNode(node.ID)
+	} else {
 		w.logf("swarm", "drains %s", node.Description.Hostname)
 		w.swarm.SetAvailability(node.ID, swarm.NodeAvailabilityDrain)
-	} else {
-		w.logf("swarm", "loses %s", node.Description.Hostname)
-		w.swarm.KillNode(node.ID)
 	}
-	w.disturbed()
 	w.afterPending(w.faultRandom.between(5*time.Second, 40*time.Second), func() {
 		w.logf("swarm", "has %s back", node.Description.Hostname)
-		w.lostNode = ""
+		w.lostNode, w.deadNode = "", ""
 		w.swarm.StartNode(node.ID)
 		w.swarm.SetAvailability(node.ID, swarm.NodeAvailabilityActive)
-		w.disturbed()
+		for _, s := range w.stacks {
+			s.judge.nodeBack()
+		}
 	})
 	return true
 }
@@ -145,7 +157,6 @@ func (w *world) killTask() bool {
 	}
 	victim := pick(w.faultRandom, tasks...)
 	w.logf("swarm", "kills a task of %s", w.names[victim.ServiceID])
-	w.disturbed()
 	w.swarm.KillTask(victim.ID)
 	return true
 }

@@ -3,7 +3,6 @@ package sim
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -14,117 +13,132 @@ import (
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
 	"github.com/stackop/stackop/internal/swarm/store"
-	"github.com/stackop/stackop/test/model"
 )
 
-// judge keeps the true history of a run, which no controller has, for the rules to be checked against.
+// judge keeps the true history of one stack, which no controller has, for the rules to be checked against.
 type judge struct {
 	*stack
+	excuses windows
 
 	revisions []*revision
 	actions   []*action
-	// status is the last one stored, or nil once it is gone.
-	status *v1alpha1.StackStatus
-
-	tasks []*task
-	byID  map[string]*task
-	// written holds every release that a stable service has had, and revertible those since the stack was last Ready.
-	written    map[release]int
-	revertible map[release]bool
+	// status is the last one stored, or nil once it is gone. lastReady is the last revision to have come into force.
+	status    *v1alpha1.StackStatus
+	lastReady *revision
 	// claims holds the leases that each process has taken, and not itself given up.
 	claims map[*process]lease.Table
 
-	// wasDisturbed excuses a sound revision that fails. hasLost holds the kinds of object that a user removed.
-	wasDisturbed bool
-	hasLost      map[v1alpha1.Kind]bool
+	tasks []*task
+	byID  map[string]*task
+	// killedCanaries holds, for each release, the IDs of its canaries that a fault ended in this rollout.
+	killedCanaries map[release][]string
 
-	// forgotAt is when a Status or a Record was last removed. unfenced holds the IDs of what an unfenced write reached.
-	forgotAt time.Duration
-	unfenced map[string]bool
-	// unadopted holds the IDs of the services that were deployed by hand, until a controller writes to them.
-	unadopted map[string]bool
+	// latest is the last release that each stable service was given, and changedAt when.
+	latest    map[string]release
+	changedAt map[string]time.Duration
+	// earlier holds the releases that services have had since a revision was last Ready, which a failure may put back.
+	earlier map[release]bool
+	// runs counts how often each release of a one-shot was started.
+	runs map[release]int
+	// unlabelled holds the IDs of the services that were deployed by hand, until a controller writes to them.
+	unlabelled map[string]bool
+
+	// statusLostAt is when the Status was last removed. rebuilding is set until that, or a Record, has been replaced.
+	statusLostAt time.Duration
+	rebuilding   bool
 
 	lastWrite, lastServiceWrite time.Duration
 }
 
+func newJudge(s *stack) *judge {
+	return &judge{
+		stack: s, excuses: windows{clock: s.scheduler},
+		claims: map[*process]lease.Table{}, byID: map[string]*task{}, killedCanaries: map[release][]string{},
+		latest: map[string]release{}, changedAt: map[string]time.Duration{}, earlier: map[release]bool{},
+		runs: map[release]int{}, unlabelled: map[string]bool{},
+	}
+}
+
 type revision struct {
 	*stackFile
-	id       string
+	id, name string
 	index    uint64
 	rollback bool
-	// phase is what the Status last said of it.
+	// removed is set once a user has removed its manifest.
+	removed bool
+	// phase and cause are what the Status last said of it. began is when it was started, or last retried.
 	phase v1alpha1.Phase
+	cause string
+	began time.Duration
+	// lostNode holds the services whose canary has lost its node since then.
+	lostNode map[string]bool
 }
+
+// blamed is the service that the revision's failure names, if it names one.
+func (r *revision) blamed() string {
+	service, _, _ := strings.Cut(r.cause, ": ")
+	if _, has := r.release(service); !has {
+		return ""
+	}
+	return service
+}
+
+// aborted is also true of a revision whose manifest was removed while it was in flight.
+func (r *revision) aborted() bool { return r.cause != "" && r.blamed() == "" }
+
+// failing is true while what the revision changed is being put back.
+func (r *revision) failing() bool { return r.cause != "" && r.phase.InFlight() }
 
 type action struct {
 	v1alpha1.ActionSpec
-	id       string
+	name     string
 	index    uint64
 	phase    v1alpha1.Phase
 	answered time.Duration
 }
 
-// task is a task as it is now, or as it was when Swarm forgot it.
-type task struct {
-	swarm.Task
-	release release
-	canary  bool
-	// up is when it began to run, and down when it stopped.
-	up, down time.Time
-}
+func (a *action) done() bool     { return a.phase == v1alpha1.PhaseDone }
+func (a *action) rejected() bool { return a.phase == v1alpha1.PhaseRejected }
+func (a *action) open() bool     { return !a.done() && !a.rejected() }
 
-func (t *task) ended() bool {
-	return slices.Contains([]swarm.TaskState{swarm.TaskStateComplete, swarm.TaskStateFailed, swarm.TaskStateRejected, swarm.TaskStateShutdown}, t.Status.State)
-}
+// covers reports whether a hold or a release is about a service.
+func (a *action) covers(service string) bool { return a.Service == "" || a.Service == service }
 
-// active is true while the task has a container that has not exited.
-func (t *task) active() bool { return t.Status.ContainerStatus != nil && !t.ended() }
-
-func newJudge(s *stack) *judge {
-	return &judge{
-		stack: s, byID: map[string]*task{}, written: map[release]int{}, revertible: map[release]bool{},
-		unfenced: map[string]bool{}, unadopted: map[string]bool{},
-		claims: map[*process]lease.Table{}, hasLost: map[v1alpha1.Kind]bool{},
-	}
-}
-
-func (j *judge) breaks(rule Rule, format string, args ...any) {
-	if !j.failed() {
-		violation := &Violation{rule, fmt.Sprintf(format, args...)}
-		j.logf("BROKEN", "%v", violation)
-		j.report.Violation = violation
-	}
-}
-
-func (j *judge) disturbed() { j.wasDisturbed = true }
-
-func (j *judge) lost(kind v1alpha1.Kind) {
-	j.hasLost[kind] = true
-	if kind == v1alpha1.KindStatus || kind == v1alpha1.KindRecord {
-		j.forgotAt = j.now
-	}
-	if kind == v1alpha1.KindStatus {
-		j.status = nil
-	}
-}
-
-func (j *judge) stored(config swarm.Config, d *stackFile) {
+func (j *judge) stored(config swarm.Config, file *stackFile) {
 	_, rollback := config.Spec.Labels[v1alpha1.LabelRestores]
-	j.revisions = append(j.revisions, &revision{stackFile: d, id: config.ID, index: store.Index(config), rollback: rollback})
+	j.revisions = append(j.revisions, &revision{
+		stackFile: file, id: config.ID, name: config.Spec.Name, index: store.Index(config), rollback: rollback,
+		lostNode: map[string]bool{},
+	})
+	// A rollback's revision takes its action's place in the order.
+	slices.SortStableFunc(j.revisions, func(a, b *revision) int { return int(a.index) - int(b.index) })
 }
 
 func (j *judge) requested(config swarm.Config, spec v1alpha1.ActionSpec) {
-	j.actions = append(j.actions, &action{ActionSpec: spec, id: config.ID, index: config.Version.Index})
+	j.actions = append(j.actions, &action{ActionSpec: spec, name: config.Spec.Name, index: config.Version.Index})
 }
 
-// asked counts the actions with a verb that are newer than index, and have not been rejected.
-func (j *judge) asked(verb v1alpha1.Verb, index uint64) (count int) {
-	for _, a := range j.actions {
-		if a.Verb == verb && a.index > index && a.phase != v1alpha1.PhaseRejected {
-			count++
+// asked reports whether some action with a verb is newer than index, and passes a test.
+func (j *judge) asked(verb v1alpha1.Verb, index uint64, test func(*action) bool) bool {
+	return slices.ContainsFunc(j.actions, func(a *action) bool { return a.Verb == verb && a.index > index && test(a) })
+}
+
+func (j *judge) deletedSince(index uint64) bool {
+	return j.asked(v1alpha1.VerbDelete, index, (*action).done)
+}
+
+// newestWhere returns the newest valid revision that passes a test, or nil.
+func (j *judge) newestWhere(test func(*revision) bool) *revision {
+	for _, r := range slices.Backward(j.revisions) {
+		if !r.invalid && test(r) {
+			return r
 		}
 	}
-	return count
+	return nil
+}
+
+func (j *judge) inFlight() *revision {
+	return j.newestWhere(func(r *revision) bool { return r.phase.InFlight() && !j.deletedSince(r.index) })
 }
 
 func (j *judge) revision(id string) *revision {
@@ -134,134 +148,83 @@ func (j *judge) revision(id string) *revision {
 	return nil
 }
 
-func (j *judge) tasksWhere(keep func(*task) bool) (kept []*task) {
-	for _, t := range j.tasks {
-		if keep(t) {
-			kept = append(kept, t)
-		}
-	}
-	return kept
-}
-
-// taskChanged runs inside the model, and so must not call it.
-func (j *judge) taskChanged(changed swarm.Task) {
-	t := j.byID[changed.ID]
-	if t == nil {
-		name := j.names[changed.ServiceID]
-		t = &task{canary: isCanary(name)}
-		if t.canary || !isSibling(name) {
-			t.release = releaseOf(&changed.Spec)
-		}
-		j.byID[changed.ID], j.tasks = t, append(j.tasks, t)
-	}
-	moved := t.Status.State != changed.Status.State
-	t.Task = changed
-	switch {
-	case !moved:
-	case changed.Status.State == swarm.TaskStateStarting:
-		j.checkStart(t)
-	case changed.Status.State == swarm.TaskStateRunning:
-		t.up = changed.Status.Timestamp
-		j.logTask(t)
-	case t.ended():
-		t.down = changed.Status.Timestamp
-		j.logTask(t)
-	}
-}
-
-// ranFor is how long a task has been running, or was.
-func (j *judge) ranFor(t *task) time.Duration {
-	switch {
-	case t.up.IsZero():
-		return 0
-	case t.down.IsZero():
-		return model.Epoch.Add(j.now).Sub(t.up)
-	default:
-		return t.down.Sub(t.up)
-	}
-}
-
+// committed takes in a controller's write that has reached the swarm. before is the service as it was, if it is one.
 func (j *judge) committed(w *write, before swarm.Service) {
 	j.lastWrite = j.now
 	switch {
 	case w.kind == engine.TypeService:
 		j.lastServiceWrite = j.now
-		delete(j.unadopted, w.id)
-		j.checkServiceWrite(w, before)
+		if !isSibling(w.name) {
+			j.serviceWritten(w, before)
+		}
 	case w.action == engine.Removed:
-		j.checkObjectRemoval(w)
+		j.excuses.close(w.name, LateCreate, NotAdopted)
+		if w.kind == engine.TypeNetwork {
+			j.checkNetworkRemoval(w)
+		}
 		if w.name == store.StatusName(j.name) {
 			j.status = nil
 		}
-	case w.kind == engine.TypeConfig:
-		j.unfenced[w.id] = j.unfenced[w.id] || (w.labels[v1alpha1.LabelKind] == string(v1alpha1.KindContent) && j.isUnfenced(w))
+	default:
+		j.excuses.close(w.name, LateCreate)
+		j.excuses.open(j.unfenced(w), w.name)
 		j.configWritten(w)
-	case j.isUnfenced(w):
-		j.unfenced[w.id] = true
 	}
 }
 
 func (j *judge) configWritten(w *write) {
 	switch v1alpha1.Kind(w.labels[v1alpha1.LabelKind]) {
 	case v1alpha1.KindStatus:
-		if w.action == engine.Created && j.isUnfenced(w) {
-			j.hasLost[v1alpha1.KindStatus] = true // It may bring back the Status of a stack that has been deleted.
-		}
-		j.statusWritten(stateOf(w.labels))
+		j.statusWritten(w, stateOf(w.labels))
 	case v1alpha1.KindLeases:
 		j.claims[w.by] = lease.Parse(w.labels)
+	case v1alpha1.KindRecord:
+		j.excuses.closeAll(LostRecords)
 	case v1alpha1.KindAction:
-		a := j.actions[slices.IndexFunc(j.actions, func(a *action) bool { return a.id == w.id })]
-		phase := v1alpha1.Phase(w.labels[v1alpha1.LabelPhase])
-		j.checkAnswer(a, phase)
-		a.phase, a.answered = phase, j.now
+		a := j.actions[slices.IndexFunc(j.actions, func(a *action) bool { return a.name == w.name })]
+		j.answered(w, a, v1alpha1.Phase(w.labels[v1alpha1.LabelPhase]))
 	case v1alpha1.KindStack:
 		if w.action == engine.Created {
 			config := must(j.swarm.Config(context.Background(), w.id))
 			files := append([]*stackFile{j.story.final}, j.story.files...)
-			j.stored(config, files[slices.IndexFunc(files, func(d *stackFile) bool { return bytes.Equal(d.text, config.Spec.Data) })])
+			copied := slices.IndexFunc(files, func(f *stackFile) bool { return bytes.Equal(f.text, config.Spec.Data) })
+			j.stored(config, files[copied])
 		}
 	default:
 	}
 }
 
-func (j *judge) statusWritten(status *v1alpha1.StackStatus) {
+func (j *judge) statusWritten(w *write, status *v1alpha1.StackStatus) {
 	if j.status == nil || j.status.Phase != status.Phase {
 		j.report.Phases[string(status.Phase)]++
 	}
 	j.status = status
 	for _, reported := range status.Revisions {
 		r := j.revision(reported.ID)
-		if r == nil || r.phase == reported.Phase {
-			continue
+		if r == nil {
+			j.require(OtherStack, false, noExcuse, "%s lists %s", w.name, reported.Name)
+		} else if r.phase != reported.Phase || r.cause != reported.Cause {
+			j.revisionMoved(w, r, reported)
 		}
-		j.checkPhase(r, reported)
-		if r.phase.InFlight() && reported.Phase == v1alpha1.PhaseReady {
-			clear(j.revertible)
-			for _, release := range r.releases {
-				j.revertible[release] = true
-			}
-			for _, service := range j.stableServices() {
-				j.revertible[releaseOf(&service.Spec.TaskTemplate)] = true
-			}
-		}
-		r.phase = reported.Phase
 	}
+	j.noteHolds()
+	j.noteStatus()
 }
 
-// isSteady reports whether a service runs its spec, with no task on its way out.
-func (j *judge) isSteady(name string) bool {
-	service, _ := j.swarm.Service(j.fullName(name))
-	return j.now-j.lastServiceWrite > time.Second && j.stillRunning(func(t *task) bool {
-		return t.ServiceID == service.ID && t.DesiredState != swarm.TaskStateRunning
-	}) == nil
-}
-
-// isHalted reports whether a service has been written so that it can start no task.
-func isHalted(spec *swarm.ServiceSpec) bool {
-	if job := spec.Mode.ReplicatedJob; job != nil && job.MaxConcurrent != nil && *job.MaxConcurrent == 0 {
-		return true
+func (j *judge) revisionMoved(w *write, r *revision, reported v1alpha1.RevisionStatus) {
+	was := *r
+	r.phase, r.cause = reported.Phase, reported.Cause
+	if was.phase == "" || (was.cause != "" && r.cause == "") {
+		r.began = j.now
+		clear(r.lostNode)
 	}
-	placement := spec.TaskTemplate.Placement
-	return placement != nil && slices.ContainsFunc(placement.Constraints, func(c string) bool { return strings.HasPrefix(c, "node.id==") })
+	j.checkPhase(w, r, &was, reported.Message)
+	if r.phase == v1alpha1.PhaseReady && was.phase != v1alpha1.PhaseReady {
+		j.lastReady = r
+		clear(j.earlier)
+		for _, release := range j.latest {
+			j.earlier[release] = true
+		}
+		j.noteReady()
+	}
 }

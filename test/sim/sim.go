@@ -1,7 +1,7 @@
 // Package sim runs several real controllers against test/model, from a seed.
 //
-// A run has a storm and a calm. In the storm, users store manifests and actions
-// and edit services while faults strike. In the calm, the swarm must settle.
+// First, users store manifests and actions and edit services while faults are
+// injected. Then the faults stop, and the swarm must settle.
 // The promises are checked at every write and at every change to a task.
 //
 // Nothing runs in parallel and nothing reads a real clock, so a seed always gives the same run.
@@ -41,19 +41,14 @@ type Options struct {
 type Report struct {
 	// Violation is nil if every promise was kept.
 	Violation *Violation
-	// Faults counts those that struck by kind, and Phases the stack's moves into each phase.
+	// Live holds the rules that could have failed: they applied at a moment that no excuse covered.
+	Live map[Rule]bool
+	// Excused holds the excuses without which a rule would have failed.
+	Excused map[Excuse]bool
+	// Faults counts those that were injected by kind, and Phases the stack's moves into each phase.
 	Faults, Phases map[string]int
 	Simulated      time.Duration
 }
-
-// Violation is a broken promise.
-type Violation struct {
-	// Rule is the promise, and the way in which it was broken.
-	Rule   Rule
-	Detail string
-}
-
-func (v *Violation) Error() string { return string(v.Rule) + ": " + v.Detail }
 
 // world is one run.
 type world struct {
@@ -71,7 +66,8 @@ type world struct {
 	processes []*process
 	started   int
 	nodes     []swarm.Node
-	lostNode  string
+	// lostNode is the ID of the node that is drained or dead, if any. deadNode is set to it only if it is dead.
+	lostNode, deadNode string
 	// names holds the name of every object that there has been, by ID.
 	names map[string]string
 	// owners holds the stack of every object that there has been, by name.
@@ -111,7 +107,7 @@ func Run(options Options) Report {
 		}
 		w.settle()
 		for _, s := range w.stacks {
-			s.judge.wantReady()
+			s.judge.checkFinal()
 		}
 	}
 	w.report.Simulated = w.now
@@ -120,9 +116,11 @@ func Run(options Options) Report {
 
 func newWorld(options Options) *world {
 	w := &world{
-		scheduler:   newScheduler(model.New(model.Options{Seed: options.Seed, Managers: 3})),
-		options:     options,
-		report:      Report{Faults: map[string]int{}, Phases: map[string]int{}},
+		scheduler: newScheduler(model.New(model.Options{Seed: options.Seed, Managers: 3})),
+		options:   options,
+		report: Report{
+			Live: map[Rule]bool{}, Excused: map[Excuse]bool{}, Faults: map[string]int{}, Phases: map[string]int{},
+		},
 		owners:      map[string]*stack{},
 		faults:      map[fault]bool{},
 		faultRandom: newRandom(options.Seed, faultStream),
@@ -130,6 +128,9 @@ func newWorld(options Options) *world {
 		names:       map[string]string{},
 	}
 	w.nodes = must(w.swarm.Nodes(context.Background()))
+	for _, node := range w.nodes {
+		w.names[node.ID] = node.Description.Hostname
+	}
 	w.swarm.Load(Image)
 	w.swarm.OnTask(func(t swarm.Task) { w.stackOf(w.names[t.ServiceID], nil).judge.taskChanged(t) })
 	w.swarm.Listen(func(event engine.Event) {
@@ -184,24 +185,22 @@ func (w *world) settle() {
 			p.resync()
 		}
 	}
-	var unsettled *Violation
+	var found verdicts
 	for began := w.now; w.now < began+settleWithin && !w.failed(); {
 		w.run(2*time.Second, w.failed)
-		unsettled = nil
 		for _, s := range w.stacks {
 			s.users.unblock()
-			if w.now-began < quietPeriod || !s.judge.quietFor(quietPeriod) {
-				unsettled = &Violation{KeepsWriting, "the controllers go on writing"}
-			} else if unsettled == nil {
-				unsettled = s.judge.unsettled()
-			}
 		}
-		if unsettled == nil {
-			return
+		if w.now-began < quietPeriod {
+			continue
+		}
+		found = w.checkSettled()
+		if !slices.ContainsFunc(found, verdict.broken) {
+			break
 		}
 	}
-	if !w.failed() {
-		w.stacks[0].judge.breaks(unsettled.Rule, "%s", unsettled.Detail)
+	for _, v := range found {
+		w.record(v)
 	}
 }
 

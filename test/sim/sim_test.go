@@ -9,11 +9,9 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
 	"runtime/debug"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -23,9 +21,11 @@ import (
 	"github.com/stackop/stackop/test/sim"
 )
 
+const defaultSeeds = 300
+
 var (
 	from   = flag.Uint64("from", 0, "the first seed to run")
-	seeds  = flag.Uint64("seeds", 300, "how many seeds to run")
+	seeds  = flag.Uint64("seeds", defaultSeeds, "how many seeds to run")
 	within = flag.Duration("within", 0, "start no seed after this long")
 	traces = flag.String("traces", "", "write each seed's trace into this directory, to compare two versions of the code")
 	replay = flag.Int64("seed", -1, "run this seed alone, and print its trace")
@@ -66,44 +66,13 @@ func runAndSave(t *testing.T, seed uint64) sim.Report {
 	return report
 }
 
-// tally sums up many runs.
-type tally struct {
-	runs                   int
-	simulated              time.Duration
-	faults, phases, broken map[string]int
-}
-
-func (sum *tally) add(report sim.Report) {
-	sum.runs++
-	sum.simulated += report.Simulated
-	for fault, n := range report.Faults {
-		sum.faults[fault] += n
-	}
-	for phase, n := range report.Phases {
-		sum.phases[phase] += n
-	}
-	if report.Violation != nil {
-		sum.broken[string(report.Violation.Rule)]++
-	}
-}
-
-func (sum *tally) String() string {
-	list := func(counts map[string]int) (text string) {
-		for _, key := range slices.Sorted(maps.Keys(counts)) {
-			text += fmt.Sprintf("\n%9d %s", counts[key], key)
-		}
-		return text
-	}
-	return fmt.Sprintf("%d seeds, %s simulated\nfaults:%s\nphases:%s\nbroken:%s",
-		sum.runs, sum.simulated.Round(time.Minute), list(sum.faults), list(sum.phases), list(sum.broken))
-}
-
 func TestSeeds(t *testing.T) {
-	sum := tally{faults: map[string]int{}, phases: map[string]int{}, broken: map[string]int{}}
+	sum := newTally()
 	began := time.Now()
 	for seed := *from; seed < *from+*seeds && (*within == 0 || time.Since(began) < *within); seed++ {
 		report := runAndSave(t, seed)
-		if sum.add(report); report.Violation != nil {
+		sum.add(report)
+		if report.Violation != nil {
 			if !t.Failed() {
 				t.Logf("the trace of seed %d; `make sim ARGS='-v -seed %[1]d'` prints it again:\n%s", seed, traceOf(seed))
 			}
@@ -113,7 +82,15 @@ func TestSeeds(t *testing.T) {
 			t.Logf("%d seeds in %s", sum.runs, time.Since(began).Round(time.Second))
 		}
 	}
-	t.Log(&sum)
+	t.Log(sum)
+	// A shorter run may well miss a rule.
+	if sum.runs >= defaultSeeds {
+		for _, rule := range sim.Rules {
+			if sum.live[rule] == 0 {
+				t.Errorf("the rule %q was live in none of %d seeds", rule, sum.runs)
+			}
+		}
+	}
 }
 
 func TestASeedAlwaysGivesTheSameRun(t *testing.T) {

@@ -44,6 +44,8 @@ const (
 	cron    = "cron"    // is a one-shot at 0 replicas, which another tool scales
 )
 
+var allServices = []string{web, api, db, migrate, cron}
+
 func hasCanary(service string) bool { return service == web || service == api }
 func isOneShot(service string) bool { return service == migrate || service == cron }
 
@@ -71,8 +73,10 @@ func (r release) String() string { return r.service + ":" + strconv.Itoa(r.numbe
 func (s *story) image(r release) string { return "registry.test/" + s.name + "/" + r.String() }
 
 // releaseOf reads a task's image. It gives the zero value for one that is not a service's.
-func releaseOf(template *swarm.TaskSpec) release {
-	reference, _, _ := strings.Cut(template.ContainerSpec.Image, "@")
+func releaseOf(template *swarm.TaskSpec) release { return parseRelease(template.ContainerSpec.Image) }
+
+func parseRelease(image string) release {
+	reference, _, _ := strings.Cut(image, "@")
 	service, tag, _ := strings.Cut(path.Base(reference), ":")
 	if number, err := strconv.Atoi(tag); err == nil {
 		return release{service, number}
@@ -115,6 +119,8 @@ type story struct {
 	jobMode bool
 	checked bool
 	prune   bool
+	// retries is how often a canary is replaced. With none, anything that is wrongly counted against it shows.
+	retries int
 	// adopts is set if `docker stack deploy` has deployed the first manifest already.
 	adopts  bool
 	traffic traffic
@@ -136,6 +142,7 @@ func newStory(number uint64, position int) *story {
 	s.adopts = newRandom(number, adoptionStream.of(position)).percent(15)
 	routing := newRandom(number, trafficStream.of(position))
 	s.traffic, s.reroutes = pick(routing, isolated, isolated, shared, stepped), routing.percent(40)
+	s.retries = d.IntN(2)
 	services := []string{web}
 	for _, service := range []string{api, db, migrate, cron} {
 		if d.percent(40) {
@@ -244,12 +251,12 @@ spec:
   prune: %t
   adopt: %t
   historyLimit: 2
-  rollout: {soak: %s, deadline: %s, promote: %s}
+  rollout: {soak: %s, deadline: %s, promote: %s, retries: %d}
   compose:
     volumes: {data: {}}
     configs: {site: {content: site of %s}}
     services:
-`, s.name, s.prune, s.adopts, soak, deadline, promote, d.releases[0])
+`, s.name, s.prune, s.adopts, soak, deadline, promote, s.retries, d.releases[0])
 	for _, r := range d.releases {
 		text = fmt.Appendf(text, "      %s:\n        image: %s\n        stop_grace_period: %s\n", r.service, s.image(r), grace)
 		for _, line := range s.settings(d, r.service) {

@@ -14,12 +14,11 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/store"
-	"github.com/stackop/stackop/test/model"
 )
 
 func (s *story) String() string {
-	return fmt.Sprintf("%s: ordered=%t jobMode=%t checked=%t prune=%t adopts=%t traffic=%s reroutes=%t flaws=%v",
-		s.name, s.ordered, s.jobMode, s.checked, s.prune, s.adopts, s.traffic, s.reroutes, s.flaws)
+	return fmt.Sprintf("%s: ordered=%t jobMode=%t checked=%t prune=%t retries=%d adopts=%t traffic=%s reroutes=%t flaws=%v",
+		s.name, s.ordered, s.jobMode, s.checked, s.prune, s.retries, s.adopts, s.traffic, s.reroutes, s.flaws)
 }
 
 func (w *world) logWrite(write *write, err error) {
@@ -103,7 +102,8 @@ func describeStatus(status *v1alpha1.StackStatus) string {
 // logTask runs inside the model's Advance, so it takes its time from the task.
 func (w *world) logTask(t *task) {
 	if w.options.Trace != nil && !w.failed() {
-		fmt.Fprintf(w.options.Trace, "%8.3f %-6s %s of %s (%s) is %s %s\n",
-			t.Status.Timestamp.Sub(model.Epoch).Seconds(), "task", t.ID[:4], w.names[t.ServiceID], t.release, t.Status.State, t.Status.Err)
+		fmt.Fprintf(w.options.Trace, "%8.3f %-6s %s of %s (%s) on %s is %s %s\n",
+			sinceStart(t.Status.Timestamp).Seconds(), "task", t.ID[:4], t.service, t.release,
+			w.names[t.NodeID], t.Status.State, t.Status.Err)
 	}
 }

@@ -65,9 +65,7 @@ func (u *users) actAtRandom() {
 	case 4, 5:
 		u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbRollback})
 	case 6:
-		held := pick(u.random, service, "")
-		u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbHold, Service: held})
-		u.afterPending(u.random.between(0, 20*time.Second), func() { u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbRelease, Service: held}) })
+		u.hold(service)
 	case 7:
 		u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbDelete})
 	case 8:
@@ -83,6 +81,16 @@ func (u *users) actAtRandom() {
 			u.removeByHand(service)
 		}
 	}
+}
+
+// hold holds a service or all of them for a while, and may fix that service by hand meanwhile.
+func (u *users) hold(service string) {
+	held, length := pick(u.random, service, ""), u.random.between(0, 20*time.Second)
+	u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbHold, Service: held})
+	if u.random.percent(50) {
+		u.afterPending(length/3, func() { u.editByHand(service) })
+	}
+	u.afterPending(length, func() { u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbRelease, Service: held}) })
 }
 
 // unblock does what the stack is waiting for a person to do.
@@ -160,8 +168,9 @@ func (u *users) removeOne(d random, kind v1alpha1.Kind) bool {
 	}
 	config := pick(d, configs...)
 	u.logf("user", "removes %s", config.Spec.Name)
-	u.judge.lost(kind)
-	return u.swarm.RemoveConfig(context.Background(), config.ID) == nil
+	must(0, u.swarm.RemoveConfig(context.Background(), config.ID))
+	u.judge.configRemoved(config, kind)
+	return true
 }
 
 func (u *users) editByHand(service string) {
@@ -171,7 +180,7 @@ func (u *users) editByHand(service string) {
 			if c := spec.TaskTemplate.ContainerSpec; !slices.Contains(c.Env, handEdit) {
 				c.Env = append(c.Env, handEdit)
 			}
-			u.judge.disturbed()
+			u.judge.editedByHand(service)
 		})
 	}
 }
@@ -179,7 +188,7 @@ func (u *users) editByHand(service string) {
 func (u *users) removeByHand(service string) {
 	if live, exists := u.swarm.Service(u.fullName(service)); exists && !isOneShot(service) {
 		u.logf("user", "removes %s", live.Spec.Name)
-		u.judge.disturbed()
+		u.judge.removedByHand(service)
 		must(0, u.swarm.RemoveService(context.Background(), live.ID))
 	}
 }
@@ -193,7 +202,7 @@ func (u *users) labelAsTool(service string) {
 	mark := strconv.Itoa(u.made)
 	u.update("rival", service, "sets "+labelOfTool+"="+mark, func(spec *swarm.ServiceSpec) {
 		spec.Labels[labelOfTool] = mark
-		if service == cron && len(u.judge.tasksWhere(func(t *task) bool { return t.release.service == cron && t.active() })) == 0 {
+		if service == cron && !u.judge.anyTask(func(t *task) bool { return t.release.service == cron && t.active() }) {
 			spec.Mode.Replicated.Replicas = new(uint64(1))
 			spec.TaskTemplate.ForceUpdate++
 		}

@@ -1,0 +1,118 @@
+package sim
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+// Excuse is a reason why a rule may be broken, for one subject and for a stretch of time.
+// A rule names the excuses that it accepts, so none covers more than its comment says.
+type Excuse string
+
+// The excuses. docs/testing.md gives the documented behaviour behind each.
+const (
+	noExcuse Excuse = ""
+
+	// KilledTask lets a revision fail on a release of which a stable task was killed during a rollout,
+	// or more canaries than it has retries. It ends when no rollout is in flight.
+	KilledTask Excuse = "killed task"
+	// InterruptedRun lets a revision fail on a one-shot's release whose task was killed or lost its node.
+	// It ends when the one-shot is next run.
+	InterruptedRun Excuse = "interrupted run"
+	// RemovedByHand lets a revision fail on a service that a person removed during a rollout.
+	// It ends when no rollout is in flight.
+	RemovedByHand Excuse = "removed by hand"
+	// Rescheduled lets Swarm start a database beside another, from when a node with one of its tasks
+	// is lost until that node is back.
+	Rescheduled Excuse = "rescheduled database"
+	// NoDigest lets a release's digest be added or dropped, from when a lookup of it got no answer
+	// until a revision without that release is Ready and no kept revision has it.
+	NoDigest Excuse = "no digest"
+
+	// LateCreate covers a create that landed over a second after it was sent, and the object that it made.
+	// It ends when the controllers next write to that object, or a revision is Ready.
+	LateCreate Excuse = "late create"
+	// LostCommit covers a write to a service that was on its way when the Status was removed. It ends likewise.
+	LostCommit Excuse = "lost commit"
+	// LostPhase lets a revision go back to the phase on its manifest, if that was out of date when the Status
+	// was removed. It ends when the Status is rebuilt.
+	LostPhase Excuse = "lost phase"
+	// LostHold lets a held service be written, from when both the Status and the Leases are gone
+	// until it is released or held again.
+	LostHold Excuse = "lost hold"
+	// LostWayBack lets a service stay on a release that never came into force, if it was there when
+	// the Status or a Record was removed. It ends when the service gets another release, or a revision is Ready.
+	LostWayBack Excuse = "lost way back"
+	// LostRecords lets a network or a config outlive the stack, from when the last Record is removed
+	// until another is created.
+	LostRecords Excuse = "lost records"
+
+	// HeldAtFailure lets a service stay on a failed revision's release, if it was held while that was put back.
+	// It ends as LostWayBack does.
+	HeldAtFailure Excuse = "held at failure"
+	// AdoptedEdit lets a service keep or get back a person's edit that it had while the controllers had no
+	// record of its spec. It ends when a revision is Ready and the service is without the edit.
+	AdoptedEdit Excuse = "adopted edit"
+	// NotAdopted lets what `docker stack deploy` made run on and outlive a delete, until it is adopted.
+	NotAdopted Excuse = "not adopted"
+)
+
+// Excuses lists every excuse.
+var Excuses = []Excuse{
+	KilledTask, InterruptedRun, RemovedByHand, Rescheduled, NoDigest,
+	LateCreate, LostCommit, LostPhase, LostHold, LostWayBack, LostRecords,
+	HeldAtFailure, AdoptedEdit, NotAdopted,
+}
+
+// window is one excuse for one subject. The subject is a service's name in the
+// Compose file, a release, or the name of any other object.
+type window struct {
+	excuse      Excuse
+	subject     string
+	from, until time.Duration
+}
+
+const stillOpen = time.Duration(math.MaxInt64)
+
+// windows holds every excuse that a stack has had.
+type windows struct {
+	clock *scheduler
+	all   []window
+}
+
+func (ws *windows) open(excuse Excuse, subject string) {
+	if excuse != noExcuse && ws.current(subject, excuse) == noExcuse {
+		ws.all = append(ws.all, window{excuse, subject, ws.clock.now, stillOpen})
+	}
+}
+
+func (ws *windows) close(subject string, excuses ...Excuse) {
+	ws.closeWhere(func(other string) bool { return other == subject }, excuses...)
+}
+
+func (ws *windows) closeAll(excuses ...Excuse) {
+	ws.closeWhere(func(string) bool { return true }, excuses...)
+}
+
+func (ws *windows) closeWhere(ended func(subject string) bool, excuses ...Excuse) {
+	for i, w := range ws.all {
+		if w.until == stillOpen && slices.Contains(excuses, w.excuse) && ended(w.subject) {
+			ws.all[i].until = ws.clock.now
+		}
+	}
+}
+
+// current returns one of the accepted excuses that covers the subject now, or noExcuse.
+func (ws *windows) current(subject string, accepted ...Excuse) Excuse {
+	return ws.at(ws.clock.now, subject, accepted...)
+}
+
+func (ws *windows) at(when time.Duration, subject string, accepted ...Excuse) Excuse {
+	for _, w := range ws.all {
+		if w.subject == subject && w.from <= when && when < w.until && slices.Contains(accepted, w.excuse) {
+			return w.excuse
+		}
+	}
+	return noExcuse
+}

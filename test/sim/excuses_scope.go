@@ -1,0 +1,193 @@
+package sim
+
+// This file opens and closes the excuses. Only a fault or a user opens one, never a controller's decision.
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/store"
+)
+
+// unfenced returns the excuse for a write that was held up, and that nothing could have stopped:
+// no version fences a create, and a commit is lost with its Status.
+func (j *judge) unfenced(w *write) Excuse {
+	switch {
+	case w.action == engine.Created && j.now-w.sentAt > time.Second:
+		return LateCreate
+	case w.kind == engine.TypeService && w.sentAt < j.statusLostAt:
+		return LostCommit
+	default:
+		return noExcuse
+	}
+}
+
+func (j *judge) noteKill(t *task) {
+	t.interrupted = true
+	switch {
+	case isOneShot(t.release.service):
+		j.excuses.open(InterruptedRun, t.release.String())
+	case j.inFlight() == nil:
+	case t.isStable():
+		j.excuses.open(KilledTask, t.release.String())
+	case !slices.Contains(j.killedCanaries[t.release], t.canaryID):
+		j.killedCanaries[t.release] = append(j.killedCanaries[t.release], t.canaryID)
+		if len(j.killedCanaries[t.release]) > j.story.retries {
+			j.excuses.open(KilledTask, t.release.String())
+		}
+	}
+}
+
+// nodeLost is told of a node before it is drained, or loses its power.
+func (j *judge) nodeLost(id string, dead bool) {
+	for _, t := range j.tasksWhere(func(t *task) bool { return t.NodeID == id && !t.ended() }) {
+		j.noteLostNode(t, dead)
+	}
+}
+
+// noteLostNode excuses nothing for a canary, or for a service's update. Both must survive it.
+func (j *judge) noteLostNode(t *task, dead bool) {
+	t.interrupted, t.nodeDead = true, dead
+	switch r := j.inFlight(); {
+	case isOneShot(t.release.service):
+		j.excuses.open(InterruptedRun, t.release.String())
+	case t.isStable() && t.release.service == db:
+		j.excuses.open(Rescheduled, db)
+	case !t.isStable() && t.wanted() && r != nil && r.has(t.release):
+		r.lostNode[t.release.service] = true
+	}
+}
+
+func (j *judge) nodeBack() {
+	j.excuses.close(db, Rescheduled)
+	for _, t := range j.tasks {
+		t.nodeDead = false
+	}
+}
+
+// lookupFailed takes in that the registry gave a controller no answer about an image.
+func (w *world) lookupFailed(image string) {
+	r := parseRelease(image)
+	for _, s := range w.stacks {
+		if s.story.image(r) == image {
+			s.judge.excuses.open(NoDigest, r.String())
+		}
+	}
+}
+
+func (j *judge) removedByHand(service string) {
+	if j.inFlight() != nil {
+		j.excuses.open(RemovedByHand, service)
+	}
+}
+
+func (j *judge) editedByHand(service string) {
+	if j.rebuilding || j.excuses.current(service, NotAdopted) != noExcuse {
+		j.excuses.open(AdoptedEdit, service)
+	}
+}
+
+// deployedByHand takes in a service of `docker stack deploy`.
+func (j *judge) deployedByHand(id string, r release) {
+	j.unlabelled[id], j.latest[r.service], j.earlier[r] = true, r, true
+	j.noteNotAdopted(r.service)
+}
+
+// noteNotAdopted covers a service, and the objects that it may use.
+func (j *judge) noteNotAdopted(service string) {
+	for _, subject := range append(j.ownObjects(), service) {
+		j.excuses.open(NotAdopted, subject)
+	}
+}
+
+// configRemoved takes in a user's removal of one of our configs.
+func (j *judge) configRemoved(config swarm.Config, kind v1alpha1.Kind) {
+	switch kind {
+	case v1alpha1.KindStack:
+		j.revision(config.ID).removed = true
+	case v1alpha1.KindStatus:
+		j.status, j.statusLostAt = nil, j.now
+		j.noteLostPhases()
+		j.noteLostSpecs()
+	case v1alpha1.KindRecord:
+		j.noteLostSpecs()
+		if len(j.configs(ofKind(v1alpha1.KindRecord))) == 0 {
+			for _, name := range j.ownObjects() {
+				j.excuses.open(LostRecords, name)
+			}
+		}
+	default:
+	}
+	if j.status == nil && len(j.configs(ofKind(v1alpha1.KindLeases))) == 0 {
+		for _, service := range allServices {
+			if j.asked(v1alpha1.VerbHold, 0, func(a *action) bool { return a.covers(service) && !a.rejected() }) {
+				j.excuses.open(LostHold, service)
+			}
+		}
+	}
+}
+
+func (j *judge) noteLostPhases() {
+	for _, config := range j.configs(ofKind(v1alpha1.KindStack)) {
+		shown := store.RevisionOf(config).Status()
+		if r := j.revision(config.ID); shown.Phase != r.phase || shown.Cause != r.cause {
+			j.excuses.open(LostPhase, r.name)
+		}
+	}
+}
+
+// noteLostSpecs is for when the controllers may have to assume that the live specs are the ones that they wrote.
+func (j *judge) noteLostSpecs() {
+	lostBoth := j.rebuilding && j.status == nil
+	j.rebuilding = true
+	for _, service := range j.stableServices() {
+		r := releaseOf(&service.Spec.TaskTemplate)
+		if lostBoth && j.unlabelled[service.ID] {
+			j.noteNotAdopted(r.service) // Nothing is left to show that it was adopted.
+		}
+		if hasHandEdit(&service.Spec) {
+			j.excuses.open(AdoptedEdit, r.service)
+		}
+		if j.lastReady == nil || !j.lastReady.has(r) {
+			j.excuses.open(LostWayBack, r.service)
+		}
+	}
+}
+
+// noteStatus ends the excuses that last until the Status says so.
+func (j *judge) noteStatus() {
+	j.rebuilding = false
+	j.excuses.closeAll(LostPhase)
+	if !j.status.Phase.InFlight() {
+		j.excuses.closeAll(KilledTask, RemovedByHand)
+		clear(j.killedCanaries)
+	}
+	for service, status := range j.status.Services {
+		if status.From != "" {
+			j.excuses.close(service, NotAdopted)
+		}
+	}
+	if !slices.ContainsFunc(allServices, func(s string) bool { return j.excuses.current(s, NotAdopted) != noExcuse }) {
+		j.excuses.closeAll(NotAdopted)
+	}
+}
+
+// noteReady ends the excuses that last until a revision comes into force.
+func (j *judge) noteReady() {
+	j.excuses.closeAll(LateCreate, LostCommit, LostWayBack, HeldAtFailure)
+	j.excuses.closeWhere(func(service string) bool {
+		live, exists := j.swarm.Service(j.fullName(service))
+		return !exists || !hasHandEdit(&live.Spec)
+	}, AdoptedEdit)
+	j.excuses.closeWhere(func(subject string) bool {
+		return j.newestWhere(func(r *revision) bool {
+			_, err := j.swarm.Config(context.Background(), r.id)
+			return err == nil && slices.ContainsFunc(r.releases, func(r release) bool { return r.String() == subject })
+		}) == nil
+	}, NoDigest)
+}

@@ -1,0 +1,62 @@
+package sim
+
+// This file has the rules for what must have stopped before something else is removed or started.
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+)
+
+func (j *judge) checkServiceRemoval(w serviceWrite, service string) {
+	deleting := j.asked(v1alpha1.VerbDelete, 0, (*action).open)
+	pruning := false
+	if j.story.prune && j.lastReady != nil {
+		_, wanted := j.lastReady.release(service)
+		pruning = !wanted
+	}
+	j.require(UnaskedRemoval, deleting || pruning, cmp.Or(w.unfenced, w.mends),
+		"%s, with no delete and no Ready revision that leaves it out", w)
+	if service == db && j.story.ordered {
+		j.requireExited(w.write, func(t *task) bool { return t.isStable() && t.release.service == web })
+	}
+}
+
+func (j *judge) checkNetworkRemoval(w *write) {
+	j.requireExited(w, func(t *task) bool {
+		return slices.ContainsFunc(t.Spec.Networks, func(n swarm.NetworkAttachmentConfig) bool { return n.Target == w.id })
+	})
+}
+
+// checkDeleted is for a delete that is done. A newer revision may have started tasks since.
+func (j *judge) checkDeleted(w *write, a *action) {
+	if !slices.ContainsFunc(j.revisions, func(r *revision) bool { return r.index > a.index && r.phase != "" }) {
+		j.requireExited(w, func(*task) bool { return true })
+	}
+}
+
+// requireExited wants none of some tasks to run at the time of a write.
+func (j *judge) requireExited(w *write, which func(*task) bool) {
+	for _, t := range j.tasksWhere(which) {
+		subject := t.service
+		if t.isStable() {
+			subject = t.release.service
+		}
+		excuse := j.excuses.current(subject, LateCreate, NotAdopted)
+		j.require(CutShort, !t.active(), excuse, "%s while a task of %s runs", w, t.service)
+	}
+}
+
+// checkStart keeps two databases apart, whether by an update or by a stack that is created again.
+func (j *judge) checkStart(t *task) {
+	if !t.isStable() || t.release.service != db {
+		return
+	}
+	excuse := j.excuses.at(sinceStart(t.CreatedAt), db, Rescheduled, LateCreate, LostCommit)
+	for _, other := range j.tasksWhere(func(other *task) bool { return other != t && other.service == t.service }) {
+		j.require(Overlap, !other.active(), excuse, "%s started while %s runs", t.release, other.release)
+	}
+}

@@ -1,0 +1,224 @@
+package sim
+
+// This file has the rules for a controller's write to a service.
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/engine"
+)
+
+// sending checks what a controller knew when it sent a write. That it still has the lease, it cannot know.
+func (j *judge) sending(w *write) {
+	if w.pass != "" && len(j.stacks) > 1 {
+		j.require(OtherStack, w.pass == j.name, noExcuse, "%s sent %s in a pass over %s", w.by.id, w, w.pass)
+	}
+	if w.kind != engine.TypeService {
+		return
+	}
+	if w.action == engine.Removed && isSibling(w.name) && j.status == nil {
+		return // A stack that has gone has no leases.
+	}
+	holder := j.claims[w.by].Holder(j.serviceOf(w.name))
+	j.require(NoLease, holder == w.by.id, noExcuse, "%s sent %s, and has not taken the lease", w.by.id, w)
+}
+
+// serviceWrite is a write that has reached a stable service.
+type serviceWrite struct {
+	*write
+	// before is the zero value for a create, and after for a removal.
+	before, after swarm.Service
+	// unfenced is the excuse for this write, and mends the one for the write before it.
+	unfenced, mends Excuse
+}
+
+func (j *judge) serviceWritten(sent *write, before swarm.Service) {
+	service := j.serviceOf(sent.name)
+	w := serviceWrite{write: sent, before: before, unfenced: j.unfenced(sent)}
+	w.after, _ = j.swarm.Service(w.id)
+	w.mends = j.excuses.current(service, LateCreate, LostCommit)
+	j.excuses.close(service, LateCreate, LostCommit)
+	j.excuses.open(w.unfenced, service)
+	defer delete(j.unlabelled, w.id)
+
+	// A write that needs no commit may still be on its way when a hold begins. The person's first edit fences it.
+	if j.isHeld(service, w.sentAt) {
+		excuse := cmp.Or(w.unfenced, j.excuses.current(service, LostHold))
+		j.require(HoldIgnored, false, excuse, "%s while a person holds it", w)
+	}
+	if w.action == engine.Removed {
+		j.checkServiceRemoval(w, service)
+		return
+	}
+	period := w.after.Spec.TaskTemplate.ContainerSpec.StopGracePeriod
+	if period == nil || *period != grace {
+		j.require(CutShort, false, noExcuse, "%s changed its grace period", w)
+	}
+	next := releaseOf(&w.after.Spec.TaskTemplate)
+	if w.action == engine.Created {
+		j.checkNewRelease(w, next)
+		return
+	}
+	if was, is := before.Spec.Labels[labelOfTool], w.after.Spec.Labels[labelOfTool]; was != "" || is != "" {
+		j.require(LostUpdate, was == is, noExcuse, "%s changed %s from %q to %q", w, labelOfTool, was, is)
+	}
+	switch {
+	case releaseOf(&before.Spec.TaskTemplate) != next:
+		j.checkNewRelease(w, next)
+	case isOneShot(service):
+		j.checkOneShotRewrite(w, next)
+	default:
+		j.checkRewrite(w, next)
+	}
+}
+
+// isHeld is true from when a hold of the service is done until its release is asked for.
+func (j *judge) isHeld(service string, at time.Duration) bool {
+	return j.asked(v1alpha1.VerbHold, 0, func(hold *action) bool {
+		return hold.done() && hold.answered < at && hold.covers(service) &&
+			!j.asked(v1alpha1.VerbRelease, hold.index, func(a *action) bool { return a.covers(service) && !a.rejected() })
+	})
+}
+
+// noteHolds counts the hold rule as live while a held service would otherwise be written.
+func (j *judge) noteHolds() {
+	r := j.inFlight()
+	for _, service := range allServices {
+		live, exists := j.swarm.Service(j.fullName(service))
+		if r != nil && r.failing() && j.status.Holds(service) {
+			j.excuses.open(HeldAtFailure, service)
+		}
+		due := exists && (hasHandEdit(&live.Spec) || (r != nil && !r.has(j.latest[service])))
+		if due && j.isHeld(service, j.now) {
+			j.require(HoldIgnored, true, j.excuses.current(service, LostHold), "")
+		}
+	}
+}
+
+// checkRewrite is for an update of a long-running service that keeps its release.
+func (j *judge) checkRewrite(w serviceWrite, r release) {
+	before, after := &w.before.Spec, &w.after.Spec
+	excuse := cmp.Or(w.unfenced, w.mends)
+	switch {
+	case hasHandEdit(before) && !hasHandEdit(after):
+		j.require(NeedlessWrite, true, noExcuse, "")
+	case hasHandEdit(after) && !hasHandEdit(before):
+		excuse = cmp.Or(j.excuses.current(r.service, AdoptedEdit), excuse)
+		j.require(NeedlessWrite, false, excuse, "%s brings back %s", w, handEdit)
+	case hasDigest(before) != hasDigest(after):
+		excuse = cmp.Or(j.excuses.current(r.String(), NoDigest), excuse)
+		j.require(NeedlessWrite, false, excuse, "%s restarts the tasks of %s for its digest", w, r)
+	case !reflect.DeepEqual(before.TaskTemplate, after.TaskTemplate):
+		j.require(NeedlessWrite, false, excuse, "%s restarts the tasks of %s", w, r)
+	default:
+		needed := j.scales(w) || j.resumes(w) || (j.unlabelled[w.id] && onlyAddsLabels(*before, *after))
+		j.require(NeedlessWrite, needed, excuse, "%s, which has %s already", w, r)
+	}
+}
+
+// scales reports whether a write gives web the replicas of the revision in flight, or puts back earlier ones.
+func (j *judge) scales(w serviceWrite) bool {
+	replicas, r := replicasOf(&w.after.Spec), j.inFlight()
+	return replicas != replicasOf(&w.before.Spec) && r != nil && (r.failing() || r.replicas == replicas)
+}
+
+// resumes reports whether a write only starts an update again, after a fault has hit one of that update's tasks.
+// Swarm starts afresh only for a spec that differs, so the monitor window may move by a trifle.
+func (j *judge) resumes(w serviceWrite) bool {
+	before, after, update := w.before.Spec, w.after.Spec, w.before.UpdateStatus
+	if update == nil || update.CompletedAt != nil || before.UpdateConfig == nil || after.UpdateConfig == nil {
+		return false
+	}
+	const swarmDefault = 5 * time.Second
+	was, is := *before.UpdateConfig, *after.UpdateConfig
+	moved := (cmp.Or(was.Monitor, swarmDefault) - cmp.Or(is.Monitor, swarmDefault)).Abs()
+	is.Monitor = was.Monitor
+	after.UpdateConfig = &is
+	return moved < time.Millisecond && reflect.DeepEqual(before, after) && j.anyTask(func(t *task) bool {
+		return t.ServiceID == w.id && t.interrupted && !t.CreatedAt.Before(*update.StartedAt)
+	})
+}
+
+// onlyAddsLabels reports whether after is before with more labels of stackop's, which is all that adoption may write.
+func onlyAddsLabels(before, after swarm.ServiceSpec) bool {
+	written := len(after.Labels)
+	after.Labels = maps.Clone(after.Labels)
+	maps.DeleteFunc(after.Labels, func(key, _ string) bool { return strings.HasPrefix(key, "stackop.") })
+	return len(after.Labels) < written && reflect.DeepEqual(before, after)
+}
+
+// checkOneShotRewrite allows a one-shot whose run has failed to be parked, and to be retried.
+func (j *judge) checkOneShotRewrite(w serviceWrite, r release) {
+	excuse := cmp.Or(w.unfenced, w.mends)
+	failed := r.service == migrate && j.runFailed(r)
+	if failed && isHalted(&w.after.Spec) && !isHalted(&w.before.Spec) {
+		j.require(Rerun, true, noExcuse, "")
+		return
+	}
+	j.require(Rerun, failed, excuse, "%s, which has %s already", w, r)
+	if failed {
+		j.checkRun(r, excuse)
+	}
+}
+
+// checkRun allows a one-shot one run each time that a user's manifest brings it in, and one for each retry of it.
+func (j *judge) checkRun(r release, excuse Excuse) {
+	allowed := 0
+	var previous *revision
+	for _, revision := range j.revisions {
+		if revision.invalid || revision.rollback {
+			continue
+		}
+		if revision.has(r) && (previous == nil || !previous.has(r) || j.deletedBetween(previous, revision)) {
+			allowed++
+		}
+		previous = revision
+	}
+	for _, a := range j.actions {
+		if a.Verb != v1alpha1.VerbRetry || a.rejected() {
+			continue
+		}
+		if retried := j.newestWhere(func(r *revision) bool { return r.index < a.index }); retried != nil && retried.has(r) {
+			allowed++
+		}
+	}
+	j.runs[r]++
+	j.require(Rerun, j.runs[r] <= allowed, excuse, "%s was started %d times, and asked for %d times", r, j.runs[r], allowed)
+	if excuse != noExcuse {
+		j.runs[r] = min(j.runs[r]-1, allowed)
+	}
+	j.changedAt[migrate] = j.now
+	j.excuses.close(r.String(), InterruptedRun)
+}
+
+func (j *judge) deletedBetween(older, newer *revision) bool {
+	return j.asked(v1alpha1.VerbDelete, older.index, func(a *action) bool { return a.index < newer.index && !a.rejected() })
+}
+
+func hasHandEdit(spec *swarm.ServiceSpec) bool {
+	return slices.Contains(spec.TaskTemplate.ContainerSpec.Env, handEdit)
+}
+
+func hasDigest(spec *swarm.ServiceSpec) bool {
+	return strings.Contains(spec.TaskTemplate.ContainerSpec.Image, "@")
+}
+
+func replicasOf(spec *swarm.ServiceSpec) int { return int(*spec.Mode.Replicated.Replicas) }
+
+// isHalted reports whether a service has been written so that it can start no task.
+func isHalted(spec *swarm.ServiceSpec) bool {
+	if job := spec.Mode.ReplicatedJob; job != nil && job.MaxConcurrent != nil && *job.MaxConcurrent == 0 {
+		return true
+	}
+	placement := spec.TaskTemplate.Placement
+	return placement != nil &&
+		slices.ContainsFunc(placement.Constraints, func(c string) bool { return strings.HasPrefix(c, "node.id==") })
+}
