@@ -32,6 +32,7 @@ type judge struct {
 	byID  map[string]*task
 	// killedCanaries holds, for each release, the IDs of its canaries that a fault ended in this rollout.
 	killedCanaries map[release][]string
+	exposures      []*exposure
 
 	// latest is the last release that each stable service was given, and changedAt when.
 	latest    map[string]release
@@ -127,6 +128,8 @@ func (j *judge) deletedSince(index uint64) bool {
 	return j.asked(v1alpha1.VerbDelete, index, (*action).done)
 }
 
+func (j *judge) isDeleting() bool { return j.asked(v1alpha1.VerbDelete, 0, (*action).open) }
+
 // newestWhere returns the newest valid revision that passes a test, or nil.
 func (j *judge) newestWhere(test func(*revision) bool) *revision {
 	for _, r := range slices.Backward(j.revisions) {
@@ -154,7 +157,9 @@ func (j *judge) committed(w *write, before swarm.Service) {
 	switch {
 	case w.kind == engine.TypeService:
 		j.lastServiceWrite = j.now
-		if !isSibling(w.name) {
+		if isCanary(w.name) {
+			j.canaryWritten(w, before)
+		} else if !isSibling(w.name) {
 			j.serviceWritten(w, before)
 		}
 	case w.action == engine.Removed:

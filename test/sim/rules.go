@@ -34,6 +34,13 @@ const (
 	Stuck          Rule = "P6 the swarm did not settle"
 	KeepsWriting   Rule = "P6 the controllers did not stop writing"
 	LeftBehind     Rule = "P6 something was left behind"
+
+	RouteConflict   Rule = "Traffic: a canary and its stable service described a route differently"
+	EarlyTraffic    Rule = "Traffic: an Isolated or unchecked canary was in the proxy"
+	DroppedRequests Rule = "Traffic: a healthy canary was stopped before the proxy had dropped it"
+	OverWeight      Rule = "Traffic: a canary got more than its step's share"
+	SkippedStep     Rule = "Traffic: a step was skipped"
+	FailedInProxy   Rule = "Traffic: a revision was Failed before the proxy had dropped its canary"
 )
 
 // Rules lists every rule.
@@ -41,6 +48,7 @@ var Rules = []Rule{
 	LostUpdate, HoldIgnored, NoLease, OtherStack, FalseFailure, LostNodeFailure, HalfApplied,
 	NeedlessWrite, Rerun, NeverRan, Unproven, WrittenAfterEnd, CutShort, Overlap,
 	UnaskedRemoval, WrongAnswer, Stuck, KeepsWriting, LeftBehind,
+	RouteConflict, EarlyTraffic, DroppedRequests, OverWeight, SkippedStep, FailedInProxy,
 }
 
 // Violation is a broken rule.

@@ -7,18 +7,15 @@ import (
 	"slices"
 
 	"github.com/docker/docker/api/types/swarm"
-
-	"github.com/stackop/stackop/api/v1alpha1"
 )
 
 func (j *judge) checkServiceRemoval(w serviceWrite, service string) {
-	deleting := j.asked(v1alpha1.VerbDelete, 0, (*action).open)
 	pruning := false
 	if j.story.prune && j.lastReady != nil {
 		_, wanted := j.lastReady.release(service)
 		pruning = !wanted
 	}
-	j.require(UnaskedRemoval, deleting || pruning, cmp.Or(w.unfenced, w.mends),
+	j.require(UnaskedRemoval, j.isDeleting() || pruning, cmp.Or(w.unfenced, w.mends),
 		"%s, with no delete and no Ready revision that leaves it out", w)
 	if service == db && j.story.ordered {
 		j.requireExited(w.write, func(t *task) bool { return t.isStable() && t.release.service == web })

@@ -53,7 +53,11 @@ func (j *judge) checkPromotion(w serviceWrite, next release) {
 			excuse = cmp.Or(excuse, w.mends) // A create is completed over a copy that landed late, with no canary.
 		}
 		j.require(Unproven, j.hasPassed(r, other), excuse, "%s to %s: %s has not passed", w, next, other)
-		if other == next && r.lostNode[next.service] {
+		if other != next {
+			continue
+		}
+		j.checkSteps(w.write, r, next, excuse)
+		if r.lostNode[next.service] {
 			j.require(LostNodeFailure, true, j.excuses.current(next.String(), KilledTask), "")
 		}
 	}
@@ -99,6 +103,9 @@ func (j *judge) checkPhase(w *write, r, was *revision, message string) {
 	if was.phase == v1alpha1.PhaseFailed && r.phase.InFlight() {
 		retried := j.asked(v1alpha1.VerbRetry, r.index, (*action).open)
 		j.require(WrittenAfterEnd, retried, stale, "%s had failed, and is %s with no retry", r.name, r.phase)
+	}
+	if r.phase == v1alpha1.PhaseFailed && was.phase != v1alpha1.PhaseFailed {
+		j.checkProxyAtFailure(r)
 	}
 	switch {
 	case r.cause != "" && r.cause != was.cause:

@@ -63,6 +63,7 @@ func (j *judge) serviceWritten(sent *write, before swarm.Service) {
 		j.require(CutShort, false, noExcuse, "%s changed its grace period", w)
 	}
 	next := releaseOf(&w.after.Spec.TaskTemplate)
+	j.checkRoutes(sent, &w.after.Spec)
 	if w.action == engine.Created {
 		j.checkNewRelease(w, next)
 		return

@@ -17,7 +17,11 @@ const (
 	grace    = 7 * time.Second
 	// proxyDelay is how long the proxy takes to notice that a canary has left it.
 	proxyDelay = 4 * time.Second
+	stepSoak   = soak / 2
 )
+
+// stepWeights are the percentages of a story with steps.
+var stepWeights = []int{10, 50}
 
 // traffic is what web's canary gets of the proxy's requests.
 type traffic string
@@ -28,8 +32,9 @@ const (
 	stepped  traffic = "stepped"
 )
 
-// The Traefik labels of web, unless it is isolated.
+// The Traefik labels that the stories and the rules use.
 const (
+	labelEnable = "traefik.enable"
 	labelRule   = "traefik.http.routers.web.rule"
 	labelPort   = "traefik.http.services.web.loadbalancer.server.port"
 	labelWeight = "traefik.http.services.web.loadbalancer.server.weight"
@@ -141,7 +146,7 @@ func newStory(number uint64, position int) *story {
 	}
 	s.adopts = newRandom(number, adoptionStream.of(position)).percent(15)
 	routing := newRandom(number, trafficStream.of(position))
-	s.traffic, s.reroutes = pick(routing, isolated, isolated, shared, stepped), routing.percent(40)
+	s.traffic, s.reroutes = pick(routing, isolated, shared, stepped), routing.percent(40)
 	s.retries = d.IntN(2)
 	services := []string{web}
 	for _, service := range []string{api, db, migrate, cron} {
@@ -294,9 +299,6 @@ func (s *story) settings(d *stackFile, service string) (lines []string) {
 }
 
 func (s *story) proxyLabels(d *stackFile) string {
-	if s.traffic == isolated {
-		return ""
-	}
 	route := 0
 	if r, _ := d.release(web); s.reroutes {
 		route = r.number % 2
@@ -313,7 +315,7 @@ func (s *story) webRollout() (settings []string) {
 		settings = append(settings, "traffic: Shared", "proxyDelay: "+proxyDelay.String())
 	case stepped:
 		settings = append(settings, "proxyDelay: "+proxyDelay.String(),
-			fmt.Sprintf("steps: [{weight: 10, soak: %s}, {weight: 50, soak: %[1]s}]", soak/2))
+			fmt.Sprintf("steps: [{weight: %d, soak: %s}, {weight: %d, soak: %[2]s}]", stepWeights[0], stepSoak, stepWeights[1]))
 	default:
 	}
 	return settings
