@@ -167,13 +167,30 @@ func (j *judge) noteStatus() {
 		j.excuses.closeAll(KilledTask, RemovedByHand)
 		clear(j.killedCanaries)
 	}
-	for service, status := range j.status.Services {
-		if status.From != "" {
-			j.excuses.close(service, NotAdopted)
+	j.noteAdopted()
+}
+
+// noteAdopted takes a service for adopted once the Status has a spec for it, a
+// config with the service that mounts it, and the network with the last service.
+func (j *judge) noteAdopted() {
+	all := true
+	for _, service := range allServices {
+		if j.excuses.current(service, NotAdopted) == noExcuse {
+			continue
+		}
+		if status := j.status.Services[service]; status == nil || status.From == "" {
+			all = false
+			continue
+		}
+		j.excuses.close(service, NotAdopted)
+		if live, exists := j.swarm.Service(j.fullName(service)); exists {
+			for _, config := range live.Spec.TaskTemplate.ContainerSpec.Configs {
+				j.excuses.close(config.ConfigName, NotAdopted)
+			}
 		}
 	}
-	if !slices.ContainsFunc(allServices, func(s string) bool { return j.excuses.current(s, NotAdopted) != noExcuse }) {
-		j.excuses.closeAll(NotAdopted)
+	if all {
+		j.excuses.close(j.fullName("default"), NotAdopted)
 	}
 }
 

@@ -78,7 +78,7 @@ type revision struct {
 // blamed is the service that the revision's failure names, if it names one.
 func (r *revision) blamed() string {
 	service, _, _ := strings.Cut(r.cause, ": ")
-	if _, has := r.release(service); !has {
+	if !r.hasService(service) {
 		return ""
 	}
 	return service

@@ -10,11 +10,7 @@ import (
 )
 
 func (j *judge) checkServiceRemoval(w serviceWrite, service string) {
-	pruning := false
-	if j.story.prune && j.lastReady != nil {
-		_, wanted := j.lastReady.release(service)
-		pruning = !wanted
-	}
+	pruning := j.story.prune && j.lastReady != nil && !j.lastReady.hasService(service)
 	j.require(UnaskedRemoval, j.isDeleting() || pruning, cmp.Or(w.unfenced, w.mends),
 		"%s, with no delete and no Ready revision that leaves it out", w)
 	if service == db && j.story.ordered {

@@ -3,7 +3,6 @@ package sim
 // This file has the rules for where a stack must end up, once the faults have stopped.
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -176,8 +175,7 @@ func (j *judge) checkLeftovers(vs *verdicts) {
 			stopped := len(j.swarm.Running(live.ID)) == 0
 			vs.require(LeftBehind, !whole && stopped, noExcuse, "%s outlives its rollout", name)
 		case whole && j.story.prune:
-			_, wanted := inForce.release(service)
-			vs.require(LeftBehind, wanted, j.excuses.current(service, NotAdopted), "%s was not pruned", name)
+			vs.require(LeftBehind, inForce.hasService(service), j.excuses.current(service, NotAdopted), "%s was not pruned", name)
 		}
 	}
 	if !deleted {
@@ -190,7 +188,7 @@ func (j *judge) checkLeftovers(vs *verdicts) {
 		}
 	}
 	for _, name := range left {
-		excuse := cmp.Or(j.excuses.current(name, LateCreate, LostRecords, NotAdopted))
+		excuse := j.excuses.current(name, LateCreate, LostRecords, NotAdopted)
 		vs.require(LeftBehind, false, excuse, "%s outlives the stack", name)
 	}
 }

@@ -85,8 +85,18 @@ func (j *judge) serviceWritten(sent *write, before swarm.Service) {
 func (j *judge) isHeld(service string, at time.Duration) bool {
 	return j.asked(v1alpha1.VerbHold, 0, func(hold *action) bool {
 		return hold.done() && hold.answered < at && hold.covers(service) &&
-			!j.asked(v1alpha1.VerbRelease, hold.index, func(a *action) bool { return a.covers(service) && !a.rejected() })
+			!j.asked(v1alpha1.VerbRelease, hold.index, func(a *action) bool { return j.releases(a, hold, service) })
 	})
+}
+
+// releases reports whether a release ends a hold's effect on a service. Releasing
+// one service from a hold of all leaves only those held that the stack has by then.
+func (j *judge) releases(a, hold *action, service string) bool {
+	if a.rejected() {
+		return false
+	}
+	newest := j.newestWhere(func(r *revision) bool { return r.index < a.index })
+	return a.covers(service) || (hold.Service == "" && (newest == nil || !newest.hasService(service)))
 }
 
 // noteHolds counts the hold rule as live while a held service would otherwise be written.

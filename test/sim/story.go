@@ -109,6 +109,11 @@ func (d *stackFile) release(service string) (release, bool) {
 	return d.releases[i], true
 }
 
+func (d *stackFile) hasService(service string) bool {
+	_, has := d.release(service)
+	return has
+}
+
 func (d *stackFile) String() string {
 	if d.invalid {
 		return "an invalid manifest"
@@ -193,7 +198,7 @@ func (s *story) revise(d random, number int) *stackFile {
 		}
 		next.releases = append(next.releases, r)
 	}
-	if _, has := last.release(api); !has && d.percent(20) {
+	if !last.hasService(api) && d.percent(20) {
 		next.releases = append(next.releases, release{api, number})
 	}
 	return next
@@ -230,10 +235,7 @@ func (s *story) dependencies(d *stackFile, service string) []string {
 		return nil
 	}
 	wanted := map[string][]string{web: {api, db}, api: {db}}[service]
-	return slices.DeleteFunc(wanted, func(other string) bool {
-		_, has := d.release(other)
-		return !has
-	})
+	return slices.DeleteFunc(wanted, func(other string) bool { return !d.hasService(other) })
 }
 
 func (s *story) wave(d *stackFile, service string) int {
