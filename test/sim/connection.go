@@ -52,7 +52,7 @@ func (w *write) provokeUsers() {
 
 func read[T any](ctx context.Context, c connection, ask func(*model.Swarm) (T, error)) (T, error) {
 	var none T
-	if c.wait(c.latency()); c.world.injects(crash, 0.02) {
+	if c.wait(c.latency()); c.world.injects(Crash, 0.02) {
 		c.crash("at a read")
 	}
 	switch {
@@ -62,7 +62,7 @@ func read[T any](ctx context.Context, c connection, ask func(*model.Swarm) (T, e
 		return ask(c.staleSwarm)
 	}
 	result, err := ask(c.world.swarm)
-	if c.world.injects(freeze, 0.05) {
+	if c.world.injects(Freeze, 0.05) {
 		c.freeze("with an answer in hand")
 		c.wait(0)
 	}
@@ -80,11 +80,11 @@ func (c connection) send(ctx context.Context, w *write, apply func() error) erro
 		w.stack.judge.sending(w)
 	}
 	odds := faultPercent(w)
-	if world.injects(freeze, odds) {
+	if world.injects(Freeze, odds) {
 		c.freeze("before it can " + w.String())
 		w.provokeUsers()
 	}
-	if c.wait(c.latency()); world.injects(crash, odds/2) {
+	if c.wait(c.latency()); world.injects(Crash, odds/2) {
 		c.crash("before it can " + w.String())
 	}
 	switch {
@@ -93,17 +93,17 @@ func (c connection) send(ctx context.Context, w *write, apply func() error) erro
 	case c.staleSwarm != nil:
 		c.wait(min(c.staleUntil-world.now, c.timeout(ctx)))
 		return errTimeout
-	case world.injects(lateWrite, odds):
+	case world.injects(LateWrite, odds):
 		return c.loseAnswer(ctx, w, apply)
-	case w.action == engine.Updated && w.stack != nil && world.injects(conflict, 2*odds):
+	case w.action == engine.Updated && w.stack != nil && world.injects(Conflict, 2*odds):
 		w.stack.users.causeConflict(w)
 	}
 	err := world.commit(w, apply)
-	if world.injects(crash, odds/2) {
+	if world.injects(Crash, odds/2) {
 		c.crash("just after")
 		return errDead
 	}
-	if c.staleSwarm == nil && world.injects(staleReads, odds/2) {
+	if c.staleSwarm == nil && world.injects(StaleReads, odds/2) {
 		c.cutOff()
 	}
 	return err

@@ -23,14 +23,14 @@ func newController(e engine.Engine, s manager.Scheduler, id string, log logr.Log
 	})
 }
 
-// compiled holds the manifests of the last few stories. Compiling one costs as much as many passes.
+// compiled holds the manifests of recent stories. Compiling one costs as much as many passes.
 var compiled = map[string]*spec.Stack{}
 
 func compile(data []byte, labels map[string]string, apiVersion string) (*spec.Stack, error) {
 	if stack := compiled[string(data)]; stack != nil {
 		return stack, nil
 	}
-	if len(compiled) > 100 {
+	if len(compiled) > 500 {
 		clear(compiled)
 	}
 	stack, err := load.Compile(data, labels, apiVersion)

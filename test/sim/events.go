@@ -12,7 +12,7 @@ var errStreamLost = engine.NewError(engine.ErrUnknownOutcome, "the event stream 
 // receive queues an event for the process's stream. It runs inside the model.
 func (p *process) receive(event engine.Event) {
 	isBeat := isHeartbeat(event.Name) && event.Action == engine.Updated
-	if !isBeat && p.world.injects(lostEvents, 1) {
+	if !isBeat && p.world.injects(LostEvent, 1) {
 		p.world.logf(p.id, "misses the event %s %s %s", event.Action, event.Type, event.Name)
 		p.world.eventLost = true
 		return

@@ -11,37 +11,38 @@ import (
 	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
-// fault is a kind of thing that goes wrong. Each run allows only a few kinds,
+// Fault is a kind of thing that goes wrong. Each run allows only a few kinds,
 // because one fault can hide the harm of another.
-type fault string
+type Fault string
 
+// The faults. docs/testing.md says what each does.
 const (
-	conflict     fault = "conflict"
-	slowCalls    fault = "slow call"
-	staleReads   fault = "stale reads"
-	lostEvents   fault = "lost event"
-	lateWrite    fault = "late write"
-	crash        fault = "crash"
-	freeze       fault = "freeze"
-	skew         fault = "skewed clock"
-	sigterm      fault = "SIGTERM"
-	lostNode     fault = "lost node"
-	killedTask   fault = "killed task"
-	newLeader    fault = "new leader"
-	registryDown fault = "registry down"
-	lostObject   fault = "removed object"
+	Conflict      Fault = "conflict"
+	SlowCall      Fault = "slow call"
+	StaleReads    Fault = "stale reads"
+	LostEvent     Fault = "lost event"
+	LateWrite     Fault = "late write"
+	Crash         Fault = "crash"
+	Freeze        Fault = "freeze"
+	SkewedClock   Fault = "skewed clock"
+	Sigterm       Fault = "SIGTERM"
+	LostNode      Fault = "lost node"
+	TaskKill      Fault = "killed task"
+	NewLeader     Fault = "new leader"
+	RegistryDown  Fault = "registry down"
+	RemovedObject Fault = "removed object"
 )
 
-var allFaults = []fault{
-	conflict, slowCalls, staleReads, lostEvents, lateWrite, crash, freeze, skew,
-	sigterm, lostNode, killedTask, newLeader, registryDown, lostObject,
+var allFaults = []Fault{
+	Conflict, SlowCall, StaleReads, LostEvent, LateWrite, Crash, Freeze, SkewedClock,
+	Sigterm, LostNode, TaskKill, NewLeader, RegistryDown, RemovedObject,
 }
 
 // maxFaultsOfAKind leaves the controllers room to get somewhere.
 const maxFaultsOfAKind = 4
 
 // injects decides whether a fault happens at this call.
-func (w *world) injects(f fault, percent float64) bool {
+func (w *world) injects(f Fault, percent float64) bool {
 	if !w.faults[f] || !w.callRandom.percent(percent) || w.report.Faults[string(f)] >= maxFaultsOfAKind {
 		return false
 	}
@@ -77,29 +78,29 @@ func (w *world) injectPeriodically() {
 	}
 }
 
-func (w *world) inject(f fault, p *process) (happened bool) {
+func (w *world) inject(f Fault, p *process) (happened bool) {
 	switch f {
-	case staleReads:
+	case StaleReads:
 		p.cutOff()
-	case lostEvents:
+	case LostEvent:
 		w.logf(p.id, "loses its event stream")
 		p.resync()
-	case crash:
+	case Crash:
 		p.crash("between calls")
-	case sigterm:
+	case Sigterm:
 		p.terminate()
-	case lostNode:
+	case LostNode:
 		return w.loseNode(pick(w.faultRandom, w.nodes...))
-	case killedTask:
+	case TaskKill:
 		return w.killTask()
-	case newLeader:
+	case NewLeader:
 		w.logf("swarm", "has a new leader")
 		w.swarm.ChangeLeader()
-	case registryDown:
+	case RegistryDown:
 		w.logf("swarm", "loses its registry")
 		w.swarm.SetRegistryDown(true)
 		w.afterPending(w.faultRandom.between(time.Second, 20*time.Second), func() { w.swarm.SetRegistryDown(false) })
-	case lostObject:
+	case RemovedObject:
 		kind := pick(w.faultRandom, v1alpha1.KindStatus, v1alpha1.KindLeases, v1alpha1.KindRecord)
 		return pick(w.faultRandom, w.stacks...).users.removeOne(w.faultRandom, kind)
 	default:
@@ -110,13 +111,13 @@ func (w *world) inject(f fault, p *process) (happened bool) {
 
 // canaryStarted may take its node away while it soaks, which a node picked at random would seldom do.
 func (w *world) canaryStarted(nodeID string) {
-	if !w.faults[lostNode] || !w.faultRandom.percent(70) {
+	if !w.faults[LostNode] || !w.faultRandom.percent(70) {
 		return
 	}
 	node := w.nodes[slices.IndexFunc(w.nodes, func(n swarm.Node) bool { return n.ID == nodeID })]
 	w.after(w.faultRandom.between(0, soak/2), func() {
-		if w.faults[lostNode] && w.loseNode(node) {
-			w.report.Faults[string(lostNode)]++
+		if w.faults[LostNode] && w.loseNode(node) {
+			w.report.Faults[string(LostNode)]++
 		}
 	})
 }

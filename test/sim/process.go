@@ -52,7 +52,7 @@ type process struct {
 func (w *world) startProcess() {
 	w.started++
 	p := &process{world: w, id: fmt.Sprint("c", w.started), rate: 1}
-	if w.faults[skew] {
+	if w.faults[SkewedClock] {
 		p.offset, p.rate = w.faultRandom.between(-2*time.Hour, 2*time.Hour), 0.95+w.faultRandom.Float64()/10
 	}
 	p.streamNews = p.NewSignal()
@@ -129,7 +129,7 @@ func (p *process) waitWhileFrozen() {
 }
 
 func (p *process) latency() time.Duration {
-	if p.world.injects(slowCalls, 1) {
+	if p.world.injects(SlowCall, 1) {
 		return p.world.callRandom.between(50*time.Millisecond, 2*time.Second)
 	}
 	return p.world.callRandom.between(time.Millisecond, 9*time.Millisecond)

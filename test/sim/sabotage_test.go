@@ -3,118 +3,92 @@
 package sim_test
 
 import (
-	"context"
-	"encoding/json"
-	"errors"
-	"maps"
 	"slices"
-	"strings"
 	"testing"
 
-	"github.com/docker/docker/api/types/swarm"
 	"github.com/go-logr/logr"
 
-	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/swarm/engine"
-	"github.com/stackop/stackop/internal/swarm/lease"
-	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/test/sim"
 )
 
-// A simulation that cannot fail proves nothing. Each safeguard is taken out by
-// an engine that undoes it, and some seed must then break the rule that it guards.
+// sabotage makes sound controllers misbehave, by wrapping the engine that each of them sees.
+type sabotage struct {
+	name   string
+	breaks sim.Rule
+	wrap   func(engine.Engine) engine.Engine
+	// faults are those that it needs to do harm. No others are injected.
+	faults []sim.Fault
+}
+
+var sabotages = []sabotage{
+	{"no version check", sim.LostUpdate, withoutVersionCheck, []sim.Fault{sim.Conflict}},
+	{"holds are forgotten", sim.HoldIgnored, forgetHolds, nil},
+	{"leases are stored for nobody", sim.NoLease, withoutLeases, nil},
+	{"services are owned by prefix", sim.OtherStack, ownByPrefix, nil},
+	{"running canaries read as failed", sim.FalseFailure, failCanaries, nil},
+	{"a lost node reads as failed tasks", sim.LostNodeFailure, blameTasksForNodes, []sim.Fault{sim.LostNode}},
+	{"edits by hand are not seen", sim.HalfApplied, hideHandEdits, nil},
+	{"every service reads as drifted", sim.NeedlessWrite, inventDrift, nil},
+	{"a one-shot's update is sent twice", sim.Rerun, repeatOneShots, nil},
+	{"a running one-shot reads as finished", sim.NeverRan, finishOneShotsEarly, nil},
+	{"every canary is approved", sim.Unproven, approveCanaries, nil},
+	{"no commit before promotion", sim.WrittenAfterEnd, withoutCommit, nil},
+	{"a failed revision is taken up again", sim.WrittenAfterEnd, retryUnasked, nil},
+	{"tasks of removed services are not seen", sim.CutShort, hideStoppingTasks, nil},
+	{"a database is updated start-first", sim.Overlap, startDatabasesFirst, nil},
+	{"a canary takes its stable service with it", sim.UnaskedRemoval, removeStableWithCanary, nil},
+	{"manifests are read damaged", sim.WrongAnswer, damageManifests, nil},
+	{"actions are not seen", sim.Stuck, hideActions, nil},
+	{"each poll rewrites the Status", sim.KeepsWriting, writeAtEachPoll, nil},
+	{"networks are not removed", sim.LeftBehind, keepNetworks, nil},
+	{"promotion does not wait for the proxy", sim.RouteConflict, skipProxyDelay, nil},
+	{"canaries do not opt out of the proxy", sim.EarlyTraffic, exposeCanaries, nil},
+	{"starting checks read as passing", sim.EarlyTraffic, passChecksEarly, nil},
+	{"removal does not wait for the proxy", sim.DroppedRequests, skipProxyDelay, nil},
+	{"a canary's weight is doubled", sim.OverWeight, doubleWeights, nil},
+	{"a canary keeps its first weight", sim.SkippedStep, keepFirstWeight, nil},
+	{"a failure does not wait for the proxy", sim.FailedInProxy, skipProxyDelayOnFailure, nil},
+}
+
+func TestEveryRuleHasASabotage(t *testing.T) {
+	for _, rule := range sim.Rules {
+		if !slices.ContainsFunc(sabotages, func(s sabotage) bool { return s.breaks == rule }) {
+			t.Errorf("no sabotage breaks the rule %q", rule)
+		}
+	}
+}
+
+// A rule that cannot fail proves nothing. For each sabotage, some seed that
+// passes without it must break the sabotage's rule before it breaks any other.
 func TestSabotageIsCaught(t *testing.T) {
-	const mostSeeds = 2000
-	for _, c := range []struct {
-		without string
-		wrap    func(e engine.Engine, id string) engine.Engine
-		breaks  sim.Rule
-	}{
-		{"the version check", func(e engine.Engine, _ string) engine.Engine { return unversioned{e} }, sim.LostUpdate},
-		{"the commit before promotion", func(e engine.Engine, _ string) engine.Engine { return &uncommitted{Engine: e} }, sim.WrittenAfterEnd},
-		{"the lease", func(e engine.Engine, id string) engine.Engine { return unleased{e, id} }, sim.NoLease},
-	} {
-		t.Run("without "+c.without, func(t *testing.T) {
-			for seed := range uint64(mostSeeds) {
-				found := sim.Run(sim.Options{Seed: seed, New: func(e engine.Engine, s manager.Scheduler, id string, log logr.Logger) sim.Controller {
-					return newController(c.wrap(e, id), s, id, log)
-				}}).Violation
-				if found != nil && found.Rule == c.breaks && run(seed, nil).Violation == nil {
-					t.Logf("seed %d: %v", seed, found)
+	// A few dozen are enough. The rest are a margin, as any change to the controllers leads the seeds elsewhere.
+	const mostSeeds = 200
+	for _, s := range sabotages {
+		t.Run(s.name, func(t *testing.T) {
+			for try := range uint64(mostSeeds) {
+				seed := try * sim.SeedsPerStory
+				found := s.run(seed, s.wrap)
+				if found != nil && found.Rule == s.breaks && s.run(seed, unchanged) == nil {
+					t.Logf("try %d, seed %d: %v", try+1, seed, found)
 					return
 				}
 			}
-			t.Errorf("none of %d seeds broke the rule %q", mostSeeds, c.breaks)
+			t.Errorf("none of %d seeds broke the rule %q", mostSeeds, s.breaks)
 		})
 	}
 }
 
-// unversioned sends an update of a service that conflicts again, with whatever version the service has now.
-type unversioned struct{ engine.Engine }
+func unchanged(e engine.Engine) engine.Engine { return e }
 
-func (e unversioned) UpdateService(ctx context.Context, id string, version swarm.Version, spec swarm.ServiceSpec, auth string) error {
-	err := e.Engine.UpdateService(ctx, id, version, spec, auth)
-	if !errors.Is(err, engine.ErrConflict) {
-		return err
+func (s sabotage) run(seed uint64, wrap func(engine.Engine) engine.Engine) *sim.Violation {
+	options := sim.Options{Seed: seed, Faults: map[sim.Fault]bool{}}
+	for _, fault := range s.faults {
+		options.Faults[fault] = true
 	}
-	services, _ := e.Services(ctx, engine.Filter{NamePrefixes: []string{spec.Name}})
-	if i := slices.IndexFunc(services, func(s swarm.Service) bool { return s.ID == id }); i >= 0 {
-		version = services[i].Version
+	options.New = func(e engine.Engine, scheduler manager.Scheduler, id string, log logr.Logger) sim.Controller {
+		return newController(wrap(e), scheduler, id, log)
 	}
-	return e.Engine.UpdateService(ctx, id, version, spec, auth)
-}
-
-// uncommitted keeps a controller's promotions to itself. It reads back the
-// Status that it wrote, while the swarm has one in which they are yet to be decided.
-type uncommitted struct {
-	engine.Engine
-	told, meant map[string]string
-}
-
-func (e *uncommitted) LabelConfig(ctx context.Context, config swarm.Config, labels map[string]string) error {
-	before := store.StatusOf(config).State
-	after := store.StatusOf(swarm.Config{Spec: store.Labelled(config.Spec.Name, labels)}).State
-	if before == nil || after == nil {
-		return e.Engine.LabelConfig(ctx, config, labels)
-	}
-	if maps.Equal(config.Spec.Labels, e.meant) {
-		before = store.StatusOf(swarm.Config{Spec: store.Labelled(config.Spec.Name, e.told)}).State
-	}
-	for name, service := range after.Services {
-		if was := before.Services[name]; service.Write != nil && was != nil && was.Change != nil && was.Change.Stage == v1alpha1.StageTrial {
-			after.Services[name] = was
-		}
-	}
-	state, err := json.Marshal(after)
-	if err != nil {
-		return err
-	}
-	e.told, e.meant = maps.Clone(labels), labels
-	e.told[v1alpha1.LabelState] = string(state)
-	return e.Engine.LabelConfig(ctx, config, e.told)
-}
-
-func (e *uncommitted) Config(ctx context.Context, idOrName string) (swarm.Config, error) {
-	config, err := e.Engine.Config(ctx, idOrName)
-	if e.told != nil && maps.Equal(config.Spec.Labels, e.told) {
-		config.Spec.Labels = maps.Clone(e.meant)
-	}
-	return config, err
-}
-
-// unleased shows a controller every lease that any controller holds as its own.
-type unleased struct {
-	engine.Engine
-	id string
-}
-
-func (e unleased) Config(ctx context.Context, idOrName string) (swarm.Config, error) {
-	config, err := e.Engine.Config(ctx, idOrName)
-	for key, value := range config.Spec.Labels {
-		if holder, epoch, _ := strings.Cut(value, " "); strings.HasPrefix(key, v1alpha1.LabelLeasePrefix) && holder != lease.Person {
-			config.Spec.Labels[key] = e.id + " " + epoch
-		}
-	}
-	return config, err
+	return sim.Run(options).Violation
 }

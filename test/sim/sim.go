@@ -11,6 +11,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"time"
 
@@ -33,6 +34,8 @@ type Options struct {
 	Seed uint64
 	// New makes a replica that has the given engine, scheduler, ID and logger.
 	New func(e engine.Engine, s manager.Scheduler, id string, log logr.Logger) Controller
+	// Faults, if not nil, holds the kinds of fault to allow, in place of those that the seed picks.
+	Faults map[Fault]bool
 	// Trace, if set, gets a line for everything that happens.
 	Trace io.Writer
 }
@@ -57,7 +60,7 @@ type world struct {
 	report  Report
 	stacks  []*stack
 
-	faults                  map[fault]bool
+	faults                  map[Fault]bool
 	faultRandom, callRandom random
 	// pending counts the faults that have yet to end, and eventLost is set once an event was lost in silence.
 	pending                  int
@@ -91,6 +94,9 @@ func Run(options Options) Report {
 	for _, f := range allFaults {
 		w.faults[f] = setup.percent(30)
 	}
+	if options.Faults != nil {
+		w.faults = maps.Clone(options.Faults)
+	}
 	for range 2 + setup.IntN(2) {
 		w.after(setup.between(0, time.Second), w.startProcess)
 	}
@@ -122,7 +128,7 @@ func newWorld(options Options) *world {
 			Live: map[Rule]bool{}, Excused: map[Excuse]bool{}, Faults: map[string]int{}, Phases: map[string]int{},
 		},
 		owners:      map[string]*stack{},
-		faults:      map[fault]bool{},
+		faults:      map[Fault]bool{},
 		faultRandom: newRandom(options.Seed, faultStream),
 		callRandom:  newRandom(options.Seed, callStream),
 		names:       map[string]string{},
