@@ -92,9 +92,6 @@ func (j *judge) isHeld(service string, at time.Duration) bool {
 // releases reports whether a release ends a hold's effect on a service. Releasing
 // one service from a hold of all leaves only those held that the stack has by then.
 func (j *judge) releases(a, hold *action, service string) bool {
-	if a.rejected() {
-		return false
-	}
 	newest := j.newestWhere(func(r *revision) bool { return r.index < a.index })
 	return a.covers(service) || (hold.Service == "" && (newest == nil || !newest.hasService(service)))
 }
@@ -142,20 +139,28 @@ func (j *judge) scales(w serviceWrite) bool {
 }
 
 // resumes reports whether a write only starts an update again, after a fault has hit one of that update's tasks.
-// Swarm starts afresh only for a spec that differs, so the monitor window may move by a trifle.
+// Swarm starts afresh only for a spec that differs, so the monitor window must move by a trifle.
 func (j *judge) resumes(w serviceWrite) bool {
 	before, after, update := w.before.Spec, w.after.Spec, w.before.UpdateStatus
-	if update == nil || update.CompletedAt != nil || before.UpdateConfig == nil || after.UpdateConfig == nil {
+	if update == nil || update.CompletedAt != nil {
 		return false
 	}
-	const swarmDefault = 5 * time.Second
-	was, is := *before.UpdateConfig, *after.UpdateConfig
-	moved := (cmp.Or(was.Monitor, swarmDefault) - cmp.Or(is.Monitor, swarmDefault)).Abs()
-	is.Monitor = was.Monitor
-	after.UpdateConfig = &is
-	return moved < time.Millisecond && reflect.DeepEqual(before, after) && j.anyTask(func(t *task) bool {
-		return t.ServiceID == w.id && t.interrupted && !t.CreatedAt.Before(*update.StartedAt)
-	})
+	was, is := effectiveUpdateConfig(&before), effectiveUpdateConfig(&after)
+	moved := (was.Monitor - is.Monitor).Abs()
+	is.Monitor, after.UpdateConfig = was.Monitor, before.UpdateConfig
+	return 0 < moved && moved < time.Millisecond && was == is && reflect.DeepEqual(before, after) &&
+		j.anyTask(func(t *task) bool {
+			return t.ServiceID == w.id && t.interrupted && !t.CreatedAt.Before(*update.StartedAt)
+		})
+}
+
+// effectiveUpdateConfig fills in Swarm's defaults.
+func effectiveUpdateConfig(spec *swarm.ServiceSpec) swarm.UpdateConfig {
+	config := *cmp.Or(spec.UpdateConfig, &swarm.UpdateConfig{Parallelism: 1})
+	config.Monitor = cmp.Or(config.Monitor, 5*time.Second)
+	config.FailureAction = cmp.Or(config.FailureAction, swarm.UpdateFailureActionPause)
+	config.Order = cmp.Or(config.Order, swarm.UpdateOrderStopFirst)
+	return config
 }
 
 // onlyAddsLabels reports whether after is before with more labels of stackop's, which is all that adoption may write.
