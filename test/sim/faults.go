@@ -33,7 +33,8 @@ const (
 	RemovedObject Fault = "removed object"
 )
 
-var allFaults = []Fault{
+// Faults lists every fault.
+var Faults = []Fault{
 	Conflict, SlowCall, StaleReads, LostEvent, LateWrite, Crash, Freeze, SkewedClock,
 	Sigterm, LostNode, TaskKill, NewLeader, RegistryDown, RemovedObject,
 }
@@ -72,7 +73,7 @@ func (w *world) injectPeriodically() {
 		return
 	}
 	w.after(w.faultRandom.between(0, 4*time.Second), w.injectPeriodically)
-	f := pick(w.faultRandom, allFaults...)
+	f := pick(w.faultRandom, Faults...)
 	if w.faults[f] && len(w.processes) > 0 && w.inject(f, pick(w.faultRandom, w.processes...)) {
 		w.report.Faults[string(f)]++
 	}

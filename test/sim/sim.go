@@ -91,7 +91,7 @@ func Run(options Options) Report {
 			w.run(5*time.Second, w.failed)
 		}
 	}
-	for _, f := range allFaults {
+	for _, f := range Faults {
 		w.faults[f] = setup.percent(30)
 	}
 	if options.Faults != nil {

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -31,7 +32,22 @@ var (
 	replay = flag.Int64("seed", -1, "run this seed alone, and print its trace")
 )
 
+// onlyFaults is nil unless -faults is given.
+var onlyFaults map[sim.Fault]bool
+
+func parseFaults(list string) error {
+	onlyFaults = map[sim.Fault]bool{}
+	for name := range strings.SplitSeq(list, ",") {
+		if !slices.Contains(sim.Faults, sim.Fault(name)) {
+			return fmt.Errorf("there is no fault %q; use some of %q", name, sim.Faults)
+		}
+		onlyFaults[sim.Fault(name)] = true
+	}
+	return nil
+}
+
 func TestMain(m *testing.M) {
+	flag.Func("faults", "allow these faults, separated by commas, in every seed, and no others", parseFaults)
 	// A run keeps little and makes much garbage, so the default would spend a third of the time collecting.
 	debug.SetGCPercent(1000)
 	flag.Parse()
@@ -45,7 +61,7 @@ func TestMain(m *testing.M) {
 }
 
 func run(seed uint64, trace io.Writer) sim.Report {
-	return sim.Run(sim.Options{Seed: seed, New: newController, Trace: trace})
+	return sim.Run(sim.Options{Seed: seed, New: newController, Faults: onlyFaults, Trace: trace})
 }
 
 func traceOf(seed uint64) string {
@@ -83,8 +99,8 @@ func TestSeeds(t *testing.T) {
 		}
 	}
 	t.Log(sum)
-	// A shorter run may well miss a rule.
-	if sum.runs >= defaultSeeds {
+	// A shorter run, or one with fewer faults, may well miss a rule.
+	if sum.runs >= defaultSeeds && onlyFaults == nil {
 		for _, rule := range sim.Rules {
 			if sum.live[rule] == 0 {
 				t.Errorf("the rule %q was live in none of %d seeds", rule, sum.runs)
