@@ -36,6 +36,8 @@ type write struct {
 
 	by     *process
 	sentAt time.Duration
+	// committedAt is when its sender had last stored the stack's Status.
+	committedAt time.Duration
 	// stack is the one that the object belongs to, or nil. pass names the one that was being reconciled, if any.
 	stack *stack
 	pass  string

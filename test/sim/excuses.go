@@ -33,7 +33,8 @@ const (
 	// LateCreate covers a create that landed over a second after it was sent, and the object that it made.
 	// It ends when the controllers next write to that object, or a revision is Ready.
 	LateCreate Excuse = "late create"
-	// LostCommit covers a write to a service that was on its way when the Status was removed. It ends likewise.
+	// LostCommit covers a write to a service that was committed in a Status which was then removed.
+	// It ends as LateCreate does.
 	LostCommit Excuse = "lost commit"
 	// LostPhase lets a revision go back to the phase on its manifest, if that was out of date when the Status
 	// was removed. It ends when the Status is rebuilt.
@@ -41,15 +42,12 @@ const (
 	// LostHold lets a held service be written, from when both the Status and the Leases are gone
 	// until it is released or held again.
 	LostHold Excuse = "lost hold"
-	// LostWayBack lets a service stay on a release that never came into force, if it was there when
-	// the Status or a Record was removed. It ends when the service gets another release, or a revision is Ready.
-	LostWayBack Excuse = "lost way back"
-	// LostRecords lets a network or a config outlive the stack, from when the last Record is removed
-	// until another is created.
-	LostRecords Excuse = "lost records"
+	// LostRecord lets a network or a config outlive the stack, from when a Record is gone with no
+	// manifest to rebuild it from, until a revision next gets a Record.
+	LostRecord Excuse = "lost record"
 
 	// HeldAtFailure lets a service stay on a failed revision's release, if it was held while that was put back.
-	// It ends as LostWayBack does.
+	// It ends when the service gets another release, or a revision is Ready.
 	HeldAtFailure Excuse = "held at failure"
 	// AdoptedEdit lets a service keep or get back a person's edit that it had while the controllers had no
 	// record of its spec. It ends when a revision is Ready and the service is without the edit.
@@ -61,7 +59,7 @@ const (
 // Excuses lists every excuse.
 var Excuses = []Excuse{
 	KilledTask, InterruptedRun, RemovedByHand, Rescheduled, NoDigest,
-	LateCreate, LostCommit, LostPhase, LostHold, LostWayBack, LostRecords,
+	LateCreate, LostCommit, LostPhase, LostHold, LostRecord,
 	HeldAtFailure, AdoptedEdit, NotAdopted,
 }
 

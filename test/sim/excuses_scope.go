@@ -20,7 +20,7 @@ func (j *judge) unfenced(w *write) Excuse {
 	switch {
 	case w.action == engine.Created && j.now-w.sentAt > time.Second:
 		return LateCreate
-	case w.kind == engine.TypeService && w.sentAt < j.statusLostAt:
+	case w.kind == engine.TypeService && w.committedAt < j.statusLostAt:
 		return LostCommit
 	default:
 		return noExcuse
@@ -116,12 +116,13 @@ func (j *judge) configRemoved(config swarm.Config, kind v1alpha1.Kind) {
 		j.noteLostSpecs()
 	case v1alpha1.KindRecord:
 		j.noteLostSpecs()
-		if len(j.configs(ofKind(v1alpha1.KindRecord))) == 0 {
-			for _, name := range j.ownObjects() {
-				j.excuses.open(LostRecords, name)
-			}
-		}
 	default:
+	}
+	// A revision's manifest and its Record both have this label, and either one names its objects.
+	if key := config.Spec.Labels[v1alpha1.LabelRecord]; key != "" && len(j.configs(v1alpha1.LabelRecord+"="+key)) == 0 {
+		for _, name := range j.ownObjects() {
+			j.excuses.open(LostRecord, name)
+		}
 	}
 	if j.status == nil && len(j.configs(ofKind(v1alpha1.KindLeases))) == 0 {
 		for _, service := range allServices {
@@ -152,9 +153,6 @@ func (j *judge) noteLostSpecs() {
 		}
 		if hasHandEdit(&service.Spec) {
 			j.excuses.open(AdoptedEdit, r.service)
-		}
-		if j.lastReady == nil || !j.lastReady.has(r) {
-			j.excuses.open(LostWayBack, r.service)
 		}
 	}
 }
@@ -196,7 +194,7 @@ func (j *judge) noteAdopted() {
 
 // noteReady ends the excuses that last until a revision comes into force.
 func (j *judge) noteReady() {
-	j.excuses.closeAll(LateCreate, LostCommit, LostWayBack, HeldAtFailure)
+	j.excuses.closeAll(LateCreate, LostCommit, HeldAtFailure)
 	j.excuses.closeWhere(func(service string) bool {
 		live, exists := j.swarm.Service(j.fullName(service))
 		return !exists || !hasHandEdit(&live.Spec)

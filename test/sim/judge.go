@@ -27,6 +27,8 @@ type judge struct {
 	lastReady *revision
 	// claims holds the leases that each process has taken, and not itself given up.
 	claims map[*process]lease.Table
+	// statusStoredAt holds when each process last stored the Status.
+	statusStoredAt map[*process]time.Duration
 
 	tasks []*task
 	byID  map[string]*task
@@ -48,13 +50,14 @@ type judge struct {
 	statusLostAt time.Duration
 	rebuilding   bool
 
-	lastWrite, lastServiceWrite time.Duration
+	lastWrite, lastServiceWrite, lastStatusWrite time.Duration
 }
 
 func newJudge(s *stack) *judge {
 	return &judge{
 		stack: s, excuses: windows{clock: s.scheduler},
-		claims: map[*process]lease.Table{}, byID: map[string]*task{}, killedCanaries: map[release][]string{},
+		claims: map[*process]lease.Table{}, statusStoredAt: map[*process]time.Duration{},
+		byID: map[string]*task{}, killedCanaries: map[release][]string{},
 		latest: map[string]release{}, changedAt: map[string]time.Duration{}, earlier: map[release]bool{},
 		runs: map[release]int{}, unlabelled: map[string]bool{},
 	}
@@ -184,7 +187,9 @@ func (j *judge) configWritten(w *write) {
 	case v1alpha1.KindLeases:
 		j.claims[w.by] = lease.Parse(w.labels)
 	case v1alpha1.KindRecord:
-		j.excuses.closeAll(LostRecords)
+		if store.RevisionIndex(v1alpha1.RecordKey(w.labels[v1alpha1.LabelRecord])) > 0 {
+			j.excuses.closeAll(LostRecord)
+		}
 	case v1alpha1.KindAction:
 		a := j.actions[slices.IndexFunc(j.actions, func(a *action) bool { return a.name == w.name })]
 		j.answered(w, a, v1alpha1.Phase(w.labels[v1alpha1.LabelPhase]))
@@ -203,7 +208,7 @@ func (j *judge) statusWritten(w *write, status *v1alpha1.StackStatus) {
 	if j.status == nil || j.status.Phase != status.Phase {
 		j.report.Phases[string(status.Phase)]++
 	}
-	j.status = status
+	j.status, j.lastStatusWrite, j.statusStoredAt[w.by] = status, j.now, j.now
 	for _, reported := range status.Revisions {
 		r := j.revision(reported.ID)
 		if r == nil {

@@ -29,18 +29,22 @@ func (j *judge) checkNewRelease(w serviceWrite, next release) {
 		j.checkPromotion(w, next)
 	}
 	if j.latest[next.service] != next {
-		j.excuses.close(next.service, LostWayBack, HeldAtFailure)
+		j.excuses.close(next.service, HeldAtFailure)
 	}
 	j.latest[next.service], j.changedAt[next.service], j.earlier[next] = next, j.now, true
 }
 
 // checkPromotion wants a revision that still asks for next, and whose wave has come that far.
 func (j *judge) checkPromotion(w serviceWrite, next release) {
+	excuse := w.unfenced
+	if j.earlier[next] {
+		excuse = cmp.Or(excuse, w.mends) // It undoes a write that nothing could fence.
+	}
 	// A write that was committed before another service failed is still completed. An abort waits for it.
 	r := j.newestWhere(func(r *revision) bool {
 		return r.has(next) && (r.phase.InFlight() || r.phase == v1alpha1.PhaseReady) && !r.aborted() && !j.deletedSince(r.index)
 	})
-	j.require(WrittenAfterEnd, r != nil, w.unfenced, "%s to %s: no revision in flight has it", w, next)
+	j.require(WrittenAfterEnd, r != nil, excuse, "%s to %s: no revision in flight has it", w, next)
 	if r == nil {
 		return
 	}
@@ -48,7 +52,7 @@ func (j *judge) checkPromotion(w serviceWrite, next release) {
 		if !j.waitsFor(w, r, next, other) {
 			continue
 		}
-		excuse := w.unfenced
+		excuse := excuse
 		if other == next {
 			excuse = cmp.Or(excuse, w.mends) // A create is completed over a copy that landed late, with no canary.
 		}
@@ -120,7 +124,8 @@ func (j *judge) checkPhase(w *write, r, was *revision, message string) {
 // checkFailure wants a reason in the very service that the failure names.
 func (j *judge) checkFailure(r *revision, stale Excuse) {
 	if r.aborted() {
-		asked := r.removed || j.asked(v1alpha1.VerbAbort, r.index, (*action).open)
+		asked := r.removed || j.deletedSince(r.index) ||
+			j.asked(v1alpha1.VerbAbort, r.index, (*action).open)
 		j.require(FalseFailure, asked, stale, "%s: %s", r.name, r.cause)
 		return
 	}

@@ -3,6 +3,7 @@ package sim
 // This file has the rules for where a stack must end up, once the faults have stopped.
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -119,7 +120,7 @@ func (j *judge) checkService(vs *verdicts, inForce *revision, want release) {
 	vs.require(HalfApplied, !hasHandEdit(&live.Spec), j.excuses.current(want.service, AdoptedEdit),
 		"%s still has %s", name, handEdit)
 	got := releaseOf(&live.Spec.TaskTemplate)
-	excuse := j.excuses.current(want.service, HeldAtFailure, LostWayBack, LostCommit, LateCreate)
+	excuse := j.excuses.current(want.service, HeldAtFailure, LostCommit, LateCreate)
 	vs.require(HalfApplied, got == want || j.isKept(inForce, want, got), excuse,
 		"%s has %s, and %s has %s", inForce.name, want, name, got)
 	if isOneShot(want.service) || j.crashLoops(want.service) {
@@ -170,7 +171,11 @@ func (j *judge) checkLeftovers(vs *verdicts) {
 		name, service := live.Spec.Name, j.serviceOf(live.Spec.Name)
 		switch {
 		case deleted:
-			vs.require(LeftBehind, false, j.excuses.current(service, NotAdopted), "%s outlives the stack", name)
+			excuse := j.excuses.current(service, NotAdopted)
+			if sinceStart(live.CreatedAt) >= j.lastStatusWrite {
+				excuse = cmp.Or(excuse, j.excuses.current(service, LateCreate)) // No stack was left to take it back.
+			}
+			vs.require(LeftBehind, false, excuse, "%s outlives the stack", name)
 		case isSibling(name):
 			stopped := len(j.swarm.Running(live.ID)) == 0
 			vs.require(LeftBehind, !whole && stopped, noExcuse, "%s outlives its rollout", name)
@@ -188,7 +193,7 @@ func (j *judge) checkLeftovers(vs *verdicts) {
 		}
 	}
 	for _, name := range left {
-		excuse := j.excuses.current(name, LateCreate, LostRecords, NotAdopted)
+		excuse := j.excuses.current(name, LateCreate, LostRecord, NotAdopted)
 		vs.require(LeftBehind, false, excuse, "%s outlives the stack", name)
 	}
 }

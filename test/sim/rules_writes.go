@@ -18,6 +18,7 @@ import (
 
 // sending checks what a controller knew when it sent a write. That it still has the lease, it cannot know.
 func (j *judge) sending(w *write) {
+	w.committedAt = j.statusStoredAt[w.by]
 	if w.pass != "" && len(j.stacks) > 1 {
 		j.require(OtherStack, w.pass == j.name, noExcuse, "%s sent %s in a pass over %s", w.by.id, w, w.pass)
 	}
