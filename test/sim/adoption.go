@@ -11,11 +11,11 @@ import (
 )
 
 // deployByHand does what `docker stack deploy` would, before any controller has started.
-func (s *stack) deployByHand(d *stackFile) {
+func (s *stack) deployByHand(f *stackFile) {
 	ctx := context.Background()
-	s.logf("user", "runs docker stack deploy %s: %s", s.name, d)
-	s.push(d)
-	compiled := must(load.Compile(d.text, nil, ""))
+	s.logf("user", "runs docker stack deploy %s: %s", s.name, f)
+	s.push(f)
+	compiled := must(load.Compile(f.text, nil, ""))
 	ids := spec.IDs{Networks: map[string]string{}, Configs: map[string]string{}}
 	for _, network := range compiled.Networks {
 		ids.Networks[network.Name] = must(s.swarm.CreateNetwork(ctx, network.Name, network.Options))

@@ -13,7 +13,7 @@ import (
 )
 
 // connection is the engine as one controller sees it. Every call sleeps, which
-// is where other threads run, and where faults are injected.
+// is where other goroutines run, and where faults are injected.
 type connection struct {
 	engine.Engine
 	*process
@@ -52,9 +52,10 @@ func (w *write) provokeUsers() {
 	}
 }
 
-func read[T any](ctx context.Context, c connection, ask func(*model.Swarm) (T, error)) (T, error) {
+func read[T any](c connection, ask func(*model.Swarm) (T, error)) (T, error) {
 	var none T
-	if c.wait(c.latency()); c.world.injects(Crash, 0.02) {
+	c.wait(c.latency())
+	if c.world.injects(Crash, 0.02) {
 		c.crash("at a read")
 	}
 	switch {
@@ -86,7 +87,8 @@ func (c connection) send(ctx context.Context, w *write, apply func() error) erro
 		c.freeze("before it can " + w.String())
 		w.provokeUsers()
 	}
-	if c.wait(c.latency()); world.injects(Crash, odds/2) {
+	c.wait(c.latency())
+	if world.injects(Crash, odds/2) {
 		c.crash("before it can " + w.String())
 	}
 	switch {
@@ -115,8 +117,10 @@ func (c connection) send(ctx context.Context, w *write, apply func() error) erro
 func (c connection) loseAnswer(ctx context.Context, w *write, apply func() error) error {
 	world := c.world
 	wait := world.callRandom.between(100*time.Millisecond, c.timeout(ctx))
-	lands := pick(world.callRandom, 0, wait+world.callRandom.between(0, time.Second), wait+world.callRandom.between(0, 20*time.Second), -1)
-	if lands >= 0 {
+	soon, late := world.callRandom.between(0, time.Second), world.callRandom.between(0, 20*time.Second)
+	const never = -1
+	lands := pick(world.callRandom, 0, wait+soon, wait+late, never)
+	if lands != never {
 		world.logf(c.id, "will get no answer to %s, which lands in %s", w, lands)
 		world.afterPending(lands, func() { _ = world.commit(w, apply) })
 		w.provokeUsers()
@@ -139,53 +143,55 @@ func (c connection) create(ctx context.Context, w *write, apply func() (string, 
 	return w.id, nil
 }
 
-func (c connection) remove(ctx context.Context, kind engine.ObjectType, id string, apply func(context.Context, string) error) error {
+func (c connection) remove(
+	ctx context.Context, kind engine.ObjectType, id string, apply func(context.Context, string) error,
+) error {
 	w := &write{action: engine.Removed, kind: kind, id: id, name: c.world.names[id]}
 	return c.send(ctx, w, func() error { return apply(ctx, id) })
 }
 
 func (c connection) Configs(ctx context.Context, filter engine.Filter) ([]swarm.Config, error) {
-	return read(ctx, c, func(s *model.Swarm) ([]swarm.Config, error) { return s.Configs(ctx, filter) })
+	return read(c, func(s *model.Swarm) ([]swarm.Config, error) { return s.Configs(ctx, filter) })
 }
 
 func (c connection) Config(ctx context.Context, idOrName string) (swarm.Config, error) {
-	return read(ctx, c, func(s *model.Swarm) (swarm.Config, error) { return s.Config(ctx, idOrName) })
+	return read(c, func(s *model.Swarm) (swarm.Config, error) { return s.Config(ctx, idOrName) })
 }
 
 func (c connection) Secrets(ctx context.Context, filter engine.Filter) ([]swarm.Secret, error) {
-	return read(ctx, c, func(s *model.Swarm) ([]swarm.Secret, error) { return s.Secrets(ctx, filter) })
+	return read(c, func(s *model.Swarm) ([]swarm.Secret, error) { return s.Secrets(ctx, filter) })
 }
 
 func (c connection) Services(ctx context.Context, filter engine.Filter) ([]swarm.Service, error) {
-	return read(ctx, c, func(s *model.Swarm) ([]swarm.Service, error) { return s.Services(ctx, filter) })
+	return read(c, func(s *model.Swarm) ([]swarm.Service, error) { return s.Services(ctx, filter) })
 }
 
 func (c connection) ServiceCounts(ctx context.Context) ([]engine.ServiceCount, error) {
-	return read(ctx, c, func(s *model.Swarm) ([]engine.ServiceCount, error) { return s.ServiceCounts(ctx) })
+	return read(c, func(s *model.Swarm) ([]engine.ServiceCount, error) { return s.ServiceCounts(ctx) })
 }
 
 func (c connection) ServiceLogs(ctx context.Context, id string, n int) ([]string, error) {
-	return read(ctx, c, func(s *model.Swarm) ([]string, error) { return s.ServiceLogs(ctx, id, n) })
+	return read(c, func(s *model.Swarm) ([]string, error) { return s.ServiceLogs(ctx, id, n) })
 }
 
 func (c connection) Tasks(ctx context.Context, filter engine.Filter) ([]swarm.Task, error) {
-	return read(ctx, c, func(s *model.Swarm) ([]swarm.Task, error) { return s.Tasks(ctx, filter) })
+	return read(c, func(s *model.Swarm) ([]swarm.Task, error) { return s.Tasks(ctx, filter) })
 }
 
 func (c connection) Nodes(ctx context.Context) ([]swarm.Node, error) {
-	return read(ctx, c, func(s *model.Swarm) ([]swarm.Node, error) { return s.Nodes(ctx) })
+	return read(c, func(s *model.Swarm) ([]swarm.Node, error) { return s.Nodes(ctx) })
 }
 
 func (c connection) Networks(ctx context.Context, filter engine.Filter) ([]engine.Network, error) {
-	return read(ctx, c, func(s *model.Swarm) ([]engine.Network, error) { return s.Networks(ctx, filter) })
+	return read(c, func(s *model.Swarm) ([]engine.Network, error) { return s.Networks(ctx, filter) })
 }
 
 func (c connection) Network(ctx context.Context, idOrName string) (engine.Network, error) {
-	return read(ctx, c, func(s *model.Swarm) (engine.Network, error) { return s.Network(ctx, idOrName) })
+	return read(c, func(s *model.Swarm) (engine.Network, error) { return s.Network(ctx, idOrName) })
 }
 
 func (c connection) ResolveImage(ctx context.Context, reference, auth string) (engine.Image, error) {
-	return read(ctx, c, func(*model.Swarm) (engine.Image, error) {
+	return read(c, func(*model.Swarm) (engine.Image, error) {
 		image, err := c.Engine.ResolveImage(ctx, reference, auth)
 		if errors.Is(err, engine.ErrUnknownOutcome) {
 			c.world.lookupFailed(reference)
@@ -219,7 +225,9 @@ func (c connection) LabelConfig(ctx context.Context, config swarm.Config, labels
 	return c.send(ctx, w, func() error { return c.Engine.LabelConfig(ctx, config, labels) })
 }
 
-func (c connection) UpdateService(ctx context.Context, id string, version swarm.Version, spec swarm.ServiceSpec, auth string) error {
+func (c connection) UpdateService(
+	ctx context.Context, id string, version swarm.Version, spec swarm.ServiceSpec, auth string,
+) error {
 	w := &write{action: engine.Updated, kind: engine.TypeService, id: id, name: spec.Name, service: &spec}
 	return c.send(ctx, w, func() error { return c.Engine.UpdateService(ctx, id, version, spec, auth) })
 }

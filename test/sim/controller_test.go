@@ -17,7 +17,9 @@ import (
 
 func newController(e engine.Engine, s manager.Scheduler, id string, log logr.Logger) sim.Controller {
 	return controllers.New(controllers.Options{
-		Manager: manager.Options{Engine: e, Scheduler: s, Log: log, Replica: lease.Controller{ID: id, Version: "sim"}, Workers: 3},
+		Manager: manager.Options{
+			Engine: e, Scheduler: s, Log: log, Replica: lease.Controller{ID: id, Version: "sim"}, Workers: 3,
+		},
 		// The writes of one pass would go side by side on real goroutines, in no fixed order.
 		Stack: stack.Options{Image: sim.Image, Parallelism: 1, Compile: compile},
 	})

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// surveyEvery is how often the Stack controller polls the task counts.
-	surveyEvery = 10 * time.Second
+	// pollInterval is how often the Stack controller polls the task counts.
+	pollInterval = 10 * time.Second
 	// callTimeout is how long a manager waits for a leader that it has lost.
 	callTimeout = 20 * time.Second
 )

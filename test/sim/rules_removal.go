@@ -19,9 +19,8 @@ func (j *judge) checkServiceRemoval(w serviceWrite, service string) {
 }
 
 func (j *judge) checkNetworkRemoval(w *write) {
-	j.requireExited(w, func(t *task) bool {
-		return slices.ContainsFunc(t.Spec.Networks, func(n swarm.NetworkAttachmentConfig) bool { return n.Target == w.id })
-	})
+	isRemoved := func(n swarm.NetworkAttachmentConfig) bool { return n.Target == w.id }
+	j.requireExited(w, func(t *task) bool { return slices.ContainsFunc(t.Spec.Networks, isRemoved) })
 }
 
 // checkDeleted is for a delete that is done. A newer revision may have started tasks since.

@@ -42,7 +42,8 @@ func (j *judge) checkPromotion(w serviceWrite, next release) {
 	}
 	// A write that was committed before another service failed is still completed. An abort waits for it.
 	r := j.newestWhere(func(r *revision) bool {
-		return r.has(next) && (r.phase.InFlight() || r.phase == v1alpha1.PhaseReady) && !r.aborted() && !j.deletedSince(r.index)
+		current := r.phase.InFlight() || r.phase == v1alpha1.PhaseReady
+		return r.has(next) && current && !r.aborted() && !j.deletedSince(r.index)
 	})
 	j.require(WrittenAfterEnd, r != nil, excuse, "%s to %s: no revision in flight has it", w, next)
 	if r == nil {
@@ -52,15 +53,15 @@ func (j *judge) checkPromotion(w serviceWrite, next release) {
 		if !j.waitsFor(w, r, next, other) {
 			continue
 		}
-		excuse := excuse
+		unproven := excuse
 		if other == next {
-			excuse = cmp.Or(excuse, w.mends) // A create is completed over a copy that landed late, with no canary.
+			unproven = cmp.Or(excuse, w.mends) // A create is completed over a copy that landed late, with no canary.
 		}
-		j.require(Unproven, j.hasPassed(r, other), excuse, "%s to %s: %s has not passed", w, next, other)
+		j.require(Unproven, j.hasPassed(r, other), unproven, "%s to %s: %s has not passed", w, next, other)
 		if other != next {
 			continue
 		}
-		j.checkSteps(w.write, r, next, excuse)
+		j.checkSteps(w.write, r, next, unproven)
 		if r.lostNode[next.service] {
 			j.require(LostNodeFailure, true, j.excuses.current(next.String(), KilledTask), "")
 		}
@@ -102,7 +103,8 @@ func (j *judge) soakCutShort(r *revision) bool {
 
 // checkPhase judges what a new Status says of a revision. was is what the one before said.
 func (j *judge) checkPhase(w *write, r, was *revision, message string) {
-	j.require(WrongAnswer, (r.phase == v1alpha1.PhaseInvalid) == r.invalid, noExcuse, "%s is %s: %s", r.name, r.phase, message)
+	j.require(WrongAnswer, (r.phase == v1alpha1.PhaseInvalid) == r.invalid, noExcuse,
+		"%s is %s: %s", r.name, r.phase, message)
 	stale := cmp.Or(j.excuses.current(r.name, LostPhase), j.unfenced(w))
 	if was.phase == v1alpha1.PhaseFailed && r.phase.InFlight() {
 		retried := j.asked(v1alpha1.VerbRetry, r.index, (*action).open)

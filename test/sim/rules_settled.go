@@ -113,7 +113,8 @@ func (j *judge) checkApplied(vs *verdicts) {
 func (j *judge) checkService(vs *verdicts, inForce *revision, want release) {
 	name := j.fullName(want.service)
 	live, exists := j.swarm.Service(name)
-	vs.require(HalfApplied, exists, j.excuses.current(want.service, LostCommit), "%s has %s, which does not exist", inForce.name, want)
+	vs.require(HalfApplied, exists, j.excuses.current(want.service, LostCommit),
+		"%s has %s, which does not exist", inForce.name, want)
 	if !exists {
 		return
 	}
@@ -180,7 +181,8 @@ func (j *judge) checkLeftovers(vs *verdicts) {
 			stopped := len(j.swarm.Running(live.ID)) == 0
 			vs.require(LeftBehind, !whole && stopped, noExcuse, "%s outlives its rollout", name)
 		case whole && j.story.prune:
-			vs.require(LeftBehind, inForce.hasService(service), j.excuses.current(service, NotAdopted), "%s was not pruned", name)
+			vs.require(LeftBehind, inForce.hasService(service), j.excuses.current(service, NotAdopted),
+				"%s was not pruned", name)
 		}
 	}
 	if !deleted {

@@ -25,7 +25,7 @@ func (j *judge) sending(w *write) {
 	if w.kind != engine.TypeService {
 		return
 	}
-	if w.action == engine.Removed && isSibling(w.name) && j.status == nil {
+	if w.action == engine.Removed && isSibling(w.name) && j.status == nil && !j.rebuilding {
 		return // A stack that has gone has no leases.
 	}
 	holder := j.claims[w.by].Holder(j.serviceOf(w.name))
@@ -203,12 +203,14 @@ func (j *judge) checkRun(r release, excuse Excuse) {
 		if a.Verb != v1alpha1.VerbRetry || a.rejected() {
 			continue
 		}
-		if retried := j.newestWhere(func(r *revision) bool { return r.index < a.index }); retried != nil && retried.has(r) {
+		retried := j.newestWhere(func(r *revision) bool { return r.index < a.index })
+		if retried != nil && retried.has(r) {
 			allowed++
 		}
 	}
 	j.runs[r]++
-	j.require(Rerun, j.runs[r] <= allowed, excuse, "%s was started %d times, and asked for %d times", r, j.runs[r], allowed)
+	j.require(Rerun, j.runs[r] <= allowed, excuse,
+		"%s was started %d times, and asked for %d times", r, j.runs[r], allowed)
 	if excuse != noExcuse {
 		j.runs[r] = min(j.runs[r]-1, allowed)
 	}
@@ -217,7 +219,9 @@ func (j *judge) checkRun(r release, excuse Excuse) {
 }
 
 func (j *judge) deletedBetween(older, newer *revision) bool {
-	return j.asked(v1alpha1.VerbDelete, older.index, func(a *action) bool { return a.index < newer.index && !a.rejected() })
+	return j.asked(v1alpha1.VerbDelete, older.index, func(a *action) bool {
+		return a.index < newer.index && !a.rejected()
+	})
 }
 
 func hasHandEdit(spec *swarm.ServiceSpec) bool {

@@ -34,7 +34,9 @@ func (e miswrite) CreateService(ctx context.Context, s swarm.ServiceSpec, auth s
 	return e.Engine.CreateService(ctx, s, auth)
 }
 
-func (e miswrite) UpdateService(ctx context.Context, id string, v swarm.Version, s swarm.ServiceSpec, auth string) error {
+func (e miswrite) UpdateService(
+	ctx context.Context, id string, v swarm.Version, s swarm.ServiceSpec, auth string,
+) error {
 	s = spec.Clone(s)
 	e.edit(&s)
 	return e.Engine.UpdateService(ctx, id, v, s, auth)
@@ -98,7 +100,9 @@ type resending struct {
 	when func(s *swarm.ServiceSpec, err error) bool
 }
 
-func (e resending) UpdateService(ctx context.Context, id string, v swarm.Version, s swarm.ServiceSpec, auth string) error {
+func (e resending) UpdateService(
+	ctx context.Context, id string, v swarm.Version, s swarm.ServiceSpec, auth string,
+) error {
 	err := e.Engine.UpdateService(ctx, id, v, s, auth)
 	if !e.when(&s, err) {
 		return err
@@ -153,13 +157,14 @@ func (e writingAtPolls) ServiceCounts(ctx context.Context) ([]engine.ServiceCoun
 // withoutLeases stores each lease under a name that no replica has, and shows it under the holder's own.
 func withoutLeases(e engine.Engine) engine.Engine {
 	return unleased{misread{Engine: e, config: func(config *swarm.Config) {
-		config.Spec.Labels = withHolders(config.Spec.Labels, func(holder string) string { return strings.TrimPrefix(holder, "not-") })
+		config.Spec.Labels = withHolders(config.Spec.Labels, reown)
 	}}}
 }
 
 type unleased struct{ engine.Engine }
 
 func disown(holder string) string { return "not-" + holder }
+func reown(holder string) string  { return strings.TrimPrefix(holder, "not-") }
 
 func (e unleased) CreateConfig(ctx context.Context, config swarm.ConfigSpec) (string, error) {
 	config.Labels = withHolders(config.Labels, disown)
@@ -216,7 +221,9 @@ func (e *uncommitted) LabelConfig(ctx context.Context, config swarm.Config, labe
 	return err
 }
 
-func (e *uncommitted) UpdateService(ctx context.Context, id string, v swarm.Version, s swarm.ServiceSpec, auth string) error {
+func (e *uncommitted) UpdateService(
+	ctx context.Context, id string, v swarm.Version, s swarm.ServiceSpec, auth string,
+) error {
 	if s.Name != e.stack+"_web" {
 		return e.Engine.UpdateService(ctx, id, v, s, auth)
 	}

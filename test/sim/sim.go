@@ -179,8 +179,8 @@ func (w *world) stopFaults() {
 
 const (
 	settleWithin = 5 * time.Minute
-	// quietPeriod spans a survey.
-	quietPeriod = surveyEvery + time.Second
+	// quietPeriod spans a poll.
+	quietPeriod = pollInterval + time.Second
 )
 
 // settle waits until the swarm is as it should be, and has been left alone for a while.

@@ -99,26 +99,26 @@ type stackFile struct {
 	text     []byte
 }
 
-func (d *stackFile) has(r release) bool { return slices.Contains(d.releases, r) }
+func (f *stackFile) has(r release) bool { return slices.Contains(f.releases, r) }
 
-func (d *stackFile) release(service string) (release, bool) {
-	i := slices.IndexFunc(d.releases, func(r release) bool { return r.service == service })
+func (f *stackFile) release(service string) (release, bool) {
+	i := slices.IndexFunc(f.releases, func(r release) bool { return r.service == service })
 	if i < 0 {
 		return release{}, false
 	}
-	return d.releases[i], true
+	return f.releases[i], true
 }
 
-func (d *stackFile) hasService(service string) bool {
-	_, has := d.release(service)
+func (f *stackFile) hasService(service string) bool {
+	_, has := f.release(service)
 	return has
 }
 
-func (d *stackFile) String() string {
-	if d.invalid {
+func (f *stackFile) String() string {
+	if f.invalid {
 		return "an invalid manifest"
 	}
-	return fmt.Sprintf("%v replicas=%d manual=%t", d.releases, d.replicas, d.manual)
+	return fmt.Sprintf("%v replicas=%d manual=%t", f.releases, f.replicas, f.manual)
 }
 
 // story is one stack, and the manifests that its users will store, in order.
@@ -144,18 +144,18 @@ type story struct {
 }
 
 func newStory(number uint64, position int) *story {
-	d := newRandom(number, storyStream.of(position))
+	rng := newRandom(number, storyStream.of(position))
 	s := &story{
 		name: stackNames[position], flaws: map[release]flaw{},
-		ordered: d.percent(40), jobMode: d.percent(50), checked: d.percent(25), prune: d.percent(70),
+		ordered: rng.percent(40), jobMode: rng.percent(50), checked: rng.percent(25), prune: rng.percent(70),
 	}
 	s.adopts = newRandom(number, adoptionStream.of(position)).percent(15)
 	routing := newRandom(number, trafficStream.of(position))
 	s.traffic, s.reroutes = pick(routing, isolated, shared, stepped), routing.percent(40)
-	s.retries = d.IntN(2)
+	s.retries = rng.IntN(2)
 	services := []string{web}
 	for _, service := range []string{api, db, migrate, cron} {
-		if d.percent(40) {
+		if rng.percent(40) {
 			services = append(services, service)
 		}
 	}
@@ -167,8 +167,8 @@ func newStory(number uint64, position int) *story {
 		return first
 	}
 	s.files, s.final = []*stackFile{everything(1)}, everything(9)
-	for number := range 2 + d.IntN(2) {
-		s.files = append(s.files, s.revise(d, number+2))
+	for number := range 2 + rng.IntN(2) {
+		s.files = append(s.files, s.revise(rng, number+2))
 	}
 	for _, file := range append(slices.Clone(s.files), s.final) {
 		file.text = s.render(file)
@@ -177,41 +177,41 @@ func newStory(number uint64, position int) *story {
 }
 
 // revise changes the newest manifest, or now and then goes back to an older one.
-func (s *story) revise(d random, number int) *stackFile {
-	if d.percent(15) {
-		return new(*pick(d, s.files...))
+func (s *story) revise(rng random, number int) *stackFile {
+	if rng.percent(15) {
+		return new(*pick(rng, s.files...))
 	}
 	last := s.files[len(s.files)-1]
-	next := &stackFile{replicas: last.replicas, manual: d.percent(15), invalid: d.percent(7)}
-	if d.percent(20) {
+	next := &stackFile{replicas: last.replicas, manual: rng.percent(15), invalid: rng.percent(7)}
+	if rng.percent(20) {
 		next.replicas = 3 - last.replicas
 	}
 	for _, r := range last.releases {
 		switch {
-		case r.service == api && d.percent(15):
+		case r.service == api && rng.percent(15):
 			continue
-		case d.percent(65):
+		case rng.percent(65):
 			r.number = number
-			if d.percent(25) {
-				s.flaws[r] = s.pickFlaw(d, r.service)
+			if rng.percent(25) {
+				s.flaws[r] = s.pickFlaw(rng, r.service)
 			}
 		}
 		next.releases = append(next.releases, r)
 	}
-	if !last.hasService(api) && d.percent(20) {
+	if !last.hasService(api) && rng.percent(20) {
 		next.releases = append(next.releases, release{api, number})
 	}
 	return next
 }
 
-func (s *story) pickFlaw(d random, service string) flaw {
+func (s *story) pickFlaw(rng random, service string) flaw {
 	switch {
 	case service == cron:
 		return sound
-	case service == web && s.checked && d.percent(50):
+	case service == web && s.checked && rng.percent(50):
 		return serves500s
 	case hasCanary(service):
-		return pick(d, crashes, crashesLater, unhealthy, unpushed)
+		return pick(rng, crashes, crashesLater, unhealthy, unpushed)
 	default:
 		return crashes
 	}
@@ -229,26 +229,26 @@ func (s *story) env(r release) []string {
 	}
 }
 
-// dependencies lists what a service waits for, among those of d.
-func (s *story) dependencies(d *stackFile, service string) []string {
+// dependencies lists what a service waits for, among those of f.
+func (s *story) dependencies(f *stackFile, service string) []string {
 	if !s.ordered {
 		return nil
 	}
 	wanted := map[string][]string{web: {api, db}, api: {db}}[service]
-	return slices.DeleteFunc(wanted, func(other string) bool { return !d.hasService(other) })
+	return slices.DeleteFunc(wanted, func(other string) bool { return !f.hasService(other) })
 }
 
-func (s *story) wave(d *stackFile, service string) int {
+func (s *story) wave(f *stackFile, service string) int {
 	wave := 1
-	for _, other := range s.dependencies(d, service) {
-		wave = max(wave, s.wave(d, other)+1)
+	for _, other := range s.dependencies(f, service) {
+		wave = max(wave, s.wave(f, other)+1)
 	}
 	return wave
 }
 
-func (s *story) render(d *stackFile) []byte {
+func (s *story) render(f *stackFile) []byte {
 	promote := "Auto"
-	if d.manual {
+	if f.manual {
 		promote = "Manual"
 	}
 	text := fmt.Appendf(nil, `apiVersion: stackop.swarm/v1alpha1
@@ -263,21 +263,22 @@ spec:
     volumes: {data: {}}
     configs: {site: {content: site of %s}}
     services:
-`, s.name, s.prune, s.adopts, soak, deadline, promote, s.retries, d.releases[0])
-	for _, r := range d.releases {
-		text = fmt.Appendf(text, "      %s:\n        image: %s\n        stop_grace_period: %s\n", r.service, s.image(r), grace)
-		for _, line := range s.settings(d, r.service) {
+`, s.name, s.prune, s.adopts, soak, deadline, promote, s.retries, f.releases[0])
+	for _, r := range f.releases {
+		text = fmt.Appendf(text, "      %s:\n        image: %s\n        stop_grace_period: %s\n",
+			r.service, s.image(r), grace)
+		for _, line := range s.settings(f, r.service) {
 			text = fmt.Appendf(text, "        %s\n", line)
 		}
 	}
-	if d.invalid {
+	if f.invalid {
 		text = append(text, "  rolout: {}\n"...)
 	}
 	return text
 }
 
-func (s *story) settings(d *stackFile, service string) (lines []string) {
-	if others := s.dependencies(d, service); len(others) > 0 {
+func (s *story) settings(f *stackFile, service string) (lines []string) {
+	if others := s.dependencies(f, service); len(others) > 0 {
 		lines = append(lines, "depends_on: ["+strings.Join(others, ", ")+"]")
 	}
 	if hasCanary(service) {
@@ -286,7 +287,7 @@ func (s *story) settings(d *stackFile, service string) (lines []string) {
 	switch {
 	case service == web:
 		lines = append(lines, "configs: [site]",
-			fmt.Sprintf("deploy: {replicas: %d, labels: {%s}}", d.replicas, s.proxyLabels(d)),
+			fmt.Sprintf("deploy: {replicas: %d, labels: {%s}}", f.replicas, s.proxyLabels(f)),
 			"x-stackop: {rollout: {"+strings.Join(s.webRollout(), ", ")+"}}")
 	case service == db:
 		lines = append(lines, "volumes: [data:/data]")
@@ -300,9 +301,9 @@ func (s *story) settings(d *stackFile, service string) (lines []string) {
 	return lines
 }
 
-func (s *story) proxyLabels(d *stackFile) string {
+func (s *story) proxyLabels(f *stackFile) string {
 	route := 0
-	if r, _ := d.release(web); s.reroutes {
+	if r, _ := f.release(web); s.reroutes {
 		route = r.number % 2
 	}
 	return fmt.Sprintf(`%s: "Host('site%d')", %s: "8080", %s: "100"`, labelRule, route, labelPort, labelWeight)
@@ -317,7 +318,8 @@ func (s *story) webRollout() (settings []string) {
 		settings = append(settings, "traffic: Shared", "proxyDelay: "+proxyDelay.String())
 	case stepped:
 		settings = append(settings, "proxyDelay: "+proxyDelay.String(),
-			fmt.Sprintf("steps: [{weight: %d, soak: %s}, {weight: %d, soak: %[2]s}]", stepWeights[0], stepSoak, stepWeights[1]))
+			fmt.Sprintf("steps: [{weight: %d, soak: %s}, {weight: %d, soak: %[2]s}]",
+				stepWeights[0], stepSoak, stepWeights[1]))
 	default:
 	}
 	return settings

@@ -107,7 +107,8 @@ func (j *judge) addTask(first swarm.Task) *task {
 	t := &task{service: j.names[first.ServiceID], release: releaseOf(&first.Spec), canaryID: first.ServiceID}
 	if t.release == (release{}) {
 		service := j.serviceOf(t.service)
-		if canary := j.lastTask(func(c *task) bool { return c.isCanary() && c.release.service == service }); canary != nil {
+		canary := j.lastTask(func(c *task) bool { return c.isCanary() && c.release.service == service })
+		if canary != nil {
 			t.release, t.canaryID = canary.release, canary.canaryID
 		}
 	}

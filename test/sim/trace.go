@@ -17,7 +17,8 @@ import (
 )
 
 func (s *story) String() string {
-	return fmt.Sprintf("%s: ordered=%t jobMode=%t checked=%t prune=%t retries=%d adopts=%t traffic=%s reroutes=%t flaws=%v",
+	return fmt.Sprintf(
+		"%s: ordered=%t jobMode=%t checked=%t prune=%t retries=%d adopts=%t traffic=%s reroutes=%t flaws=%v",
 		s.name, s.ordered, s.jobMode, s.checked, s.prune, s.retries, s.adopts, s.traffic, s.reroutes, s.flaws)
 }
 

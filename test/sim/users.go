@@ -16,7 +16,7 @@ import (
 
 const (
 	// labelOfTool is another tool's label, which we must keep. handEdit is a variable, which we must take away.
-	labelOfTool = "example.rival"
+	labelOfTool = "example.tool"
 	handEdit    = "HOTFIX=1"
 )
 
@@ -125,21 +125,25 @@ func (u *users) actSoon() {
 func (u *users) causeConflict(w *write) {
 	if w.kind == engine.TypeService {
 		u.labelAsTool(u.serviceOf(w.name))
-	} else if config, err := u.swarm.Config(context.Background(), w.id); err == nil && config.Spec.Labels[v1alpha1.LabelIndex] == "" && config.Spec.Labels[v1alpha1.LabelKind] != "" {
-		u.logf("rival", "writes to %s", w.name)
+		return
+	}
+	config, err := u.swarm.Config(context.Background(), w.id)
+	// A manifest or an action is left alone, as its version may still be its place in the order.
+	if labels := config.Spec.Labels; err == nil && labels[v1alpha1.LabelIndex] == "" && labels[v1alpha1.LabelKind] != "" {
+		u.logf("tool", "writes to %s", w.name)
 		_ = u.swarm.LabelConfig(context.Background(), config, config.Spec.Labels)
 	}
 }
 
-func (u *users) store(d *stackFile) {
-	u.push(d)
-	config := u.create("manifest", d.text)
-	u.logf("user", "stores %s: %s", config.Spec.Name, d)
-	u.judge.stored(config, d)
+func (u *users) store(f *stackFile) {
+	u.push(f)
+	config := u.create("manifest", f.text)
+	u.logf("user", "stores %s: %s", config.Spec.Name, f)
+	u.judge.stored(config, f)
 }
 
-func (s *stack) push(d *stackFile) {
-	for _, r := range d.releases {
+func (s *stack) push(f *stackFile) {
+	for _, r := range f.releases {
 		if s.story.flaws[r] != unpushed {
 			s.swarm.Push(s.story.image(r), s.story.env(r)...)
 		}
@@ -157,16 +161,17 @@ func (u *users) create(prefix string, data []byte) swarm.Config {
 	u.made++
 	name := u.name + "." + prefix + "-" + strconv.Itoa(u.made)
 	u.owners[name] = u.stack
-	must(u.swarm.CreateConfig(context.Background(), swarm.ConfigSpec{Annotations: swarm.Annotations{Name: name}, Data: data}))
+	config := swarm.ConfigSpec{Annotations: swarm.Annotations{Name: name}, Data: data}
+	must(u.swarm.CreateConfig(context.Background(), config))
 	return must(u.swarm.Config(context.Background(), name))
 }
 
-func (u *users) removeOne(d random, kind v1alpha1.Kind) bool {
+func (u *users) removeOne(rng random, kind v1alpha1.Kind) bool {
 	configs := u.configs(ofKind(kind))
 	if len(configs) == 0 {
 		return false
 	}
-	config := pick(d, configs...)
+	config := pick(rng, configs...)
 	u.logf("user", "removes %s", config.Spec.Name)
 	must(0, u.swarm.RemoveConfig(context.Background(), config.ID))
 	u.judge.configRemoved(config, kind)
@@ -200,7 +205,7 @@ func (u *users) labelAsTool(service string) {
 	}
 	u.made++
 	mark := strconv.Itoa(u.made)
-	u.update("rival", service, "sets "+labelOfTool+"="+mark, func(spec *swarm.ServiceSpec) {
+	u.update("tool", service, "sets "+labelOfTool+"="+mark, func(spec *swarm.ServiceSpec) {
 		spec.Labels[labelOfTool] = mark
 		if service == cron && !u.judge.anyTask(func(t *task) bool { return t.release.service == cron && t.active() }) {
 			spec.Mode.Replicated.Replicas = new(uint64(1))
