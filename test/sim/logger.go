@@ -8,7 +8,8 @@ import (
 	"github.com/go-logr/logr"
 )
 
-// logSink puts a replica's errors in the trace. A panic in a pass, which the manager would survive, ends the run.
+// logSink puts a replica's errors in the trace. A panic in a pass, or an illegal
+// move of a service's state machine, ends the run, although a replica would survive either.
 type logSink struct {
 	process *process
 	// stack is the key of the pass that the manager made this logger for.
@@ -31,7 +32,7 @@ func (s logSink) WithValues(pairs ...any) logr.LogSink {
 }
 
 func (s logSink) Error(err error, message string, pairs ...any) {
-	if err != nil && strings.HasPrefix(err.Error(), "panic: ") {
+	if err != nil && (strings.HasPrefix(err.Error(), "panic: ") || strings.Contains(err.Error(), "illegal move")) {
 		panic(fmt.Sprint(err, pairs))
 	}
 	if p := s.process; !p.dead {
