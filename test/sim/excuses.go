@@ -46,7 +46,8 @@ const (
 	// manifest to rebuild it from, until a revision next gets a Record.
 	LostRecord Excuse = "lost record"
 
-	// HeldAtFailure lets a service stay on a failed revision's release, if it was held while that was put back.
+	// HeldAtFailure lets a service stay on a failed revision's release, and its canary in the proxy,
+	// if it was held while that revision was put back.
 	// It ends when the service gets another release, or a revision is Ready.
 	HeldAtFailure Excuse = "held at failure"
 	// AdoptedEdit lets a service keep or get back a person's edit that it had while the controllers had no

@@ -157,6 +157,15 @@ func (j *judge) noteLostSpecs() {
 	}
 }
 
+// noteHeldAtFailure is for a Status in which a revision is being put back, or has just failed.
+func (j *judge) noteHeldAtFailure() {
+	for _, service := range allServices {
+		if j.status.Holds(service) {
+			j.excuses.open(HeldAtFailure, service)
+		}
+	}
+}
+
 // noteStatus ends the excuses that last until the Status says so.
 func (j *judge) noteStatus() {
 	j.rebuilding = false

@@ -211,6 +211,9 @@ func (j *judge) statusWritten(w *write, status *v1alpha1.StackStatus) {
 	j.status, j.lastStatusWrite, j.statusStoredAt[w.by] = status, j.now, j.now
 	for _, reported := range status.Revisions {
 		r := j.revision(reported.ID)
+		if r != nil && reported.Cause != "" && (r.phase != v1alpha1.PhaseFailed || reported.Phase.InFlight()) {
+			j.noteHeldAtFailure()
+		}
 		if r == nil {
 			j.require(OtherStack, false, noExcuse, "%s lists %s", w.name, reported.Name)
 		} else if r.phase != reported.Phase || r.cause != reported.Cause {

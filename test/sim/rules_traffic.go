@@ -13,6 +13,7 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // shareTolerance is how many points below its step a canary's share may be.
@@ -172,7 +173,12 @@ func (j *judge) checkCanaryStop(w *write) {
 }
 
 // checkProxyAtFailure is for a revision that has just been reported Failed.
+// A newer revision or a delete ends it at once, so that neither waits behind a failure.
 func (j *judge) checkProxyAtFailure(r *revision) {
+	target := store.Target(j.status)
+	if j.status.Deletion != nil || (target != nil && target.ID != r.id) {
+		return
+	}
 	for _, e := range j.exposures {
 		if e.revision == r {
 			j.require(FailedInProxy, !j.mayGetRequests(e), j.excuses.current(e.release.service, HeldAtFailure),

@@ -102,9 +102,6 @@ func (j *judge) noteHolds() {
 	r := j.inFlight()
 	for _, service := range allServices {
 		live, exists := j.swarm.Service(j.fullName(service))
-		if r != nil && r.failing() && j.status.Holds(service) {
-			j.excuses.open(HeldAtFailure, service)
-		}
 		due := exists && (hasHandEdit(&live.Spec) || (r != nil && !r.has(j.latest[service])))
 		if due && j.isHeld(service, j.now) {
 			j.require(HoldIgnored, true, j.excuses.current(service, LostHold), "")
