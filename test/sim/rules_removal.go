@@ -14,7 +14,9 @@ func (j *judge) checkServiceRemoval(w serviceWrite, service string) {
 	j.require(UnaskedRemoval, j.isDeleting() || pruning, cmp.Or(w.unfenced, w.mends),
 		"%s, with no delete and no Ready revision that leaves it out", w)
 	if service == db && j.story.ordered {
-		j.requireExited(w.write, func(t *task) bool { return t.isStable() && t.release.service == web })
+		j.requireExited(w.write, func(t *task) bool {
+			return t.release.service == web && (t.isStable() || t.isCanary())
+		})
 	}
 }
 
