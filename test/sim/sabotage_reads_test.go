@@ -209,6 +209,7 @@ func passChecksEarly(e engine.Engine) engine.Engine {
 	return misread{Engine: e, task: func(t *swarm.Task) {
 		if slices.Contains(t.Spec.ContainerSpec.Command, "check") && t.Status.State == swarm.TaskStateStarting {
 			t.Status.State = swarm.TaskStateRunning
+			t.Status.ContainerStatus = &swarm.ContainerStatus{ContainerID: t.ID, PID: 1}
 		}
 	}}
 }
