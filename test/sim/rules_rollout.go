@@ -77,6 +77,8 @@ func (j *judge) waitsFor(w serviceWrite, r *revision, next, other release) bool 
 		return false // Waves leave out what has not changed, so a new service can count only on its own dependencies.
 	case other.service == migrate:
 		return !r.rollback
+	case r.failing() && j.earlier[other]:
+		return false // It was written before the failure, and has been put back since.
 	}
 	_, exists := j.swarm.Service(j.fullName(other.service))
 	return hasCanary(other.service) && exists && j.latest[other.service] != other
