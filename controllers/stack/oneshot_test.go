@@ -123,3 +123,11 @@ func TestCronServiceIsWrittenBetweenRuns(t *testing.T) {
 		w.says(task.Spec.ContainerSpec.Image+" "+string(task.Status.State), "job:slow", "complete")
 	}
 }
+
+func TestCronRunThatStartsRightAfterTheCreateFailsNoRevision(t *testing.T) {
+	w := newWorld(t)
+	revision := w.store(withMigration, "job:1", "1", "{replicas: 0, restart_policy: {condition: none}}")
+	w.until("the cron service", func() bool { return w.has("migrate") })
+	w.edit("migrate", func(s *swarm.ServiceSpec) { s.Mode.Replicated.Replicas = new(uint64(1)) })
+	revision.await(v1alpha1.PhaseReady)
+}

@@ -41,7 +41,8 @@ func NewWatch(live *observed.Service, next swarm.ServiceSpec, now v1alpha1.Insta
 func Update(
 	w v1alpha1.Watch, live *observed.Service, want *spec.Service, now v1alpha1.Instant,
 ) (v1alpha1.Watch, Assessment) {
-	if !w.NewTasks || (mayFinish(want) && live.Run().Finished()) {
+	// A cron service has no task of ours to wait for, even if its tool has started a run already.
+	if !w.NewTasks || (want.Cron() && !w.Replaces) || (mayFinish(want) && live.Run().Finished()) {
 		return w, Pass()
 	}
 	health := live.Count(live.Serves)
