@@ -67,3 +67,17 @@ func TestAdoptedServiceThatIsCreatedAgainKeepsItsConfig(t *testing.T) {
 		})
 	}
 }
+
+func TestDeleteRemovesAnAdoptedConfigWhoseRecordIsLost(t *testing.T) {
+	w := newWorld(t)
+	w.deployByHand(strings.ReplaceAll(adoptable, "$1", "1"))
+	w.deploy(adoptable, "1")
+	action := w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbDelete})
+	w.until("web removed", func() bool { return !w.has("web") })
+	w.removeAll(v1alpha1.KindRecord)
+
+	action.await(v1alpha1.PhaseDone)
+	if _, err := w.Config(t.Context(), "shop_site"); err == nil {
+		t.Error("the config outlived its stack")
+	}
+}

@@ -21,7 +21,9 @@ func keepAdoptedObjects(request Request, stack *spec.Stack, snap *snapshot.Stack
 			continue
 		}
 		mounted, adopting := mountsStock(request, stack, snap, *object)
-		if !mounted {
+		// The services that showed what was adopted may have gone in a delete. Equal content then has to do.
+		rebuiltInDelete := request.Rebuild && stack.Adopt && snap.State() != nil && snap.State().Deletion != nil
+		if !mounted && !rebuiltInDelete {
 			continue
 		}
 		recorded := recordedContent(snap, *object)
