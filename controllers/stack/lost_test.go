@@ -1,6 +1,7 @@
 package stack_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 // In each of these someone removes one of our configs at a bad moment.
@@ -72,4 +74,31 @@ func TestLateWriteOfAnOlderRevisionIsCorrectedWithoutADigest(t *testing.T) {
 	w.edit("web", func(s *swarm.ServiceSpec) { *s = older.Spec })
 	w.pass(time.Minute)
 	w.runs("web", 2, "local:1")
+}
+
+// unwritable is an engine on which no update of a service gets an answer.
+type unwritable struct{ engine.Engine }
+
+func (unwritable) UpdateService(context.Context, string, swarm.Version, swarm.ServiceSpec, string) error {
+	return engine.NewError(engine.ErrUnknownOutcome, "context deadline exceeded")
+}
+
+func TestCommittedWriteEndsWhenItsRecordIsRebuiltWithoutItsDigest(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(threeWaves, "1", "1", "1")
+	sound := w.engine
+	w.engine, w.faulty = unwritable{sound}, true
+	w.restart()
+	revision := w.store(threeWaves, "2", "1", "1")
+	w.until("the commit", func() bool { return w.status().Services["db"].Write != nil })
+
+	w.stop()
+	w.Load("app:2")
+	w.SetRegistryDown(true)
+	w.removeAll(v1alpha1.KindRecord)
+	w.engine = sound
+	w.restart()
+	revision.await(v1alpha1.PhaseReady)
+	w.runs("db", 1, "app:2")
+	w.wrote("update db")
 }

@@ -36,6 +36,7 @@ var regressions = map[uint64]string{
 	131374: "a controller that woke after a delete created a service from the manifest that it remembered",
 	134753: "a Record built while the registry was down dropped the digest of the revision before it",
 	4549:   "a cron run that started right after its service was created failed the revision",
+	109048: "a committed write was repeated after its Record was rebuilt with no digest",
 }
 
 func TestRegressions(t *testing.T) {

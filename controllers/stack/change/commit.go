@@ -145,6 +145,10 @@ func (m *machine) observeWrite() {
 		m.abandonWrite("someone has created it again in another mode")
 	case m.Live != nil && want.Cron() && !m.Is(Committed, PuttingBack) && m.Live.RunUnderWay():
 		m.dropWrite() // The cron tool's own write has fenced ours, which now waits for the run to end.
+	case m.Status.Write.SpecHash != want.SpecHash:
+		// The Record was rebuilt, and differs. Its spec completes the commit, and so still fences the first.
+		m.Status.Write.SpecHash = want.SpecHash
+		m.Status.Write.ByContent = m.Live != nil && m.liveHash() == want.SpecHash
 	}
 }
 

@@ -45,7 +45,8 @@ func (p *planner) begin() {
 		return
 	}
 	digest := record.Digest(target)
-	if r.Digest == digest {
+	// If the Record was rebuilt and differs, the changes are worked out again, once every commit is complete.
+	if r.Digest == digest || (r.Digest != "" && len(p.where(change.Input.HasOpenCommit)) > 0) {
 		return
 	}
 
