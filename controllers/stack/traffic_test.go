@@ -236,6 +236,11 @@ func TestProxyDelayRunsFromWhenTheCanaryHasReallyLeft(t *testing.T) {
 			w.pass(time.Second)
 			w.removeAll(v1alpha1.KindStatus)
 		}, failed},
+		"the Status is lost, and so is the canary": {func(w *world) {
+			w.must(w.RemoveService(w.t.Context(), "shop_web-canary"))
+			w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbAbort}).await(v1alpha1.PhaseDone)
+			w.removeAll(v1alpha1.KindStatus)
+		}, failed},
 		"the stable service is created again with another route": {func(w *world) {
 			w.must(w.RemoveService(w.t.Context(), "shop_web"))
 		}, func(w *world) bool { return w.has("web") }},

@@ -37,6 +37,7 @@ var regressions = map[uint64]string{
 	134753: "a Record built while the registry was down dropped the digest of the revision before it",
 	4549:   "a cron run that started right after its service was created failed the revision",
 	109048: "a committed write was repeated after its Record was rebuilt with no digest",
+	106334: "a rebuilt Status forgot that a canary which had been removed was in the proxy",
 }
 
 func TestRegressions(t *testing.T) {

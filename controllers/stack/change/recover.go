@@ -28,6 +28,10 @@ func Recover(from v1alpha1.RecordKey, rollingOut bool) Event {
 	return Event{"Recover", func(m *machine) {
 		m.setBaseline(from)
 		m.setCredential(m.credentialFor(m.Live.Spec))
+		want := m.Want()
+		if m.Rollout != NoRollout && want != nil && want.Rollout.Traffic == v1alpha1.TrafficShared {
+			m.noteInProxy() // It may have had a canary there until just now.
+		}
 		base, stable := m.Baseline(), m.specIn(m.Stable)
 		ahead := store.RevisionIndex(from) > store.RevisionIndex(m.Stable)
 		switch {
