@@ -75,6 +75,8 @@ func (j *judge) waitsFor(w serviceWrite, r *revision, next, other release) bool 
 		return false
 	case w.action == engine.Created && !slices.Contains(j.story.dependencies(r.stackFile, next.service), other.service):
 		return false // Waves leave out what has not changed, so a new service can count only on its own dependencies.
+	case next.service == cron && r.phase == v1alpha1.PhaseReady:
+		return false // It was busy, and is written after its revision has passed. A newer one may have changed other since.
 	case other.service == migrate:
 		return !r.rollback
 	case r.failing() && j.earlier[other]:
