@@ -143,6 +143,7 @@ func (r *run) recordOutcome(ref op.Ref, outcome op.Outcome, err error) error {
 func each[T any](ctx context.Context, r *run, jobs []T, do func(context.Context, T) error) error {
 	errs := make([]error, len(jobs))
 	parallel.Each(len(jobs), r.parallelism, func(i int) {
+		// A pass on a virtual scheduler has a parallelism of 1, and must not block on a channel.
 		if r.parallelism > 1 {
 			r.writers <- struct{}{}
 			defer func() { <-r.writers }()
