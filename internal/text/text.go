@@ -3,6 +3,7 @@ package text
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -25,6 +26,12 @@ func Line(text string) string {
 		text = strings.ToValidUTF8(text[:maxMessage*2/3]+" ... "+text[len(text)-maxMessage/4:], "")
 	}
 	return strings.TrimSpace(text)
+}
+
+// Distinct sorts names in place, and returns them without repeats or the empty one.
+func Distinct(names []string) []string {
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
 }
 
 // List joins the first few names, and counts the rest.

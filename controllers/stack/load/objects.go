@@ -10,6 +10,7 @@ import (
 	"github.com/stackop/stackop/internal/swarm/cache"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/text"
 )
 
 // Lookup adds to a snapshot the networks, configs and secrets that its records
@@ -34,19 +35,14 @@ func (l *Loader) Lookup(ctx context.Context, s *snapshot.Stack, drafts ...*spec.
 			return err
 		}
 	}
-	if err := l.lookupConfigs(ctx, s, distinct(names[spec.Config])); err != nil {
+	if err := l.lookupConfigs(ctx, s, text.Distinct(names[spec.Config])); err != nil {
 		return err
 	}
 	deleting := s.State() != nil && s.State().Deletion != nil
-	if secrets := distinct(names[spec.Secret]); len(secrets) > 0 || deleting {
+	if secrets := text.Distinct(names[spec.Secret]); len(secrets) > 0 || deleting {
 		return l.lookupSecrets(ctx, s, secrets)
 	}
 	return nil
-}
-
-func distinct(names []string) []string {
-	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
 }
 
 // lookupNetwork believes the cache that one of our own is missing. Asking for

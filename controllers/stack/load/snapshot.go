@@ -15,6 +15,7 @@ import (
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/store"
+	"github.com/stackop/stackop/internal/text"
 )
 
 // Snapshot reads a stack. The empty name reads the requests that name none.
@@ -190,7 +191,7 @@ func missingConfigs(s *snapshot.Stack) []string {
 			missing = append(missing, store.RecordName(s.Name, key))
 		}
 	}
-	return distinct(missing)
+	return text.Distinct(missing)
 }
 
 // fetchStack lists everything that carries a stack's label, so that a deleted stack is not rebuilt from the cache.

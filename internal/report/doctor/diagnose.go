@@ -130,7 +130,7 @@ func checkControllers(facts Facts) (found findings) {
 	for _, replica := range facts.Beating {
 		nodes, releases = append(nodes, replica.Node), append(releases, replica.Version)
 	}
-	nodes, releases = distinct(nodes), distinct(releases)
+	nodes, releases = text.Distinct(nodes), text.Distinct(releases)
 	if slices.ContainsFunc(releases, func(release string) bool { return release != facts.Version }) {
 		found.add(Warning, fmt.Sprintf("the controllers are %s, and this program is %s",
 			strings.Join(releases, " and "), facts.Version),
@@ -143,11 +143,6 @@ func checkControllers(facts Facts) (found findings) {
 	}
 	return found.orFine(fmt.Sprintf("%s with a heartbeat, on %s",
 		text.Count(len(facts.Beating), "controller"), cmp.Or(text.List(nodes), "an unnamed node")))
-}
-
-func distinct(names []string) []string {
-	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
 }
 
 func lastError(tasks []swarm.Task) string {
