@@ -49,6 +49,7 @@ func alone(t *testing.T) *lab.Stack {
 	s := l.NewStack(t)
 	t.Cleanup(func() {
 		l.AwaitNodes(t)
+		l.AwaitRemovedNetworks(t)
 		l.AwaitControllers(t, replicas)
 	})
 	return s

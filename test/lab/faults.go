@@ -76,3 +76,31 @@ func (l *Lab) AwaitNodes(t testing.TB) {
 		})
 	}
 }
+
+// AwaitRemovedNetworks waits until no node has an overlay network that the swarm has removed. A node that was away
+// keeps one until its old tasks have exited, and meanwhile rejects the tasks of a new network with the same subnet.
+func (l *Lab) AwaitRemovedNetworks(t testing.TB) {
+	t.Helper()
+	Eventually(t, "the nodes have dropped the removed networks", func() error {
+		// A manager lists the swarm's networks along with its own, so one that every manager lists is the swarm's.
+		managersListing, nodeListing := map[string]int{}, map[string]string{}
+		for _, node := range l.Nodes {
+			listed := node.Docker("network", "ls", "--filter", "driver=overlay", "--format", "{{.Name}}/{{.ID}}")
+			if err := listed.Err(); err != nil {
+				return err
+			}
+			for network := range strings.FieldsSeq(listed.Stdout) {
+				nodeListing[network] = node.Name
+				if node.Manager {
+					managersListing[network]++
+				}
+			}
+		}
+		for network, node := range nodeListing {
+			if managersListing[network] < len(l.Managers()) {
+				return fmt.Errorf("%s still has %s", node, network)
+			}
+		}
+		return nil
+	})
+}
