@@ -36,7 +36,7 @@ type backend struct {
 }
 
 func TestModel(t *testing.T) {
-	for _, group := range append(parallelClauses, nodeClauses) {
+	for _, group := range append(parallelClauses, quietClauses, nodeClauses) {
 		for name, clause := range group {
 			t.Run(name, func(t *testing.T) { clause(newSubject(t, name, modelled())) })
 		}
@@ -62,6 +62,12 @@ func TestEngine(t *testing.T) {
 			})
 		},
 	}
+	inTurn := func(group clauses) {
+		for _, name := range slices.Sorted(maps.Keys(group)) {
+			t.Run(name, func(t *testing.T) { group[name](newSubject(t, name, b)) })
+		}
+	}
+	inTurn(quietClauses)
 	// The clauses mostly wait, so t.Parallel's limit of one to a core would only slow them.
 	var running sync.WaitGroup
 	for _, group := range parallelClauses {
@@ -70,9 +76,7 @@ func TestEngine(t *testing.T) {
 		}
 	}
 	running.Wait()
-	for _, name := range slices.Sorted(maps.Keys(nodeClauses)) {
-		t.Run(name, func(t *testing.T) { nodeClauses[name](newSubject(t, name, b)) })
-	}
+	inTurn(nodeClauses)
 }
 
 func modelled() backend {

@@ -98,16 +98,6 @@ var updateClauses = clauses{
 		s.awaitUpdate(swarm.UpdateStatePaused)
 	},
 
-	"a fixed one-shot runs everywhere": func(s *subject) {
-		spec := s.specWithoutRestarts(1, "MODE=crash")
-		spec.Mode = swarm.ServiceMode{Global: &swarm.GlobalService{}}
-		spec.UpdateConfig = &swarm.UpdateConfig{Parallelism: 1, FailureAction: swarm.UpdateFailureActionContinue}
-		s.create(spec)
-		s.await(failed, failed)
-		s.update(setEnv("MODE=job"))
-		s.await(failed, failed, finished, finished)
-	},
-
 	"force runs a one-shot again": func(s *subject) {
 		s.create(s.specWithoutRestarts(1, "MODE=job"))
 		s.await(finished)
@@ -122,5 +112,19 @@ var updateClauses = clauses{
 		if task := s.await(stopped, pending)[1]; task.ServiceID != id || task.NodeID != "" {
 			s.Errorf("the replacement is %+v, want it on no node", task)
 		}
+	},
+}
+
+// quietClauses update a global service, so they run before the others. When a node changes, as it does whenever
+// it joins or leaves a network, Swarm replaces its task at once, and the update under way may replace it again.
+var quietClauses = clauses{
+	"a fixed one-shot runs everywhere": func(s *subject) {
+		spec := s.specWithoutRestarts(1, "MODE=crash")
+		spec.Mode = swarm.ServiceMode{Global: &swarm.GlobalService{}}
+		spec.UpdateConfig = &swarm.UpdateConfig{Parallelism: 1, FailureAction: swarm.UpdateFailureActionContinue}
+		s.create(spec)
+		s.await(failed, failed)
+		s.update(setEnv("MODE=job"))
+		s.await(failed, failed, finished, finished)
 	},
 }
