@@ -149,6 +149,7 @@ linters:
             - k8s.io/client-go/util/workqueue
             - k8s.io/utils/clock
             - github.com/stackop/stackop/api
+            - github.com/stackop/stackop/internal/parallel
             - github.com/stackop/stackop/internal/swarm/cache
             - github.com/stackop/stackop/internal/swarm/engine
             - github.com/stackop/stackop/internal/swarm/lease

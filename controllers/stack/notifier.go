@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/parallel"
 )
 
 const (
@@ -109,7 +110,7 @@ func (n *notifier) run(ctx context.Context, sent func(stack string)) {
 
 func (n *notifier) drain(ctx context.Context, stack string, sent func(stack string)) error {
 	for box, next := n.next(stack); box != nil; box, next = n.next(stack) {
-		err := n.post(ctx, next)
+		err := parallel.Catch(func() error { return n.post(ctx, next) })
 		n.metrics.countNotification(err)
 		if err != nil {
 			return err

@@ -59,6 +59,7 @@ type Poller interface {
 
 // Runner is a Controller that has work to do outside its passes.
 type Runner interface {
-	// Run returns when ctx ends. enqueue asks for a pass.
+	// Run returns when ctx ends, and is called again after a panic. It must recover
+	// the panics of any goroutine that it starts. enqueue asks for a pass.
 	Run(ctx context.Context, enqueue func(key string))
 }

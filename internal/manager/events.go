@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/stackop/stackop/internal/parallel"
 	"github.com/stackop/stackop/internal/swarm/cache"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
@@ -107,8 +108,14 @@ func (m *Manager) dispatchGroups(groups []cache.Group) {
 
 func (m *Manager) dispatch(event cache.Event) {
 	for _, c := range m.controllers {
-		for _, key := range c.Keys(event) {
-			c.queue.add(key)
+		panicked := parallel.Catch(func() error {
+			for _, key := range c.Keys(event) {
+				c.queue.add(key)
+			}
+			return nil
+		})
+		if panicked != nil {
+			m.log.Error(panicked, "the "+c.Name()+" controller has missed an event")
 		}
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/stackop/stackop/internal/parallel"
 	"github.com/stackop/stackop/internal/swarm/cache"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
@@ -27,6 +28,7 @@ const (
 	defaultWorkers  = 16
 	observeInterval = time.Second
 	leaveTimeout    = 5 * time.Second
+	restartDelay    = 5 * time.Second
 )
 
 // Options are what a Manager works with.
@@ -119,7 +121,7 @@ func (m *Manager) start(ctx context.Context, group *waitGroup, c registered) {
 		group.Go(func() { m.work(ctx, c) })
 	}
 	if runner, ok := c.Controller.(Runner); ok {
-		group.Go(func() { runner.Run(logr.NewContext(ctx, m.log), c.queue.add) })
+		group.Go(func() { m.keepRunning(ctx, c, runner) })
 	}
 	if poller, ok := c.Controller.(Poller); ok {
 		poll := func(ctx context.Context) error {
@@ -130,6 +132,20 @@ func (m *Manager) start(ctx context.Context, group *waitGroup, c registered) {
 			return err
 		}
 		group.Go(func() { m.every(ctx, poller.PollInterval(), "polling for the "+c.Name()+" controller", poll) })
+	}
+}
+
+// keepRunning starts a controller's own work again after a panic.
+func (m *Manager) keepRunning(ctx context.Context, c registered, runner Runner) {
+	for ; ctx.Err() == nil; sleep(ctx, m.scheduler, restartDelay) {
+		panicked := parallel.Catch(func() error {
+			runner.Run(logr.NewContext(ctx, m.log), c.queue.add)
+			return nil
+		})
+		if panicked == nil {
+			return
+		}
+		m.log.Error(panicked, "the "+c.Name()+" controller's background work failed, and will be started again")
 	}
 }
 
@@ -188,7 +204,7 @@ func (m *Manager) observeMembers(ctx context.Context) error {
 // every repeats a job, and logs only the first error of a run of them.
 func (m *Manager) every(ctx context.Context, interval time.Duration, what string, job func(context.Context) error) {
 	for failing := false; ctx.Err() == nil; sleep(ctx, m.scheduler, interval) {
-		err := job(ctx)
+		err := parallel.Catch(func() error { return job(ctx) })
 		if err != nil && !failing && ctx.Err() == nil {
 			m.log.Error(err, what)
 		}

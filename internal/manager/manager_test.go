@@ -161,3 +161,54 @@ func TestEventsDoNotCutTheBackOffShort(t *testing.T) {
 		t.Errorf("%d passes failed in a minute", passes)
 	}
 }
+
+// buggy panics the first time that the manager calls one of its methods.
+type buggy struct {
+	scripted
+	panicsIn string
+}
+
+func (b *buggy) enter(method string) {
+	if b.panicsIn == method {
+		b.panicsIn = ""
+		panic("a bug")
+	}
+}
+
+func (b *buggy) Keys(event cache.Event) []string {
+	b.enter("Keys")
+	return b.scripted.Keys(event)
+}
+
+func (*buggy) PollInterval() time.Duration { return time.Second }
+
+func (b *buggy) Poll(context.Context) ([]string, error) {
+	b.enter("Poll")
+	return []string{"polled"}, nil
+}
+
+func (b *buggy) Run(_ context.Context, enqueue func(key string)) {
+	b.enter("Run")
+	enqueue("run")
+}
+
+func TestPanicOutsideAPassStopsNothing(t *testing.T) {
+	for _, method := range []string{"Keys", "Poll", "Run"} {
+		t.Run(method, func(t *testing.T) {
+			w := newWorld(t)
+			passes := map[string]int{}
+			controller := &buggy{panicsIn: method, scripted: func(request manager.Request) (manager.Result, error) {
+				passes[request.Key]++
+				return manager.Result{}, nil
+			}}
+			w.start("c1", func(*manager.Manager) manager.Controller { return controller })
+			for _, name := range []string{"a", "b"} {
+				w.create(name, "x")
+				w.pass(10 * time.Second)
+			}
+			if controller.panicsIn != "" || passes["b"] != 1 || passes["polled"] == 0 || passes["run"] != 1 {
+				t.Errorf("the passes by key are %v, and a panic is still due in %q", passes, controller.panicsIn)
+			}
+		})
+	}
+}

@@ -2,17 +2,17 @@ package manager
 
 import (
 	"context"
-	"fmt"
-	"runtime/debug"
 	"time"
 
 	"github.com/go-logr/logr"
+
+	"github.com/stackop/stackop/internal/parallel"
 )
 
 // passTimeout ends a pass that is stuck. A large one loses nothing by it: the next goes on.
 const passTimeout = 2 * time.Minute
 
-// work makes passes for one controller until ctx ends.
+// work makes passes for one controller until ctx ends. A panic fails only its own pass.
 func (m *Manager) work(ctx context.Context, c registered) {
 	for {
 		key, ok := c.queue.get(ctx)
@@ -20,7 +20,11 @@ func (m *Manager) work(ctx context.Context, c registered) {
 			return
 		}
 		log, began := m.log.WithValues(c.Name(), key), m.scheduler.Now()
-		result, err := m.pass(logr.NewContext(ctx, log), c.Controller, key)
+		var result Result
+		err := parallel.Catch(func() (err error) {
+			result, err = m.pass(logr.NewContext(ctx, log), c.Controller, key)
+			return err
+		})
 		took := m.scheduler.Since(began)
 		m.metrics.observePass(took, err)
 		if err != nil && ctx.Err() == nil {
@@ -30,13 +34,8 @@ func (m *Manager) work(ctx context.Context, c registered) {
 	}
 }
 
-// pass reconciles a key if it is this replica's. It turns a panic into an error, so that other keys are not affected.
-func (m *Manager) pass(ctx context.Context, c Controller, key string) (result Result, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-		}
-	}()
+// pass reconciles a key if it is this replica's.
+func (m *Manager) pass(ctx context.Context, c Controller, key string) (Result, error) {
 	ctx, cancel := m.scheduler.WithTimeout(ctx, passTimeout)
 	defer cancel()
 

@@ -3,11 +3,23 @@
 package parallel
 
 import (
+	"context"
 	"fmt"
 	"runtime/debug"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 )
+
+// Catch returns f's error, or a panic in f as an error that has the stack.
+func Catch(f func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return f()
+}
 
 // Each calls do for every index below n, at most limit at a time, and returns
 // when all have ended. With a limit of 1 it starts no goroutine.
@@ -21,17 +33,27 @@ func Each(n, limit int, do func(i int)) {
 	var group errgroup.Group
 	group.SetLimit(limit)
 	for i := range n {
-		group.Go(func() (panicked error) {
-			defer func() {
-				if cause := recover(); cause != nil {
-					panicked = fmt.Errorf("%v\n%s", cause, debug.Stack())
-				}
-			}()
+		job := func() error {
 			do(i)
 			return nil
-		})
+		}
+		group.Go(func() error { return Catch(job) })
 	}
 	if panicked := group.Wait(); panicked != nil {
 		panic(panicked)
 	}
+}
+
+// All is Each for jobs that can fail. It returns the first error, which also ends the other jobs' context.
+func All(ctx context.Context, limit int, jobs ...func(context.Context) error) (first error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var once sync.Once
+	Each(len(jobs), limit, func(i int) {
+		if err := jobs[i](ctx); err != nil {
+			once.Do(func() { first = err })
+			cancel()
+		}
+	})
+	return first
 }

@@ -1,6 +1,8 @@
 package parallel
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -38,5 +40,18 @@ func TestPanicReachesTheCallerAfterTheOtherJobs(t *testing.T) {
 			panic("a bug")
 		}
 		done.Add(1)
+	})
+}
+
+func TestFirstErrorEndsTheOtherJobs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		refused := errors.New("refused")
+		waits := func(ctx context.Context) error {
+			<-ctx.Done()
+			return ctx.Err()
+		}
+		if err := All(t.Context(), 3, waits, func(context.Context) error { return refused }, waits); !errors.Is(err, refused) {
+			t.Errorf("got %v, want %v", err, refused)
+		}
 	})
 }
