@@ -162,7 +162,6 @@ linters:
           allow:
             - $gostd
             - github.com/docker/docker/api/types
-            - golang.org/x/sync
             - k8s.io/utils/clock
             - github.com/stackop/stackop/api
             - github.com/stackop/stackop/internal/parallel

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/docker/docker/api/types/swarm"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/parallel"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/store"
 )
@@ -58,16 +58,13 @@ func (c Client) targetHas(ctx context.Context, status *v1alpha1.StackStatus, man
 func (c Client) labelledRequests(ctx context.Context, stack string, status *v1alpha1.StackStatus) (requests, error) {
 	found := requests{stack: stack, status: status}
 	var revisions, actions []swarm.Config
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) {
-		revisions, err = c.Engine.Configs(ctx, labelled(v1alpha1.KindStack, stack))
-		return err
-	})
-	group.Go(func() (err error) {
-		actions, err = c.Engine.Configs(ctx, labelled(v1alpha1.KindAction, stack))
-		return err
-	})
-	err := group.Wait()
+	list := func(kind v1alpha1.Kind, into *[]swarm.Config) func(context.Context) error {
+		return func(ctx context.Context) (err error) {
+			*into, err = c.Engine.Configs(ctx, labelled(kind, stack))
+			return err
+		}
+	}
+	err := parallel.All(ctx, parallelCalls, list(v1alpha1.KindStack, &revisions), list(v1alpha1.KindAction, &actions))
 	for _, config := range revisions {
 		found.revisions = append(found.revisions, store.RevisionOf(config))
 	}

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -285,6 +286,30 @@ func TestSubmitListsTheRequestsOnce(t *testing.T) {
 			if diff := cmp.Diff(c.wantLists, counter.lists); diff != "" {
 				t.Errorf("lists of configs (-want +got):\n%s", diff)
 			}
+		})
+	}
+}
+
+// panicky has a bug in the calls that a client makes side by side.
+type panicky struct{ engine.Engine }
+
+func (panicky) Configs(context.Context, engine.Filter) ([]swarm.Config, error) { panic("a bug") }
+func (panicky) CreateConfig(context.Context, swarm.ConfigSpec) (string, error) { panic("a bug") }
+
+// A controller's pass recovers only the panics that reach its own goroutine.
+func TestPanicReachesTheCaller(t *testing.T) {
+	c := New(panicky{})
+	for name, call := range map[string]func(){
+		"listing requests": func() { _, _ = c.labelledRequests(t.Context(), "shop", nil) },
+		"storing content":  func() { _ = c.storeContent(t.Context(), &bundle.Bundle{Configs: make([]swarm.ConfigSpec, 2)}) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			defer func() {
+				if cause := fmt.Sprint(recover()); !strings.Contains(cause, "a bug") {
+					t.Errorf("recovered %s", cause)
+				}
+			}()
+			call()
 		})
 	}
 }
