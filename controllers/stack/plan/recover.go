@@ -157,8 +157,10 @@ func (s state) origin(name string, keys []v1alpha1.RecordKey) (from v1alpha1.Rec
 		// A one-shot is adopted without labels, so only a record shows that it was.
 		proof := key == s.status.Stable || store.RevisionIndex(key) == 0
 		ours = ours || proof
-		adopted := hash == "" && proof && len(spec.Drifted(live, candidate)) == 0
-		if from == "" && (candidate.SpecHash == hash || adopted) {
+		if from != "" {
+			continue
+		}
+		if candidate.SpecHash == hash || (hash == "" && proof && len(spec.Drifted(live, candidate)) == 0) {
 			from = key
 		}
 	}
