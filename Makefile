@@ -4,6 +4,8 @@ SHELL := bash
 # Where hack/setup puts the programs that Debian does not have.
 export STACKOP_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/stackop
 export PATH := $(STACKOP_CACHE)/bin:$(PATH)
+# One for each checkout. The linter caches findings with their paths, and our rules would not match another checkout's.
+export GOLANGCI_LINT_CACHE := $(STACKOP_CACHE)/lint/$(firstword $(shell pwd -P | cksum))
 # The controllers' image holds nothing but the binary, so it must be static.
 export CGO_ENABLED := 0
 # The property tests try the same cases at every run. 0 draws new ones.
