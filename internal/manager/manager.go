@@ -76,7 +76,7 @@ func New(o Options) *Manager {
 	scheduler := cmp.Or[Scheduler](o.Scheduler, RealScheduler{})
 	m := &Manager{
 		engine: o.Engine, scheduler: scheduler, log: o.Log, workers: cmp.Or(o.Workers, defaultWorkers),
-		cache:     cache.New(o.Engine, scheduler),
+		cache:     cache.New(o.Engine, scheduler, o.Log),
 		members:   lease.NewMembers(o.Engine, scheduler, o.Replica),
 		firstSync: scheduler.NewSignal(),
 	}

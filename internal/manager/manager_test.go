@@ -5,14 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/docker/docker/api/types/swarm"
-	"github.com/go-logr/logr"
+	"github.com/go-logr/logr/funcr"
 
 	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/swarm/cache"
+	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
 	"github.com/stackop/stackop/test/model"
 	"github.com/stackop/stackop/test/virtual"
@@ -23,19 +25,21 @@ type world struct {
 	*model.Swarm
 	t         *testing.T
 	scheduler *virtual.Scheduler
+	log       *[]string
 }
 
 func newWorld(t *testing.T) world {
 	swarm := model.New(model.Options{})
-	w := world{swarm, t, virtual.New(swarm)}
+	w := world{swarm, t, virtual.New(swarm), new([]string)}
 	t.Cleanup(w.scheduler.Close)
 	return w
 }
 
 // start runs a replica with one controller until stop is called.
 func (w world) start(id string, newController func(*manager.Manager) manager.Controller) (stop func()) {
+	log := funcr.New(func(_, line string) { *w.log = append(*w.log, line) }, funcr.Options{})
 	m := manager.New(manager.Options{
-		Engine: w.scheduler.Connect(w.Swarm), Scheduler: w.scheduler, Log: logr.Discard(), Replica: lease.Controller{ID: id},
+		Engine: w.scheduler.Connect(w.Swarm), Scheduler: w.scheduler, Log: log, Replica: lease.Controller{ID: id},
 	})
 	m.Register(newController(m))
 	ctx, stop := context.WithCancel(w.t.Context())
@@ -208,6 +212,52 @@ func TestPanicOutsideAPassStopsNothing(t *testing.T) {
 			}
 			if controller.panicsIn != "" || passes["b"] != 1 || passes["polled"] == 0 || passes["run"] != 1 {
 				t.Errorf("the passes by key are %v, and a panic is still due in %q", passes, controller.panicsIn)
+			}
+		})
+	}
+}
+
+// Anyone can store a config, and every replica classifies them all. One that made an index panic would end
+// each replica again at every start.
+func TestConfigThatAnIndexPanicsOnStopsNothing(t *testing.T) {
+	panicOn := func(name string) {
+		if strings.HasPrefix(name, "bad") {
+			panic("a bug")
+		}
+	}
+	for method, index := range map[string]cache.Index{
+		"Classify": {Name: "buggy", Classify: func(config swarm.Config) (cache.Class, bool) {
+			panicOn(config.Spec.Name)
+			return cache.Class{}, false
+		}},
+		"KeyOfName": {
+			Name:     "buggy",
+			Classify: func(swarm.Config) (cache.Class, bool) { return cache.Class{}, false },
+			KeyOfName: func(name string) (string, bool) {
+				panicOn(name)
+				return "", false
+			},
+		},
+	} {
+		t.Run(method, func(t *testing.T) {
+			w := newWorld(t)
+			w.create("bad-and-listed", "kind: Greeting")
+			w.start("c1", func(m *manager.Manager) manager.Controller {
+				m.Cache().AddIndex(index)
+				return newGreeter(m)
+			})
+			w.create("bad-and-in-an-event", "kind: Greeting")
+			w.create("good", "kind: Greeting")
+			w.pass(5 * time.Second)
+
+			greeted, _ := w.Configs(t.Context(), engine.Filter{Labels: []string{labelGreetedBy}})
+			if len(greeted) != 3 {
+				t.Errorf("the next index's controller answered %d of 3 configs", len(greeted))
+			}
+			if !slices.ContainsFunc(*w.log, func(line string) bool {
+				return strings.Contains(line, "the buggy index") && strings.Contains(line, "bad-and-in-an-event")
+			}) {
+				t.Errorf("the log does not name the index and the config: %q", *w.log)
 			}
 		})
 	}

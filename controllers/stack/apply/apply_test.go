@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/docker/docker/api/types/swarm"
+	"github.com/go-logr/logr"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/garbage"
@@ -111,7 +112,7 @@ func TestApply(t *testing.T) {
 			}
 			e.Writes()
 
-			report, err := New(e, cache.New(e, e), members, 1).Apply(t.Context(), request)
+			report, err := New(e, cache.New(e, e, logr.Discard()), members, 1).Apply(t.Context(), request)
 
 			var written []string
 			for _, write := range e.Writes() {

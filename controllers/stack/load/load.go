@@ -7,6 +7,7 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/go-logr/logr"
 	"k8s.io/utils/clock"
 
 	"github.com/stackop/stackop/controllers/stack/snapshot"
@@ -51,7 +52,7 @@ func New(o Options) *Loader {
 // at one stack once. It finds only the manifests that carry the stack's label.
 func ForStack(ctx context.Context, e engine.Engine, stack string) (*Loader, error) {
 	const parallelism = 8
-	c := cache.New(e, clock.RealClock{})
+	c := cache.New(e, clock.RealClock{}, logr.FromContextOrDiscard(ctx))
 	c.AddIndex(Index)
 	l := New(Options{Engine: e, Cache: c, Clock: clock.RealClock{}, Parallelism: parallelism})
 	if err := c.FetchNetworks(ctx); err != nil {

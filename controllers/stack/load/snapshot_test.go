@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/docker/docker/api/types/swarm"
+	"github.com/go-logr/logr"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
@@ -123,7 +124,7 @@ func TestSnapshot(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			swarm := model.New(model.Options{})
-			b := bench{swarm, t, cache.New(swarm, swarm)}
+			b := bench{swarm, t, cache.New(swarm, swarm, logr.Discard())}
 			b.cache.AddIndex(Index)
 			c.arrange(b)
 			snap, err := New(Options{Engine: swarm, Cache: b.cache, Clock: swarm}).Snapshot(t.Context(), "shop")

@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/docker/docker/api/types/swarm"
+	"github.com/go-logr/logr"
 	"k8s.io/utils/clock"
 
 	"github.com/stackop/stackop/api/v1alpha1"
@@ -26,6 +27,7 @@ import (
 type Cache struct {
 	engine  engine.Engine
 	clock   clock.PassiveClock
+	log     logr.Logger
 	indexes []Index
 
 	mu       sync.Mutex
@@ -41,8 +43,8 @@ type Cache struct {
 }
 
 // New returns an empty cache. Add the indexes, and then call Sync.
-func New(e engine.Engine, c clock.PassiveClock) *Cache {
-	return &Cache{engine: e, clock: c, configs: newConfigTable(), networks: newNetworkTable()}
+func New(e engine.Engine, c clock.PassiveClock, log logr.Logger) *Cache {
+	return &Cache{engine: e, clock: c, log: log, configs: newConfigTable(), networks: newNetworkTable()}
 }
 
 // Event says that something has changed, or may have.

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/docker/docker/api/types/swarm"
+	"github.com/go-logr/logr"
 
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/test/model"
@@ -26,7 +27,7 @@ type bench struct {
 
 func newBench(t *testing.T) *bench {
 	b := &bench{swarm: model.New(model.Options{}), t: t}
-	b.Cache = New(b.swarm, b.swarm)
+	b.Cache = New(b.swarm, b.swarm, logr.Discard())
 	b.AddIndex(byLabel)
 	t.Cleanup(b.swarm.Listen(func(event engine.Event) { b.events = append(b.events, event) }))
 	return b

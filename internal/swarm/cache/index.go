@@ -11,6 +11,7 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/parallel"
 )
 
 // Index claims the configs of one controller.
@@ -77,7 +78,10 @@ func (c *Cache) classify(config swarm.Config) *Config {
 	// Other people's configs can be large and many.
 	classified := &Config{Config: config, Class: Class{DropData: true}, Digest: sha256.Sum256(config.Spec.Data)}
 	for _, index := range c.indexes {
-		if class, claimed := index.Classify(config); claimed {
+		var class Class
+		var claimed bool
+		c.ask(index, config.Spec.Name, func() { class, claimed = index.Classify(config) })
+		if claimed {
 			classified.Class, classified.group = class, Group{index.Name, class.Key}
 			break
 		}
@@ -93,11 +97,26 @@ func (c *Cache) groupByName(name string) Group {
 		if index.KeyOfName == nil {
 			continue
 		}
-		if key, ok := index.KeyOfName(name); ok {
+		var key string
+		var claimed bool
+		c.ask(index, name, func() { key, claimed = index.KeyOfName(name) })
+		if claimed {
 			return Group{index.Name, key}
 		}
 	}
 	return Group{}
+}
+
+// ask calls one of an index's functions. They read configs that anyone can store,
+// so after a panic the index has only not claimed that one.
+func (c *Cache) ask(index Index, config string, call func()) {
+	panicked := parallel.Catch(func() error {
+		call()
+		return nil
+	})
+	if panicked != nil {
+		c.log.Error(panicked, "the "+index.Name+" index cannot classify a config, and ignores it", "config", config)
+	}
 }
 
 // Groups lists every group that has a config, sorted.
