@@ -108,11 +108,10 @@ func (m *Manager) dispatchGroups(groups []cache.Group) {
 
 func (m *Manager) dispatch(event cache.Event) {
 	for _, c := range m.controllers {
-		panicked := parallel.Catch(func() error {
+		panicked := parallel.Recover(func() {
 			for _, key := range c.Keys(event) {
 				c.queue.add(key)
 			}
-			return nil
 		})
 		if panicked != nil {
 			m.log.Error(panicked, "the "+c.Name()+" controller has missed an event")

@@ -138,10 +138,7 @@ func (m *Manager) start(ctx context.Context, group *waitGroup, c registered) {
 // keepRunning starts a controller's own work again after a panic.
 func (m *Manager) keepRunning(ctx context.Context, c registered, runner Runner) {
 	for ; ctx.Err() == nil; sleep(ctx, m.scheduler, restartDelay) {
-		panicked := parallel.Catch(func() error {
-			runner.Run(logr.NewContext(ctx, m.log), c.queue.add)
-			return nil
-		})
+		panicked := parallel.Recover(func() { runner.Run(logr.NewContext(ctx, m.log), c.queue.add) })
 		if panicked == nil {
 			return
 		}

@@ -11,14 +11,23 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Catch returns f's error, or a panic in f as an error that has the stack.
-func Catch(f func() error) (err error) {
+// Recover calls f, and returns a panic in it as an error that has the stack.
+func Recover(f func()) (panicked error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+			panicked = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	return f()
+	f()
+	return nil
+}
+
+// Catch is Recover for a function that can fail. It returns f's error if there was no panic.
+func Catch(f func() error) (err error) {
+	if panicked := Recover(func() { err = f() }); panicked != nil {
+		return panicked
+	}
+	return err
 }
 
 // Each calls do for every index below n, at most limit at a time, and returns
@@ -33,11 +42,7 @@ func Each(n, limit int, do func(i int)) {
 	var group errgroup.Group
 	group.SetLimit(limit)
 	for i := range n {
-		job := func() error {
-			do(i)
-			return nil
-		}
-		group.Go(func() error { return Catch(job) })
+		group.Go(func() error { return Recover(func() { do(i) }) })
 	}
 	if panicked := group.Wait(); panicked != nil {
 		panic(panicked)

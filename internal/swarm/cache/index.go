@@ -110,11 +110,7 @@ func (c *Cache) groupByName(name string) Group {
 // ask calls one of an index's functions. They read configs that anyone can store,
 // so after a panic the index has only not claimed that one.
 func (c *Cache) ask(index Index, config string, call func()) {
-	panicked := parallel.Catch(func() error {
-		call()
-		return nil
-	})
-	if panicked != nil {
+	if panicked := parallel.Recover(call); panicked != nil {
 		c.log.Error(panicked, "the "+index.Name+" index cannot classify a config, and ignores it", "config", config)
 	}
 }
