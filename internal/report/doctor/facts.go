@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/docker/docker/api/types/swarm"
-	"golang.org/x/sync/errgroup"
 	"k8s.io/utils/clock"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/client"
+	"github.com/stackop/stackop/internal/parallel"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
 )
@@ -81,19 +81,18 @@ func (f *Facts) watchHeartbeats(ctx context.Context, e engine.Engine, c clock.Cl
 
 func (f *Facts) read(ctx context.Context, e engine.Engine) error {
 	f.Statuses, f.Leases = map[string]*v1alpha1.StackStatus{}, map[string]lease.Table{}
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) {
+	nodes := func(ctx context.Context) (err error) {
 		f.Nodes, err = e.Nodes(ctx)
 		return err
-	})
-	group.Go(func() error {
+	}
+	leases := func(ctx context.Context) error {
 		tables, err := e.Configs(ctx, engine.Filter{NamePrefixes: []string{v1alpha1.LeasesNamePrefix}})
 		for _, table := range tables {
 			f.Leases[table.Spec.Labels[v1alpha1.LabelStack]] = lease.Parse(table.Spec.Labels)
 		}
 		return err
-	})
-	group.Go(func() (err error) {
+	}
+	stacks := func(ctx context.Context) (err error) {
 		// The services come first, so that a canary is never newer than the status that explains it.
 		if f.Services, err = e.Services(ctx, engine.Filter{Labels: []string{v1alpha1.LabelRole}}); err != nil {
 			return err
@@ -103,12 +102,13 @@ func (f *Facts) read(ctx context.Context, e engine.Engine) error {
 			f.Statuses[status.Stack] = status.State
 		}
 		return err
-	})
-	group.Go(func() (err error) {
+	}
+	tasks := func(ctx context.Context) (err error) {
 		f.ControllerTasks, err = e.Tasks(ctx, engine.Filter{
 			Labels: []string{v1alpha1.LabelRole + "=" + string(v1alpha1.RoleController)},
 		})
 		return err
-	})
-	return group.Wait()
+	}
+	reads := []func(context.Context) error{nodes, leases, stacks, tasks}
+	return parallel.All(ctx, len(reads), reads...)
 }
