@@ -66,7 +66,7 @@ func (a *attempt) start(first swarm.ServiceSpec) assess.Assessment {
 		return assess.Fail("the engine refused " + first.Name + ": " + refusal)
 	}
 	if a.OldTasksRemain || len(a.Siblings) > 0 {
-		a.trial.Waiting = a.Now // The old tasks' grace period is not the new version's fault.
+		a.trial.Waiting = 0 // The old tasks' grace period is not the new version's fault.
 		return assess.Wait(assess.FastPoll, "waiting for the previous canary to exit")
 	}
 	a.create = append(a.create, first)

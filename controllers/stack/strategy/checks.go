@@ -138,7 +138,7 @@ func (a *attempt) readCheck(check v1alpha1.Check, checker *observed.Service) v1a
 		// If the canary's node has died, Swarm is about to say so, and that is not a failure.
 		a.trial.Suspect = cmp.Or(a.trial.Suspect, a.Now)
 		if a.Now.Sub(a.trial.Suspect) < nodeGrace {
-			status.State, a.trial.Waiting = v1alpha1.ResultPending, a.Now
+			status.State, a.trial.Waiting = v1alpha1.ResultPending, a.trial.Suspect.Add(nodeGrace)
 		}
 	}
 	return status
