@@ -41,7 +41,7 @@ linters:
         pure:
           list-mode: strict
           files:
-            - "**/controllers/stack/{assess,change,garbage,op,plan,prerequisite,record,sibling,snapshot,strategy,traffic}/**"
+            - "**/controllers/stack/{assess,change,claim,garbage,op,placement,plan,prerequisite,record,sibling,snapshot,strategy,traffic}/**"
             - "**/internal/swarm/{observed,spec,store}/**"
             - "**/internal/{check/protocol,text}/**"
             - "!$test"
@@ -54,6 +54,7 @@ linters:
             - errors
             - fmt
             - io$
+            - iter
             - maps
             - math$
             - net/netip
@@ -71,6 +72,8 @@ linters:
             - github.com/stackop/stackop/api
             - github.com/stackop/stackop/controllers/stack/assess
             - github.com/stackop/stackop/controllers/stack/change
+            - github.com/stackop/stackop/controllers/stack/claim
+            - github.com/stackop/stackop/controllers/stack/placement
             - github.com/stackop/stackop/controllers/stack/garbage
             - github.com/stackop/stackop/controllers/stack/op
             - github.com/stackop/stackop/controllers/stack/plan

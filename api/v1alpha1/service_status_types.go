@@ -21,6 +21,9 @@ type ServiceStatus struct {
 	Removal *Removal `json:"removal,omitempty"`
 	// Watch follows the tasks of the last write until they have converged.
 	Watch *Watch `json:"watch,omitempty"`
+	// Evicted is when a task of the stopped service was first seen rejected for its node. Swarm reports
+	// such a task as ended before it has exited, so it is given its grace period from then.
+	Evicted Instant `json:"evicted,omitempty"`
 	// InProxy is set while the service's canary is in a proxy's routes, or may be.
 	InProxy bool `json:"inProxy,omitempty"`
 	// LeftProxy is when the canary was first seen out of them. It is cleared once proxyDelay has passed.
@@ -28,6 +31,10 @@ type ServiceStatus struct {
 
 	// Run is the last run of a one-shot that we started.
 	Run *Run `json:"run,omitempty"`
+	// Server is set once a service that restarts only on failure has been seen to stay up, so that its exit 0 no
+	// longer makes it a one-shot. Up times its tasks until then.
+	Server bool   `json:"server,omitempty"`
+	Up     Steady `json:"up,omitzero"`
 	// Skipped is set for a one-shot that a rollback did not write, as that would have run it.
 	// It is the spec hash that the rollback asked for.
 	Skipped string `json:"skipped,omitempty"`
@@ -50,6 +57,23 @@ type Change struct {
 	// Detail says what the stage is waiting for.
 	Detail string `json:"detail,omitempty"`
 	Trial  *Trial `json:"trial,omitempty"`
+
+	// Takes lists what the service takes over from others.
+	Takes []Handover `json:"takes,omitempty"`
+	// StopFirst is set where the nodes have no room for a new task beside an old one.
+	StopFirst bool `json:"stopFirst,omitempty"`
+	// Blocked is the time since which the write has waited for tasks to exit.
+	Blocked Instant `json:"blocked,omitempty"`
+}
+
+// Handover is what one service of a stack gives up to another.
+type Handover struct {
+	// From is the service that gives it up.
+	From string `json:"from"`
+	// What names each thing, as "volume shop_data", "path /srv/data" or "port 80/tcp".
+	What []string `json:"what"`
+	// Stops is set if that service is stopped for it. Otherwise its own update lets go.
+	Stops bool `json:"stops,omitempty"`
 }
 
 // ChangeKind is the sort of thing that a revision does to a service.
@@ -135,6 +159,8 @@ const (
 type Write struct {
 	Record   RecordKey `json:"record"`
 	SpecHash string    `json:"specHash"`
+	// Stop is set for a write that only stops the service's tasks and frees its ports. Record is then its baseline.
+	Stop bool `json:"stop,omitempty"`
 	// Force is the ForceUpdate that the service must reach, when a one-shot is retried.
 	Force uint64 `json:"force,omitempty"`
 	// ByContent is set if the service's label had this hash already. Only its spec can then show
@@ -157,6 +183,8 @@ type Watch struct {
 	// NewTasks is set when the write starts tasks, and Replaces when it also stops the old ones.
 	NewTasks bool `json:"newTasks,omitempty"`
 	Replaces bool `json:"replaces,omitempty"`
+	// MaxFailures is how many tasks of a new service may fail before the write has. With 0 it has until the deadline.
+	MaxFailures int `json:"maxFailures,omitempty"`
 	// Ended lists tasks of the same spec that had ended before the write.
 	Ended []string `json:"ended,omitempty"`
 	// Most is the highest number of tasks seen up so far, and Progress the time at which

@@ -11,6 +11,7 @@ import (
 	"github.com/stackop/stackop/controllers/stack/apply"
 	"github.com/stackop/stackop/controllers/stack/load"
 	"github.com/stackop/stackop/controllers/stack/op"
+	"github.com/stackop/stackop/controllers/stack/placement"
 	"github.com/stackop/stackop/controllers/stack/plan"
 	"github.com/stackop/stackop/controllers/stack/record"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
@@ -52,12 +53,20 @@ func (c *Controller) Reconcile(ctx context.Context, request manager.Request) (ma
 		Credential: func(image string) string { _, fingerprint := opened.For(image); return fingerprint },
 		Notify:     c.options.Notify != nil, Delivered: c.notifier.delivered(snap.Name),
 	}
+	if in.Nodes, err = c.loader.Nodes(ctx); err != nil {
+		return manager.Result{}, err
+	}
 	var p plan.Plan
 	err = c.loader.PlanWith(ctx, &in, &m.drafts, auth, func() []record.Request {
 		in.Now = c.now()
 		p = plan.Make(in)
 		return p.Needs
 	})
+	if err == nil && p.Asks != placement.AskNothing {
+		if in.Survey, err = c.loader.Survey(ctx, p.Asks); err == nil {
+			p = plan.Make(in)
+		}
+	}
 	if err != nil {
 		return manager.Result{}, err
 	}

@@ -13,6 +13,9 @@ import (
 // DownAfter is how long the managers take to notice that a node has died.
 const DownAfter = 15 * time.Second
 
+// NodeMemory is what every node has, beside four processors.
+const NodeMemory = 10 << 30
+
 type node struct {
 	swarm.Node
 	// dead is set when the node is killed. Status shows it as down only from missedAt on.
@@ -27,10 +30,13 @@ func (n *node) evicts() bool {
 
 func (s *Swarm) addNode(name string, manager bool) {
 	n := &node{Node: swarm.Node{
-		ID:          s.newID(),
-		Spec:        swarm.NodeSpec{Role: swarm.NodeRoleWorker, Availability: swarm.NodeAvailabilityActive},
-		Description: swarm.NodeDescription{Hostname: name, Platform: swarm.Platform{OS: "linux", Architecture: "x86_64"}},
-		Status:      swarm.NodeStatus{State: swarm.NodeStateReady},
+		ID:   s.newID(),
+		Spec: swarm.NodeSpec{Role: swarm.NodeRoleWorker, Availability: swarm.NodeAvailabilityActive},
+		Description: swarm.NodeDescription{
+			Hostname: name, Platform: swarm.Platform{OS: "linux", Architecture: "x86_64"},
+			Resources: swarm.Resources{NanoCPUs: 4e9, MemoryBytes: NodeMemory},
+		},
+		Status: swarm.NodeStatus{State: swarm.NodeStateReady},
 	}}
 	if manager {
 		n.Spec.Role = swarm.NodeRoleManager
@@ -105,8 +111,27 @@ func (s *Swarm) SetAvailability(name string, availability swarm.NodeAvailability
 	defer s.mu.Unlock()
 	n := s.nodeNamed(name)
 	n.Spec.Availability = availability
+	s.catchUp(n)
 	s.nodeChanged(n)
 	s.runDue()
+}
+
+// catchUp replaces a node's outdated global tasks at once, whatever their update config says.
+func (s *Swarm) catchUp(n *node) {
+	if n.evicts() || n.Spec.Availability == swarm.NodeAvailabilityPause {
+		return
+	}
+	for _, svc := range s.services {
+		if svc.Spec.Mode.Global == nil || !allowed(&svc.Spec.TaskTemplate, n) {
+			continue
+		}
+		for _, o := range s.occupiedSlots(svc) {
+			if o.slot.node == n.ID && !slices.ContainsFunc(o.tasks, func(t *task) bool { return !s.dirty(svc, t) }) {
+				s.shutDown(o.tasks)
+				s.addTask(svc, o.slot, gate{})
+			}
+		}
+	}
 }
 
 // ChangeLeader elects a new leader, which reconciles every service. Updates lose

@@ -82,7 +82,8 @@ func (s *Swarm) needsReplacement(svc *service, t *task) bool {
 func (s *Swarm) replace(svc *service, t *task) {
 	s.desire(t, swarm.TaskStateShutdown)
 	at, n := svc.slotOf(t), s.nodeOf(t)
-	if !svc.current(t) || !svc.mayRestart(t) || (at.node != "" && n.evicts()) {
+	if !svc.current(t) || !svc.mayRestart(t) || (at.node != "" && n.Spec.Availability == swarm.NodeAvailabilityPause) ||
+		(at.node != "" && n.evicts()) {
 		return
 	}
 	delay := defaultRestartDelay

@@ -42,10 +42,14 @@ func (s *Swarm) fit(t *task, n *node) (siblings int, reason string) {
 	case !allowed(&t.Spec, n):
 		return 0, "scheduling constraints not satisfied"
 	}
+	cpus, memory := reserved(t)
+	reserves := cpus+memory > 0
 	for _, other := range s.tasks {
 		if other.NodeID != n.ID || other.ended() || other.Status.State == swarm.TaskStatePending {
 			continue
 		}
+		otherCPUs, otherMemory := reserved(other)
+		cpus, memory = cpus+otherCPUs, memory+otherMemory
 		for _, port := range t.hostPorts {
 			if slices.ContainsFunc(other.hostPorts, func(taken swarm.PortConfig) bool { return samePort(port, taken) }) {
 				return 0, "host-mode port already in use"
@@ -55,10 +59,20 @@ func (s *Swarm) fit(t *task, n *node) (siblings int, reason string) {
 			siblings++
 		}
 	}
+	if has := n.Description.Resources; reserves && (cpus > has.NanoCPUs || memory > has.MemoryBytes) {
+		return 0, "insufficient resources"
+	}
 	if p := t.Spec.Placement; p != nil && p.MaxReplicas > 0 && uint64(siblings) >= p.MaxReplicas {
 		return 0, noRoom
 	}
 	return siblings, ""
+}
+
+func reserved(t *task) (nanoCPUs, memoryBytes int64) {
+	if r := t.Spec.Resources; r != nil && r.Reservations != nil {
+		return r.Reservations.NanoCPUs, r.Reservations.MemoryBytes
+	}
+	return 0, 0
 }
 
 func explain(reasons []string) string {

@@ -3,6 +3,7 @@ package assess
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"time"
 
 	"github.com/docker/docker/api/types/swarm"
@@ -12,14 +13,37 @@ import (
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
-// IsOneShot reports whether a service runs to completion. Under on-failure only its
-// tasks can tell, or ran, which says that they once finished. live may be nil.
+// IsOneShot reports whether a service runs to completion, as far as its spec and its tasks can tell.
+// ran says that they once finished. live may be nil.
 func IsOneShot(s *spec.Service, live *observed.Service, ran bool) bool {
-	return s.DeclaredOneShot() || (mayFinish(s) && (ran || (live != nil && live.Run().Finished())))
+	return s.DeclaredOneShot() || (MayFinish(s) && (ran || (live != nil && live.Run().Finished())))
 }
 
-func mayFinish(s *spec.Service) bool {
-	return s.OneShot == nil && spec.RestartCondition(s.Spec) == swarm.RestartPolicyConditionOnFailure
+// MayFinish reports whether a spec leaves it open if the service is a server or a one-shot.
+// Both are often restarted only on failure, but only a server publishes a port.
+func MayFinish(s *spec.Service) bool {
+	publishes := s.Spec.EndpointSpec != nil && len(s.Spec.EndpointSpec.Ports) > 0
+	return s.OneShot == nil && spec.RestartCondition(s.Spec) == swarm.RestartPolicyConditionOnFailure && !publishes
+}
+
+var oneShotName = regexp.MustCompile(
+	`(?i)(^|[-_.])(migrat(e|or|ions?)|init|setup|seed(er)?|bootstrap|upgrade|job|once|oneshot)([-_.0-9]|$)`)
+
+// StayingUpShowsServer reports whether a service that MayFinish is a server if its tasks stay up.
+// Swarm reports a server that was stopped and a slow migration alike, so a name such as migrate breaks the tie.
+func StayingUpShowsServer(s *spec.Service) bool {
+	return spec.HasHealthcheck(s.Spec) || !oneShotName.MatchString(s.Name)
+}
+
+// StaysUp times a service's tasks, and returns how much longer they must stay up to have done so for
+// the monitor window. While some are missing it returns the whole window.
+func StaysUp(was v1alpha1.Steady, live *observed.Service, now v1alpha1.Instant) (v1alpha1.Steady, time.Duration) {
+	window := max(monitor(live.Spec), spec.DefaultMonitor)
+	if health := live.Count(live.Serves); !health.Full() || health.Up == 0 {
+		return v1alpha1.Steady{}, window
+	}
+	steady := steadySince(was, live.Tasks.Where(live.Serves), now)
+	return steady, window - now.Sub(steady.Since)
 }
 
 // Run assesses a run of a one-shot that a rollout waits for.

@@ -38,19 +38,20 @@ func NewWatch(live *observed.Service, next swarm.ServiceSpec, now v1alpha1.Insta
 //
 // An update fails with its first new task, unless max_failure_ratio allows
 // more. A new service has until the deadline: it may be waiting for another.
+// mayFinish is set for a service that could yet turn out to be a one-shot.
 func Update(
-	w v1alpha1.Watch, live *observed.Service, want *spec.Service, now v1alpha1.Instant,
+	w v1alpha1.Watch, live *observed.Service, want *spec.Service, mayFinish bool, now v1alpha1.Instant,
 ) (v1alpha1.Watch, Assessment) {
 	// A cron service has no task of ours to wait for, even if its tool has started a run already.
-	if !w.NewTasks || (want.Cron() && !w.Replaces) || (mayFinish(want) && live.Run().Finished()) {
+	if !w.NewTasks || (want.Cron() && !w.Replaces) || (mayFinish && live.Run().Finished()) {
 		return w, Pass()
 	}
 	health := live.Count(live.Serves)
 	failures := live.Tasks.Where(func(t observed.Task) bool {
-		return (t.Failed() || (t.Complete() && !mayFinish(want))) &&
+		return (t.Failed() || (t.Complete() && !mayFinish)) &&
 			!t.LostNode() && live.RunsCurrentSpec(t) && !slices.Contains(w.Ended, t.ID)
 	})
-	if cause := permanentFailure(w, live, want, failures, health); cause != "" {
+	if cause := permanentFailure(w, live, want, mayFinish, failures); cause != "" {
 		return w, Fail(cause)
 	}
 
@@ -58,7 +59,7 @@ func Update(
 		w.Most, w.Progress = health.Up, now
 	}
 	lagging := live.Tasks.Where(func(t observed.Task) bool {
-		return t.Wanted() && t.Alive() && !live.Serves(t) && !t.WrongPlatform()
+		return t.Wanted() && t.Alive() && !live.Serves(t) && !t.WrongPlatform() && !live.Deferred(t)
 	})
 	window, patience := monitor(live.Spec), delay(live.Spec)+updaterLag
 	pending := Wait(FastPoll, health.String()+" tasks up")
@@ -79,7 +80,7 @@ func Update(
 	}
 
 	why := cmp.Or(health.Problem, describeNewest(failures))
-	if deadline := want.Rollout.Deadline.Duration; now.Sub(w.Progress) > deadline+window+patience {
+	if deadline := want.Rollout.Deadline.Duration; now.Sub(w.Progress) > deadline+window+patience+drain(w, live) {
 		why = cmp.Or(why, describeNewest(lagging.Where(live.RunsCurrentSpec)), "its tasks do not stay up")
 		return w, Fail(fmt.Sprintf("%s after the deadline of %s: %s", pending.Detail, deadline, why))
 	}
@@ -91,12 +92,16 @@ func Update(
 
 // permanentFailure says why there is no point in waiting for the deadline.
 func permanentFailure(
-	w v1alpha1.Watch, live *observed.Service, want *spec.Service, failures observed.Tasks, health observed.Health,
+	w v1alpha1.Watch, live *observed.Service, want *spec.Service, mayFinish bool, failures observed.Tasks,
 ) string {
+	health := live.Count(live.Serves)
 	if !w.Replaces {
 		rejected := failures.Where(func(t observed.Task) bool { return t.Status.State == swarm.TaskStateRejected })
 		if want.Unresolved != "" && health.Up == 0 && len(rejected) >= observed.MaxTries {
 			return describeNewest(rejected)
+		}
+		if w.MaxFailures > 0 && len(failures) >= w.MaxFailures {
+			return describeNewest(failures)
 		}
 		return ""
 	}
@@ -116,11 +121,21 @@ func permanentFailure(
 	switch paused := live.UpdateState() == swarm.UpdateStatePaused; {
 	case len(failures) > 0 && (paused || float64(len(failures)) > allowed):
 		return describeNewest(failures)
-	case paused && !mayFinish(want) && !live.UpdateLostNode():
+	case paused && !mayFinish && !live.UpdateLostNode():
 		return live.UpdateStatus.Message
 	default:
 		return ""
 	}
+}
+
+// drain is how long a new task may have to wait for an old one to exit, which is not its fault.
+func drain(w v1alpha1.Watch, live *observed.Service) (longest time.Duration) {
+	for _, t := range live.Tasks {
+		if w.Replaces && spec.StopsFirst(live.Spec) && !t.Wanted() && !t.Exited() {
+			longest = max(longest, spec.Grace(t.Spec))
+		}
+	}
+	return longest
 }
 
 func describeNewest(tasks observed.Tasks) string {

@@ -47,8 +47,8 @@ func TestUpdate(t *testing.T) {
 		want, start := fixture.Service("web", "app:2"), v1alpha1.Instant(1)
 		live, watch := fixture.Live(want.Spec, running, running), v1alpha1.Watch{NewTasks: true, Replaces: c.replaces, Progress: start}
 		c.edit(live)
-		watch, _ = Update(watch, live, want, start)
-		if _, got := Update(watch, live, want, start.Add(c.after)); got.Result != c.want {
+		watch, _ = Update(watch, live, want, false, start)
+		if _, got := Update(watch, live, want, false, start.Add(c.after)); got.Result != c.want {
 			t.Errorf("%s: %+v, want %s", name, got, c.want)
 		}
 	}

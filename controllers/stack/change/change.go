@@ -13,6 +13,8 @@
 //	commit.go    Write, Removal
 //	watch.go     Watch
 //	oneshot.go   Run
+//	guess.go     Server, Up
+//	stop.go      Evicted
 //	proxy.go     InProxy, LeftProxy
 //	drift.go     Drift
 //	maintain.go  Unhealthy, Credential

@@ -110,7 +110,7 @@ func TestAdvance(t *testing.T) {
 			b.end(canary, failed)
 		}, Try, "Failed, canary task is failed"},
 		{"a held service starts no trial", nil, func(b *bench) { b.waiting(); b.held = true }, Try, "Waiting"},
-		{"a stateful service needs no trial", fixture.Stateful, (*bench).waiting, Try, "Waiting, passed"},
+		{"a stateful service only has its image tested", fixture.Stateful, (*bench).waiting, Try, "InTrial, create shop_web-image"},
 		{"an abort keeps the canary", nil, (*bench).inTrial, Abort("aborted"), "Failed"},
 		{"and stops it", nil, func(b *bench) {
 			b.inTrial()

@@ -3,14 +3,10 @@ package change
 import (
 	"cmp"
 
-	"github.com/docker/docker/api/types/swarm"
-
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/assess"
 	"github.com/stackop/stackop/controllers/stack/op"
 	"github.com/stackop/stackop/controllers/stack/prerequisite"
-	"github.com/stackop/stackop/controllers/stack/sibling"
-	"github.com/stackop/stackop/controllers/stack/strategy"
 	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
@@ -24,7 +20,7 @@ import (
 var Start = Event{"Start", func(m *machine) {
 	if m.Held {
 		m.explainHold()
-	} else if m.Status.Watch == nil {
+	} else if m.Status.Watch == nil && m.Status.Write == nil {
 		m.start()
 	}
 }}
@@ -36,6 +32,7 @@ var Remove = Event{"Remove", (*machine).commitRemoval}
 var Observe = Event{"Observe", func(m *machine) {
 	m.observeOutcome()
 	m.observeProxy()
+	m.observeEviction()
 	if m.Status.Write != nil {
 		m.observeWrite()
 	}
@@ -82,6 +79,7 @@ func (m *machine) start() {
 	case m.Live == nil:
 		m.explain("creating")
 		m.startWatching()
+		m.limitFailures()
 	default:
 		m.explain("updating")
 		m.startWatching()
@@ -97,6 +95,10 @@ func (m *machine) commit(key v1alpha1.RecordKey) prerequisite.Obstacle {
 	if m.wouldDropRoute(want) {
 		return prerequisite.Obstacle{Reason: "waiting for the proxy to drop its canary"}
 	}
+	if obstacle := m.obstacleToStarting(key); obstacle.Reason != "" {
+		return obstacle
+	}
+	m.setBlocked(0)
 	if m.Live != nil && spec.ModeChanges(m.Live.Spec, want.Spec) {
 		m.commitRemoval()
 	}
@@ -119,6 +121,10 @@ func (m *machine) commit(key v1alpha1.RecordKey) prerequisite.Obstacle {
 	return prerequisite.Obstacle{}
 }
 
+func (m *machine) commitStop() {
+	m.Status.Write = &v1alpha1.Write{Record: m.Status.From, SpecHash: m.Baseline().SpecHash, Stop: true, Since: m.Now}
+}
+
 func (m *machine) commitRemoval() {
 	if m.Status.Removal == nil {
 		m.Status.Removal = &v1alpha1.Removal{ID: m.Live.ID}
@@ -133,6 +139,11 @@ func (m *machine) observeWrite() {
 	// Giving up leaves any copy that is still on its way unfenced, so a short deadline does not hurry it.
 	overdue := m.Now.Sub(m.Status.Write.Since) > max(want.Rollout.Deadline.Duration, v1alpha1.DefaultDeadline)
 	switch {
+	case m.Status.Write.Stop:
+		// Whoever needs the service stopped sees whether it is, and why not.
+		if m.showsWrite() || outcome.Refused || (outcome.Error != "" && overdue) {
+			m.dropWrite()
+		}
 	case m.showsWrite():
 		m.completeWrite()
 	case outcome.Refused:
@@ -164,6 +175,7 @@ func (m *machine) completeWrite() {
 	case "":
 	case v1alpha1.ChangeRun:
 		m.setRun(v1alpha1.ResultPending, "")
+		m.forgetServer()
 	case v1alpha1.ChangeSchedule:
 		m.moveTo(v1alpha1.StageDone)
 	default:
@@ -191,79 +203,25 @@ func (m *machine) abandonWrite(why string) {
 
 func (m *machine) performWrite() {
 	write := m.Status.Write
-	overdue := m.Now.Sub(write.Since) > m.specIn(write.Record).Rollout.Deadline.Duration
+	if write.Stop {
+		m.writeWithCredential(m.Live, m.committedSpec(), op.ForRollout, "")
+		return
+	}
+	waited, deadline := m.Now.Sub(write.Since), m.specIn(write.Record).Rollout.Deadline.Duration
 	obstacle := m.provide(write.Record)
+	if holders := m.Holders(write.Record); obstacle.Reason == "" && len(holders) > 0 {
+		obstacle.Reason = holders[0].Name + " has taken " + holders[0].what() + " meanwhile"
+	}
 	if obstacle.Reason == "" {
 		next := m.committedSpec()
-		// Requests wait behind the write, so it waits for old tasks only until the deadline.
-		if !overdue && m.wouldMeetOldTasks(next) {
+		// Requests wait behind the write, so it waits for old tasks only until they are overdue.
+		if m.wouldMeetOldTasks(next) && waited <= deadline+m.longestDrain() {
 			return
 		}
 		obstacle.Reason = m.write(m.Live, next, op.ForRollout)
 		m.setCredential(cmp.Or(m.credentialFor(next), m.Status.Credential))
 	}
-	if obstacle.Permanent || (obstacle.Reason != "" && overdue) {
+	if obstacle.Permanent || (obstacle.Reason != "" && waited > deadline) {
 		m.abandonWrite(obstacle.Reason)
 	}
-}
-
-// toRemove finds the service that a committed removal is for. Another of the same name is not it.
-func (in Input) toRemove() *observed.Service {
-	if in.Status.Removal == nil {
-		return nil
-	}
-	if live := in.Swarm.Service(in.Name); live != nil && live.ID == in.Status.Removal.ID {
-		return live
-	}
-	return nil
-}
-
-// committedSpec is the spec that completes the committed write.
-func (in Input) committedSpec() swarm.ServiceSpec {
-	want := in.specIn(in.Status.Write.Record)
-	if in.Is(PuttingBack) {
-		return strategy.EarlierSpec(in.Live, in.Baseline(), want)
-	}
-	next := strategy.NextSpec(in.Live, in.Baseline(), want, want.DeclaredOneShot() || in.Kind() == v1alpha1.ChangeRun)
-	next.TaskTemplate.ForceUpdate = max(next.TaskTemplate.ForceUpdate, in.Status.Write.Force)
-	return next
-}
-
-// showsWrite reports whether the committed write has reached the live service.
-func (in Input) showsWrite() bool {
-	write := in.Status.Write
-	if in.Live == nil {
-		return false
-	}
-	// Swarm's own rollback restores the labels too, so a new rollback is the only trace of the write.
-	if rollback := in.Live.LastRollback(); rollback != "" && rollback != write.PriorRollback {
-		return true
-	}
-	if in.liveHash() != write.SpecHash || in.Live.Spec.TaskTemplate.ForceUpdate < write.Force {
-		return false
-	}
-	// A leader that is older than the other managers drops recent fields, and the write must still end.
-	want := in.specIn(write.Record)
-	return !write.ByContent || len(spec.Drifted(in.Live.Spec, want)) == 0 ||
-		len(spec.Drifted(in.Live.Spec, spec.WithoutRecentFields(want))) == 0
-}
-
-// wouldMeetOldTasks reports whether the committed write would start a task beside one that has yet to exit.
-func (in Input) wouldMeetOldTasks(next swarm.ServiceSpec) bool {
-	if in.Live == nil {
-		return in.obstacleToCreating(in.specIn(in.Status.Write.Record)).Reason != ""
-	}
-	return strategy.WouldOverlap(in.Live, next)
-}
-
-// obstacleToCreating keeps a new service from meeting the tasks of a removed one on a volume or a port.
-func (in Input) obstacleToCreating(want *spec.Service) prerequisite.Obstacle {
-	if other := in.Swarm.HolderOfName(want.Spec.Name); other != nil {
-		isSibling := other.Spec.Labels[v1alpha1.LabelSiblingOf] != ""
-		return prerequisite.Obstacle{Reason: "service " + other.Spec.Name + " has its name", Permanent: !isSibling}
-	}
-	if in.Swarm.Leftovers.Any(func(t observed.Task) bool { return t.Alive() && sibling.OfTask(t.Task) == "" }) {
-		return prerequisite.Obstacle{Reason: "waiting for the tasks of a removed service to exit"}
-	}
-	return prerequisite.Obstacle{}
 }

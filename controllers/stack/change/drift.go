@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/docker/docker/api/types/swarm"
+
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/assess"
 	"github.com/stackop/stackop/controllers/stack/op"
@@ -117,10 +119,25 @@ func (m *machine) correct(reference *spec.Service) string {
 		return obstacle.Reason
 	}
 	next := strategy.EarlierSpec(m.Live, reference, reference)
+	if m.wouldStopInVain(next) {
+		return "no node could take its new task"
+	}
+	if obstacle := m.obstacleToStarting(m.Status.From); obstacle.Reason != "" {
+		if m.Status.Write != nil {
+			m.countCorrection() // It is being stopped, and is then started as it should be.
+		}
+		return obstacle.Reason
+	}
 	if strategy.WouldOverlap(m.Live, next) {
 		return "its old task has yet to exit"
 	}
 	return m.write(m.Live, next, op.ForDrift)
+}
+
+// wouldStopInVain reports whether writing next would stop a task while every node for it is down, drained or paused.
+func (in Input) wouldStopInVain(next swarm.ServiceSpec) bool {
+	return len(in.Nodes) > 0 && len(in.Nodes.Available(next.TaskTemplate)) == 0 && in.Live.Health().Up > 0 &&
+		spec.StopsFirst(next) && strategy.Replaces(in.Live, next)
 }
 
 func (m *machine) countCorrection() {

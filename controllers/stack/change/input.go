@@ -1,11 +1,13 @@
 package change
 
 import (
+	"iter"
+
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/controllers/stack/assess"
 	"github.com/stackop/stackop/controllers/stack/op"
+	"github.com/stackop/stackop/controllers/stack/placement"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/spec"
@@ -29,6 +31,11 @@ type Stack struct {
 	Swarm   *snapshot.Index
 	Records map[v1alpha1.RecordKey]store.Record
 	Now     v1alpha1.Instant
+	// Statuses are those of all services, as far as the plan has come. Holds says which of them a person holds.
+	Statuses map[string]*v1alpha1.ServiceStatus
+	Holds    func(name string) bool
+	// Nodes is empty if they are not known.
+	Nodes placement.Nodes
 
 	// Target is the record of the newest valid revision, and Stable that of the revision in force. Either may be empty.
 	Target, Stable v1alpha1.RecordKey
@@ -49,6 +56,32 @@ type Stack struct {
 	Credential func(image string) string
 	// Image and Node are the controller's own.
 	Image, Node string
+}
+
+// Service returns one of the stack's services. One that has no status is Idle.
+func (s *Stack) Service(name string) Input {
+	in := Input{Stack: s, Name: name, Live: s.Swarm.Live(name), Held: s.Holds(name)}
+	if status := s.Statuses[name]; status != nil {
+		in.Status = *status
+	}
+	return in
+}
+
+// others yields the stack's other services that exist, and those about to be created from another record than key.
+func (in Input) others(key v1alpha1.RecordKey) iter.Seq[Input] {
+	return func(yield func(Input) bool) {
+		for name := range in.Swarm.AllLive() {
+			if name != in.Name && !yield(in.Service(name)) {
+				return
+			}
+		}
+		for name, status := range in.Statuses {
+			coming := status.Write != nil && status.Write.Record != key && in.Swarm.Live(name) == nil
+			if coming && name != in.Name && !yield(in.Service(name)) {
+				return
+			}
+		}
+	}
 }
 
 // RolloutState is how the stack's rollout stands.
@@ -105,10 +138,6 @@ func (in Input) inRollout() bool { return in.Rollout != NoRollout && in.Status.C
 
 // mayWrite is false while a person holds the service, or no manifest says what it should be.
 func (in Input) mayWrite() bool { return !in.Held && (in.Rollout != NoRollout || !in.Orphaned) }
-
-func (in Input) isOneShot(s *spec.Service) bool {
-	return assess.IsOneShot(s, in.Live, in.Status.Run != nil)
-}
 
 // liveHash is the spec hash in the live service's labels. It is empty until we have written to it.
 func (in Input) liveHash() string { return in.Live.Spec.Labels[v1alpha1.LabelSpecHash] }

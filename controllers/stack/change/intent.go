@@ -90,6 +90,8 @@ func (in Input) intentFrom(base, want *spec.Service) Intent {
 		return Intent{Change: waiting(v1alpha1.ChangeCreate)}
 	case changed:
 		return in.updateIntent(base, want)
+	case in.Stopped():
+		return Intent{Change: waiting(v1alpha1.ChangeUpdate)} // It is started again as it was, which needs no trial.
 	case watch != nil && watch.Replaces:
 		return Intent{Change: written(v1alpha1.ChangeUpdate)}
 	case watch != nil, in.Retry && store.RevisionIndex(in.Status.From) == in.TargetIndex:

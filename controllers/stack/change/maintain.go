@@ -17,6 +17,7 @@ var Maintain = Event{"Maintain", func(m *machine) {
 	if base == nil || m.Status.Write != nil || m.Status.Removal != nil {
 		return
 	}
+	m.watchForServer(base)
 	oneShot := m.isOneShot(base)
 	if oneShot {
 		m.followRun()
@@ -27,6 +28,10 @@ var Maintain = Event{"Maintain", func(m *machine) {
 	if m.Governing() == nil {
 		m.forgetDrift()
 		m.setUnhealthy(nil)
+		return
+	}
+	if m.Stopped() && !oneShot {
+		m.maintainStopped()
 		return
 	}
 	m.checkHealth(oneShot)
@@ -68,6 +73,9 @@ func (m *machine) checkHealth(oneShot bool) {
 		m.setUnhealthy(&v1alpha1.Unhealthy{Message: "the service does not exist"})
 	default:
 		unhealthy, requeueAfter := assess.Recovery(m.Status.Unhealthy, m.Live, m.Now)
+		if advice := m.adviceOnExit(); advice != "" {
+			unhealthy, requeueAfter = &v1alpha1.Unhealthy{Message: advice}, 0
+		}
 		m.setUnhealthy(unhealthy)
 		m.requeue(requeueAfter)
 	}
@@ -80,7 +88,7 @@ func (m *machine) setCredential(fingerprint string) { m.Status.Credential = fing
 // NeedsHashLabels reports whether an adopted service lacks its hash labels, and
 // can be given them now. Any write reruns a job, and hurries or resumes an update.
 func (in Input) NeedsHashLabels() bool {
-	if in.Live == nil || in.liveHash() != "" || in.Baseline() == nil || in.Governing() == nil {
+	if in.Live == nil || in.Stopped() || in.liveHash() != "" || in.Baseline() == nil || in.Governing() == nil {
 		return false
 	}
 	free := !in.inRollout() && in.Status.Removal == nil && in.mayWrite() && !in.refused(in.Live)

@@ -28,7 +28,8 @@ func Rebase(in Input, o op.Operation, newer swarm.Service) (op.Operation, bool) 
 	} else {
 		// A cron service is left to a whole pass, as the other write may have started a run.
 		next = in.committedSpec()
-		wanted = !in.specIn(in.Status.Write.Record).Cron() && !in.showsWrite() && !strategy.WouldOverlap(in.Live, next)
+		wanted = (in.Status.Write.Stop || !in.specIn(in.Status.Write.Record).Cron()) &&
+			!in.showsWrite() && !strategy.WouldOverlap(in.Live, next)
 	}
 	bound, err := spec.Bind(next, in.Swarm.IDs)
 	o.Spec, o.Version = bound, newer.Version

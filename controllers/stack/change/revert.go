@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/prerequisite"
 	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
@@ -42,8 +43,11 @@ func (in Input) StillReverting() bool {
 }
 
 func (m *machine) revert(failedInTrial bool) {
+	if m.Is(Idle, Waiting, InTrial) && m.isWantedBack() {
+		m.keepWayBack(m.Status.From)
+	}
 	if m.Is(Idle) && m.Status.Back != "" {
-		m.setChange(written(v1alpha1.ChangeUpdate)) // A superseded revision changed it.
+		m.setChange(written(v1alpha1.ChangeUpdate)) // It was stopped, or a superseded revision changed it.
 	}
 	switch m.State() {
 	case Idle:
@@ -59,6 +63,23 @@ func (m *machine) revert(failedInTrial bool) {
 	}
 }
 
+// isWantedBack reports whether the revision in force has the service, and it is stopped, or is gone
+// and cannot be created as drift, because a service of the failed rollout has what it had.
+func (in Input) isWantedBack() bool {
+	base := in.Baseline()
+	if base == nil || in.specIn(in.Stable) == nil || in.isOneShot(base) {
+		return false
+	}
+	return in.Stopped() || (in.Live == nil && len(in.Givers(in.Status.From)) > 0)
+}
+
+// mayHaveMigrated reports whether the service is stateful, so that it must not go back once it has updated well.
+// One that has only handed something over may, or that could not be undone.
+func (in Input) mayHaveMigrated() bool {
+	base, back := in.Baseline(), in.specIn(in.Status.Back)
+	return spec.Stateful(base.Spec) && (back == nil || !sameImage(back.Spec, base.Spec) || !in.handsOver())
+}
+
 func (m *machine) leaveOrPutBack(failedInTrial bool) {
 	if m.Status.Back == "" {
 		m.leave()
@@ -67,7 +88,8 @@ func (m *machine) leaveOrPutBack(failedInTrial bool) {
 	switch why := m.whyKeep(failedInTrial); {
 	case why != "":
 		m.keep(why)
-	case m.Live != nil && spec.Stateful(m.Live.Spec) && m.Status.From != m.Status.Back && !m.Is(Failed):
+	case m.Live != nil && spec.Stateful(m.Live.Spec) && m.Status.From != m.Status.Back && !m.Is(Failed) &&
+		!m.Stopped() && m.Baseline() != nil && m.mayHaveMigrated():
 		m.revertStateful()
 	default:
 		m.startPuttingBack()
@@ -82,8 +104,30 @@ func (m *machine) leave() {
 	case m.Is(Waiting, InTrial) || m.Status.From == "":
 		m.setChange(nil) // The rollout never wrote to it.
 		m.stopWatching()
+	case m.Is(Converging) && m.Kind() == v1alpha1.ChangeCreate && m.takesDataToAnotherImage():
+		m.finishTakingOver()
 	default:
 		m.keep(m.whyNoWayBack())
+	}
+}
+
+func (in Input) takesDataToAnotherImage() bool {
+	return in.Live != nil && spec.Stateful(in.Live.Spec) &&
+		slices.ContainsFunc(in.Status.Change.Takes, func(h v1alpha1.Handover) bool {
+			giver := in.Service(h.From).Baseline()
+			return giver != nil && !sameImage(giver.Spec, in.Live.Spec)
+		})
+}
+
+// finishTakingOver lets a new service that may be migrating its giver's data come up or fail, as revertStateful does.
+func (m *machine) finishTakingOver() {
+	assessment := m.watchTasks()
+	m.explain(assessment.Detail)
+	if assessment.Passed() {
+		m.keep(keptNew)
+	} else if assessment.Failed() {
+		m.stopWatching()
+		m.moveTo(v1alpha1.StageFailed)
 	}
 }
 
@@ -108,7 +152,8 @@ func (in Input) whyKeep(failedInTrial bool) string {
 	case kind == v1alpha1.ChangeRun, kind == v1alpha1.ChangeSchedule,
 		in.Live != nil && status.From != status.Back && spec.IsJob(in.Live.Spec):
 		return keptOneShot
-	case failedInTrial && unwritten && in.Live != nil && in.Live.Health().Full() && !in.Live.Updating():
+	case failedInTrial && unwritten && in.Live != nil && in.Live.Health().Full() && !in.Live.Updating() &&
+		!in.Stopped() && !in.handsOver():
 		return keptSuperseded // A failed canary costs no stable task of its own wave or a later one.
 	default:
 		return ""
@@ -142,6 +187,7 @@ func (m *machine) keep(why string) {
 
 func (m *machine) startPuttingBack() {
 	m.moveTo(v1alpha1.StagePuttingBack)
+	m.setBlocked(0)
 	m.stopWatching()
 	m.putBack()
 }
@@ -170,7 +216,8 @@ func (m *machine) commitPuttingBack() {
 	m.explain(cmp.Or(obstacle.Reason, "putting back"))
 	// It waits for old tasks to exit, for the proxy and for what we can create, but not for a
 	// person to create a secret.
-	willClear := m.Status.Removal != nil || m.Live == nil || m.proxyWait() > 0 || !m.out.Create.Empty()
+	willClear := m.Status.Removal != nil || m.Live == nil || m.proxyWait() > 0 || !m.out.Create.Empty() ||
+		prerequisite.Missing(m.Swarm.Stack, m.Records[m.Status.Back].Stack, m.Name).Empty()
 	if obstacle.Reason == "" {
 		m.watchPuttingBack()
 	} else if obstacle.Permanent || !willClear {

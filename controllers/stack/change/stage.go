@@ -46,6 +46,12 @@ func (m *machine) explain(detail string) { m.Status.Change.Detail = detail }
 
 func (m *machine) setTrial(trial *v1alpha1.Trial) { m.Status.Change.Trial = trial }
 
+func (m *machine) setBlocked(since v1alpha1.Instant) {
+	if m.Status.Change != nil {
+		m.Status.Change.Blocked = since
+	}
+}
+
 // fail fails the service, and with it the rollout.
 func (m *machine) fail(cause string) {
 	m.moveTo(v1alpha1.StageFailed)

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/stackop/stackop/api/v1alpha1"
@@ -19,6 +20,11 @@ var Summarize = Event{"Summarize", func(m *machine) {
 		m.explain(text.Line(m.Status.Change.Detail))
 	}
 	m.out.Warnings = m.oneShotWarnings()
+	if m.Live != nil {
+		if nodes := m.Live.DeferredNodes(); len(nodes) > 0 && !m.Stopped() {
+			m.warn(m.Name + ": " + DeferredNote(nodes))
+		}
+	}
 }}
 
 func (in Input) describeTasks() string {
@@ -44,6 +50,8 @@ func (in Input) describe() (word, detail string) {
 		return "Held", ""
 	case in.Status.Removal != nil:
 		return "Removing", ""
+	case in.Stopped() && in.Is(Idle, Kept):
+		return "Stopped", cmp.Or(in.Status.Unhealthy, &v1alpha1.Unhealthy{}).Message
 	case !in.Is(Idle, Done):
 		return in.describeChange()
 	case base == nil:
@@ -77,6 +85,8 @@ func (in Input) describeChange() (word, detail string) {
 		return "CanaryFailed", change.Detail
 	case !in.Started():
 		return string(in.State()), change.Detail
+	case in.Is(Blocked) && change.Blocked != 0:
+		return "Waiting", change.Detail
 	case change.Kind == v1alpha1.ChangeRun:
 		return "Running", ""
 	case change.Kind == v1alpha1.ChangeCreate:
@@ -88,4 +98,9 @@ func (in Input) describeChange() (word, detail string) {
 	default:
 		return "Updating", ""
 	}
+}
+
+// DeferredNote says that a global service's update does not reach some paused nodes yet.
+func DeferredNote(nodes []string) string {
+	return "Swarm updates no task on a paused node, so " + text.List(nodes) + " will follow once active again"
 }

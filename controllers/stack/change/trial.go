@@ -18,8 +18,8 @@ var Try = Event{"Try", func(m *machine) {
 	switch {
 	case m.Held:
 		m.explainHold()
-	case m.Live == nil:
-		// Someone removed the service, so there is nothing left to protect.
+	case m.Live == nil && m.liveGiver() == nil:
+		// Someone removed the service, or its giver has let go, so there is nothing left to protect.
 		m.setTrial(nil)
 		m.moveTo(v1alpha1.StageWaiting)
 		m.out.Passed = true
@@ -122,16 +122,27 @@ func (in Input) AwaitsPromotion() bool { return in.HasCanary() && in.trial().Awa
 func (in Input) CanaryIsHealthy() bool { return strategy.CanaryIsHealthy(in.trial(), in.Siblings()) }
 
 func (in Input) candidate(base *spec.Service) strategy.Candidate {
-	want := in.Want()
+	want, stable := in.Want(), in.Live
+	if giver := in.liveGiver(); giver != nil && (in.Live == nil || in.Kind() != v1alpha1.ChangeUpdate) {
+		want, stable = Isolated(want), giver
+	}
 	return strategy.Candidate{
-		Stack: in.Swarm.Name, Want: want, Stable: in.Live, Now: in.Now, Image: in.Image, Node: in.Node,
-		Next:           strategy.NextSpec(in.Live, base, want, false),
+		Stack: in.Swarm.Name, Want: want, Stable: stable, Now: in.Now, Image: in.Image, Node: in.Node,
+		Next:           in.nextSpec(base, want, false),
+		TakesOver:      in.TakesOver(),
 		Siblings:       in.Siblings(),
 		OldTasksRemain: in.siblingTasksDrain(),
 		ProxyWait:      in.proxyWait(),
 		Refusal:        func(name string) string { return in.Outcomes.Refusal(op.Service(name)) },
 		NameTaken:      in.nameTaken,
 	}
+}
+
+// Isolated is a new service's spec for a trial beside its giver, whose routes and aliases are not its to share.
+func Isolated(want *spec.Service) *spec.Service {
+	isolated := *want
+	isolated.Rollout.Traffic, isolated.Rollout.Steps = v1alpha1.TrafficIsolated, nil
+	return &isolated
 }
 
 func (in Input) nameTaken(fullName string) bool {

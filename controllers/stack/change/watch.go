@@ -4,6 +4,7 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/assess"
 	"github.com/stackop/stackop/controllers/stack/op"
+	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
@@ -27,7 +28,7 @@ var Watch = Event{"Watch", func(m *machine) {
 		m.stopWatching()
 		m.moveTo(v1alpha1.StageDone)
 		// The new version may have migrated its data, so from here there is no way back.
-		if spec.Stateful(m.Baseline().Spec) {
+		if m.mayHaveMigrated() {
 			m.forgetWayBack()
 		}
 	}
@@ -57,10 +58,14 @@ func (m *machine) watchTasks() (assessment assess.Assessment) {
 		*m.Status.Watch, assessment = assess.Run(*m.Status.Watch, m.Live, &want, m.Now)
 		if assessment.Passed() {
 			m.setRun(v1alpha1.ResultPassed, "")
+			return assessment
 		}
-		return assessment
+		return m.doubtOneShot(&want, assessment)
 	}
-	*m.Status.Watch, assessment = assess.Update(*m.Status.Watch, m.Live, &want, m.Now)
+	*m.Status.Watch, assessment = assess.Update(*m.Status.Watch, m.Live, &want, m.mayFinish(&want), m.Now)
+	if assessment.Passed() && m.Status.Watch.Steady.Since != 0 && m.Live.Tasks.Any(m.Live.Serves) {
+		m.noteStayedUp(&want)
+	}
 	if assessment.Pending() && m.Live.UpdateLostNode() {
 		m.resumeUpdate()
 	}
@@ -74,6 +79,21 @@ func (m *machine) resumeUpdate() { m.write(m.Live, spec.Nudged(m.Live.Spec), op.
 // startWatching follows the committed write.
 func (m *machine) startWatching() {
 	m.Status.Watch = new(assess.NewWatch(m.Live, m.committedSpec(), m.Now))
+}
+
+// limitFailures has a new service that takes over fail with its first task, as an update does, since its giver
+// is down meanwhile. It gets a few tries if it may only be waiting for another new service.
+func (m *machine) limitFailures() {
+	if !m.TakesOver() {
+		return
+	}
+	m.Status.Watch.MaxFailures = 1
+	for name, status := range m.Statuses {
+		isNew := status.Change != nil && status.Change.Kind == v1alpha1.ChangeCreate
+		if name != m.Name && isNew && status.Change.Wave == m.Status.Change.Wave && StateOf(*status) != Done {
+			m.Status.Watch.MaxFailures = observed.MaxTries * max(spec.Replicas(m.Want().Spec), 1)
+		}
+	}
 }
 
 // watchPuttingBack waits for the old version's tasks, and not for the update to succeed:

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/load"
+	"github.com/stackop/stackop/controllers/stack/placement"
 	"github.com/stackop/stackop/controllers/stack/plan"
 	"github.com/stackop/stackop/controllers/stack/record"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
@@ -55,7 +56,10 @@ func Preview(ctx context.Context, e engine.Engine, proposal Proposal) (plan.Prev
 	var preview plan.Preview
 	var proposed []snapshot.ObjectName
 	in := plan.Input{Snapshot: snap, Held: lease.Of(snap.Leases).Held(), Now: time.Now()}
-	err = loader.PlanWith(ctx, &in, &load.Drafts{}, auth, func() (needs []record.Request) {
+	if in.Nodes, err = loader.Nodes(ctx); err != nil {
+		return plan.Preview{}, err
+	}
+	decide := func() (needs []record.Request) {
 		// The proposed configs exist while records are built, and not while what is missing is listed.
 		for _, name := range proposed {
 			delete(snap.Objects, name)
@@ -63,7 +67,12 @@ func Preview(ctx context.Context, e engine.Engine, proposal Proposal) (plan.Prev
 		preview, needs = plan.MakePreview(in, revision, retry)
 		proposed = propose(snap, proposal.Configs)
 		return needs
-	})
+	}
+	err = loader.PlanWith(ctx, &in, &load.Drafts{}, auth, decide)
+	if err == nil && preview.Asks != placement.AskNothing {
+		in.Survey, err = loader.Survey(ctx, preview.Asks)
+		decide()
+	}
 	return preview, err
 }
 

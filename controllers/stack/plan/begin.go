@@ -69,16 +69,18 @@ type outline struct {
 	// newBaselines are the services whose live spec becomes their baseline, and adopted those of them that had none.
 	newBaselines, adopted []string
 	intents               map[string]change.Intent
-	waves                 int
-	refusal               string
+	// notes are for `stackop plan`, by service.
+	notes   map[string]string
+	waves   int
+	refusal string
 }
 
 func (s state) outline() outline {
 	target, stack := s.targetRecord(), s.stack()
-	o := outline{intents: make(map[string]change.Intent, len(target.Services))}
+	o := outline{intents: make(map[string]change.Intent, len(target.Services)), notes: map[string]string{}}
 	var changed, foreign []string
 	for i := range target.Services {
-		service := s.serviceIn(stack, target.Services[i].Name)
+		service := stack.Service(target.Services[i].Name)
 		if service.NeedsBaseline() {
 			o.adopted = append(o.adopted, service.Name)
 			if service.Live.Spec.Labels[v1alpha1.LabelSpecHash] == "" {
@@ -101,10 +103,15 @@ func (s state) outline() outline {
 		o.refusal = text.List(foreign) + ": not deployed by stackop, so left alone; " +
 			"to take over, set spec.adopt: true or run `stackop apply --adopt`"
 	}
-	o.refusal = cmp.Or(o.refusal, prerequisite.Missing(s.snap.Stack, target, changed...).External())
+	givers := s.giversOf(changed)
+	o.refusal = cmp.Or(o.refusal, prerequisite.Missing(s.snap.Stack, target, changed...).External(),
+		o.whyNoHandover(givers))
 
-	for name, wave := range numberWaves(changed, func(name string) []string { return target.Service(name).DependsOn }) {
+	dependsOn := together(func(name string) []string { return target.Service(name).DependsOn }, handoverPairs(givers))
+	for name, wave := range numberWaves(changed, dependsOn) {
 		o.intents[name].Change.Wave, o.waves = wave, max(o.waves, wave)
 	}
+	o.noteHandovers(s, givers)
+	o.checkRoom(s, changed)
 	return o
 }

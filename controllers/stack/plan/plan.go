@@ -9,7 +9,9 @@
 //	recover.go   load the status, and rebuild what someone has removed
 //	requests.go  number new revisions, and answer actions (actions.go, rollback.go)
 //	begin.go     work out what the target changes, and in which order (waves.go)
+//	room.go      check that their ports are free and their tasks have room
 //	rollout.go   try, commit and watch those changes
+//	handover.go  have a service let go of what another takes over
 //	revert.go    put services back after a failure
 //	removal.go   prune and delete
 //	finish.go    collect garbage, and store the results (labels.go, summary.go)
@@ -27,6 +29,7 @@ import (
 	"github.com/stackop/stackop/controllers/stack/change"
 	"github.com/stackop/stackop/controllers/stack/garbage"
 	"github.com/stackop/stackop/controllers/stack/op"
+	"github.com/stackop/stackop/controllers/stack/placement"
 	"github.com/stackop/stackop/controllers/stack/prerequisite"
 	"github.com/stackop/stackop/controllers/stack/record"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
@@ -41,6 +44,9 @@ type Input struct {
 	Drafts map[string]Draft
 	// Unbuildable says why a record that was needed could not be made.
 	Unbuildable map[v1alpha1.RecordKey]string
+	// Nodes are all of the swarm's. Survey is empty until a plan has asked for it.
+	Nodes  placement.Nodes
+	Survey placement.Survey
 	// Outcomes are those of the last plan's writes. Losing them costs only a repeated call.
 	Outcomes op.Outcomes
 	// Held is what the stack's Leases say that persons hold. It counts only if the status is lost.
@@ -75,6 +81,8 @@ type Plan struct {
 	// Needs lists records to build and add to the snapshot. If there are any,
 	// the plan holds nothing else, and must be made again.
 	Needs []record.Request
+	// Asks is the same for a survey of the whole swarm.
+	Asks placement.Question
 
 	Records []store.Record
 	Create  prerequisite.Set
@@ -152,6 +160,9 @@ func Make(in Input) Plan {
 	}
 	if needs := p.missingTargetRecord(); len(needs) > 0 {
 		return Plan{Needs: needs}
+	}
+	if question := p.question(); question > in.Survey.Answers {
+		return Plan{Asks: question}
 	}
 	if p.status.Deletion != nil {
 		p.deleteServices()

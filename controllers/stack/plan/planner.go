@@ -62,7 +62,7 @@ func (p *planner) tellOne(name string, event change.Event) { p.tell([]string{nam
 func (p *planner) ask(names []string, event change.Event) (notPassed []string, operations []op.Operation) {
 	stack := p.stack()
 	for _, name := range names {
-		out := change.Advance(p.serviceIn(stack, name), event)
+		out := change.Advance(stack.Service(name), event)
 		p.merge(name, out)
 		if out.Failure != "" || out.TrialsNumbered > 0 {
 			stack = p.stack()

@@ -15,7 +15,7 @@ import (
 )
 
 // MakePreview says what the controllers would make of a manifest, which must be in
-// the snapshot as its newest revision. Like Make, it may first need records.
+// the snapshot as its newest revision. Like Make, it may first need records or a survey.
 // retry is set where the manifest would retry a Failed revision.
 func MakePreview(in Input, manifest store.Revision, retry bool) (Preview, []record.Request) {
 	p := newPlanner(in)
@@ -38,6 +38,10 @@ func MakePreview(in Input, manifest store.Revision, retry bool) (Preview, []reco
 	p.accept(manifest)
 	p.target().Record, p.status.Rollout.Retry = key, retry
 
+	if question := p.question(); question > in.Survey.Answers {
+		return Preview{Asks: question}, nil
+	}
+
 	outline := p.outline()
 	p.adoptLiveSpecs(outline.newBaselines, target)
 	preview := p.preview(outline)
@@ -51,10 +55,20 @@ func (s state) preview(outline outline) Preview {
 	unlisted := s.where(func(service change.Input) bool {
 		return service.Live != nil && service.Status.From != "" && service.Want() == nil
 	})
-	if target.Prune {
-		preview.Pruned = unlisted
-	} else {
-		preview.Kept = unlisted
+	for _, intent := range outline.intents {
+		for _, handover := range cmp.Or(intent.Change, &v1alpha1.Change{}).Takes {
+			if handover.Stops {
+				preview.Stopped = text.Distinct(append(preview.Stopped, handover.From))
+			}
+		}
+	}
+	for _, name := range unlisted {
+		stopped := s.service(name).Stopped() || (slices.Contains(preview.Stopped, name) && outline.refusal == "")
+		if target.Prune || stopped {
+			preview.Pruned = append(preview.Pruned, name)
+		} else {
+			preview.Kept = append(preview.Kept, name)
+		}
 	}
 
 	var changed []string
@@ -63,7 +77,7 @@ func (s state) preview(outline outline) Preview {
 		switch intent := outline.intents[service.Name]; {
 		case intent.Change != nil:
 			changed = append(changed, service.Name)
-			preview.Changes = append(preview.Changes, previewChange(service, intent.Change))
+			preview.Changes = append(preview.Changes, previewChange(service, intent.Change, outline.notes[service.Name]))
 		case intent.Refusal == "":
 			preview.Unchanged = append(preview.Unchanged, service.Name)
 			if service.Live != nil && !intent.Skipped {
@@ -85,9 +99,10 @@ func driftWarning(s change.Input, policy v1alpha1.DriftPolicy) []string {
 	return []string{s.Name + " has drifted in " + text.List(fields) + "; spec.drift is " + string(policy)}
 }
 
-func previewChange(s change.Input, planned *v1alpha1.Change) ServiceChange {
+func previewChange(s change.Input, planned *v1alpha1.Change, roomNote string) ServiceChange {
 	c := ServiceChange{
 		Service: s.Name, Kind: planned.Kind, Wave: planned.Wave, Strategy: planned.Strategy, Reason: planned.Reason,
+		Takes: planned.Takes,
 	}
 	if planned.Stage == v1alpha1.StageWritten {
 		c.Notes = append(c.Notes, "an earlier revision has written this spec; the rollout only waits for it")
@@ -99,34 +114,24 @@ func previewChange(s change.Input, planned *v1alpha1.Change) ServiceChange {
 	if s.Live != nil {
 		// This is not strategy.NextSpec: the update config that we choose is not a change that anyone asked for.
 		live := s.Live.Spec
-		next := spec.Merge(live, s.Baseline(), want)
+		started := strategy.Started(s.Live, cmp.Or(s.Baseline(), want))
+		next := spec.Merge(started, s.Baseline(), want)
 		if spec.ModeChanges(live, want.Spec) {
 			next = spec.Fresh(want)
 		}
-		c.Differences = spec.Compare(spec.Unparked(live), next)
+		c.Differences = spec.Compare(spec.Unparked(started), next)
 		c.Restarts = planned.Strategy != "" && s.Live.Health().Desired > 0
 		c.Runs = c.Runs && (spec.IsJob(next) || spec.Restarts(live, next) || spec.ModeChanges(live, next) ||
 			spec.Replicas(next) > spec.Replicas(live) || s.Live.Run().Failed() || s.RunFailed())
 	}
-	c.Notes = notesOn(c, want)
+	c.Restarts = c.Restarts || slices.ContainsFunc(c.Takes, func(h v1alpha1.Handover) bool { return h.Stops })
+	notes := slices.Concat(handoverNotes(s, c.Takes), notesOn(c, want), updateNotes(s, planned), []string{roomNote})
+	c.Notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" })
 	if s.Held {
 		c.Notes = append(c.Notes, "a person holds it, so the rollout waits for "+
 			text.Command(v1alpha1.VerbRelease, s.Swarm.Name))
 	}
 	return c
-}
-
-func notesOn(c ServiceChange, want *spec.Service) []string {
-	notes := strategy.Named(c.Strategy).Notes(want)
-	switch {
-	case c.Kind == v1alpha1.ChangeRecreate:
-		notes = append(notes, "it is removed and created again, so it is down in between")
-	case c.Kind == v1alpha1.ChangeSchedule:
-		notes = append(notes, "a cron tool runs it; it is written between two runs, and this does not run it")
-	case c.Runs && spec.IsGlobal(want.Spec):
-		notes = append(notes, "it runs on every node: a global one-shot cannot be changed without running it")
-	}
-	return notes
 }
 
 // namesToCreate leaves out what is external.

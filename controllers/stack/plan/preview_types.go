@@ -2,6 +2,7 @@ package plan
 
 import (
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/placement"
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
@@ -19,6 +20,8 @@ type Preview struct {
 	// Pruned and Kept are our services that the manifest no longer has.
 	Pruned []string `json:"pruned,omitempty"`
 	Kept   []string `json:"kept,omitempty"`
+	// Stopped services are stopped so that another can take over from them.
+	Stopped []string `json:"stopped,omitempty"`
 
 	// Networks, Configs and Secrets would be created.
 	Networks []string `json:"networks,omitempty"`
@@ -26,6 +29,9 @@ type Preview struct {
 	Secrets  []string `json:"secrets,omitempty"`
 
 	Warnings []string `json:"warnings,omitempty"`
+
+	// Asks is set on a preview that holds nothing else, and must be made again after a survey.
+	Asks placement.Question `json:"-"`
 }
 
 // Empty reports whether the manifest would write to no service.
@@ -41,7 +47,9 @@ type ServiceChange struct {
 	// Strategy is empty where no task is replaced. Reason says why it was chosen.
 	Strategy v1alpha1.Strategy `json:"strategy,omitempty"`
 	Reason   string            `json:"reason,omitempty"`
-	// Restarts is set where running tasks are replaced, and Runs where a one-shot runs.
+	// Takes lists what it takes over from other services.
+	Takes []v1alpha1.Handover `json:"takes,omitempty"`
+	// Restarts is set where running tasks are replaced, its own or a giver's, and Runs where a one-shot runs.
 	Restarts    bool              `json:"restarts"`
 	Runs        bool              `json:"runs"`
 	Differences []spec.Difference `json:"differences,omitempty"`

@@ -26,7 +26,7 @@ func (s state) nextToRemove(names []string) []string {
 	}
 	stack := s.stack()
 	waves := numberWaves(names, func(name string) []string {
-		if base := s.serviceIn(stack, name).Baseline(); base != nil {
+		if base := stack.Service(name).Baseline(); base != nil {
 			return base.DependsOn
 		}
 		return nil
@@ -38,15 +38,16 @@ func (s state) nextToRemove(names []string) []string {
 	return s.among(names, func(service change.Input) bool { return waves[service.Name] == last })
 }
 
-// prunes reports whether the revision in force asks for pruning and is the
-// newest there has been. Losing a manifest must not cost a service.
-func (s state) prunes() bool {
-	target, stable := s.target(), s.record(s.status.Stable)
+// isNewestInForce reports whether the revision in force is the newest there
+// has been. Only that one may prune: losing a manifest must not cost a service.
+func (s state) isNewestInForce() bool {
+	target := s.target()
 	return target != nil && target.Phase == v1alpha1.PhaseReady && target.Index == s.status.Marks.TargetIndex &&
-		stable != nil && stable.Prune
+		s.record(s.status.Stable) != nil
 }
 
 // prune deals with our services that neither the revision in force nor a newer one has.
+// One that has handed over goes even without spec.prune, as nothing of it runs.
 func (p *planner) prune() {
 	if p.status.Rollout != nil || p.orphaned() {
 		return
@@ -54,10 +55,12 @@ func (p *planner) prune() {
 	unlisted := p.where(func(s change.Input) bool {
 		return s.Status.From != "" && s.Governing() == nil && s.Is(change.Idle) && isOursToRemove(s)
 	})
-	if p.prunes() {
-		p.tell(p.nextToRemove(p.among(unlisted, func(s change.Input) bool { return !s.Held })), change.Remove)
-	} else if len(unlisted) > 0 {
-		p.warn(text.List(unlisted) + ": no longer in the manifest, and left running; " +
+	goes := func(s change.Input) bool {
+		return isRemoving(s) || (p.isNewestInForce() && (p.record(p.status.Stable).Prune || s.Stopped()))
+	}
+	p.tell(p.nextToRemove(p.among(unlisted, func(s change.Input) bool { return goes(s) && !s.Held })), change.Remove)
+	if left := p.among(unlisted, func(s change.Input) bool { return !goes(s) && !s.Stopped() }); len(left) > 0 {
+		p.warn(text.List(left) + ": no longer in the manifest, and left running; " +
 			"set spec.prune: true or run `stackop apply --prune` to remove")
 	}
 }

@@ -29,6 +29,7 @@ func (p *planner) abort(cause string) {
 func (p *planner) revert() {
 	revision, failure := p.target(), p.status.Rollout.Failure
 	p.tell(p.names(), change.Revert(p.service(store.FailedService(failure)).FailedInTrial()))
+	p.clearWay(p.names())
 	if busy := p.where(change.Input.StillReverting); len(busy) > 0 {
 		revision.Phase = v1alpha1.PhaseProgressing
 		revision.Message = failure + "; undoing the rollout of " + text.List(busy)
@@ -47,10 +48,14 @@ func (p *planner) markFailed(revision *v1alpha1.RevisionStatus, cause string) {
 
 // failureMessage gives the cause, what was left where, and what to do. key is the failed revision's record.
 func (s state) failureMessage(key v1alpha1.RecordKey, cause string) string {
-	var putBack, kept, canaries []string
+	var putBack, kept, stopped, canaries []string
 	for _, name := range s.names() {
 		service := s.service(name)
 		switch {
+		case service.Stopped() && service.Is(change.Kept) && s.record(s.status.Stable).Service(name) != nil:
+			stopped = append(stopped, name+" ("+service.Status.Change.Detail+")")
+		case service.Stopped():
+			stopped = append(stopped, name)
 		case service.Is(change.PutBack):
 			putBack = append(putBack, name)
 		case service.Is(change.Kept):
@@ -68,6 +73,9 @@ func (s state) failureMessage(key v1alpha1.RecordKey, cause string) string {
 	}
 	if len(kept) > 0 {
 		parts = append(parts, "Kept on the new version: "+text.List(kept))
+	}
+	if len(stopped) > 0 {
+		parts = append(parts, "Stopped: "+text.List(stopped))
 	}
 	if len(canaries) > 0 {
 		parts = append(parts, "See `docker service logs "+canaries[0]+"`")

@@ -39,7 +39,7 @@ func (p *planner) advanceWaves() {
 		return
 	}
 	p.tell(changes, change.Watch)
-	if p.failing() {
+	if p.failing() || !p.try(p.takersToTestEarly(changes)) {
 		return
 	}
 	r := p.status.Rollout
@@ -82,11 +82,8 @@ func (p *planner) providePrerequisites(changes []string) bool {
 // advanceWave has the wave's new services converge and its one-shots succeed,
 // then every trial pass, and only then any other service written to.
 func (p *planner) advanceWave(members []string) {
-	first := p.among(members, func(s change.Input) bool {
-		return s.Kind() == v1alpha1.ChangeCreate || s.Kind() == v1alpha1.ChangeRun
-	})
-	if len(first) > 0 {
-		p.start(v1alpha1.PhaseProgressing, first)
+	if first := p.among(members, p.goesFirst); len(first) > 0 {
+		p.advanceFirst(first)
 		return
 	}
 	if passed := p.try(p.among(members, func(s change.Input) bool { return !s.Started() })); !passed {
@@ -99,11 +96,30 @@ func (p *planner) advanceWave(members []string) {
 	}
 }
 
+// advanceFirst starts a wave's new services and one-shots together, unless some take over. One
+// with no canary, such as a renamed database, then comes before the one-shots, which may need it.
+// One with a canary comes last, as that canary may need all the others.
+func (p *planner) advanceFirst(first []string) {
+	isRun := func(s change.Input) bool { return s.Kind() == v1alpha1.ChangeRun && !s.TakesOver() }
+	group := p.among(first, func(s change.Input) bool { return !s.UsesCanary() })
+	if len(group) == 0 {
+		group = first
+	} else if len(p.among(group, change.Input.TakesOver)) > 0 {
+		group = p.among(group, func(s change.Input) bool { return !isRun(s) })
+	}
+	if p.try(p.among(group, func(s change.Input) bool { return s.TakesOver() && !s.Started() })) {
+		p.start(v1alpha1.PhaseProgressing, group)
+	}
+}
+
 func (p *planner) start(phase v1alpha1.Phase, names []string) {
 	for _, name := range names {
 		if !p.failing() {
 			p.tellOne(name, change.Start)
 		}
+	}
+	if !p.failing() {
+		p.clearWay(names)
 	}
 	p.reportOn(phase, names)
 }
@@ -159,10 +175,24 @@ func (p *planner) conclude(changes []string) {
 	}
 	revision.Phase, revision.WasReady, revision.Message = v1alpha1.PhaseReady, true, "no service changed"
 	if len(changes) > 0 {
-		revision.Message = "changed " + text.List(changes)
+		revision.Message = "changed " + text.List(changes) + p.deferred(changes)
 	}
 	p.status.Rollout, p.status.StableRevision, p.status.Stable = nil, revision.Number, revision.Record
 	p.notify(v1alpha1.EventReady, revision.Message)
+}
+
+// deferred ends a Ready revision's message if some of its changes have yet to reach a paused node.
+func (s state) deferred(changes []string) string {
+	var nodes []string
+	for _, name := range changes {
+		if live := s.snap.Live(name); live != nil {
+			nodes = append(nodes, live.DeferredNodes()...)
+		}
+	}
+	if len(nodes) == 0 {
+		return ""
+	}
+	return "; " + change.DeferredNote(text.Distinct(nodes))
 }
 
 // report says how the rollout stands, unless it has just failed.

@@ -70,6 +70,7 @@ func (s state) stack() *change.Stack {
 	target := cmp.Or(s.target(), &v1alpha1.RevisionStatus{})
 	return &change.Stack{
 		Swarm: s.snap, Records: s.records, Now: s.now,
+		Statuses: s.status.Services, Holds: s.status.Holds, Nodes: s.in.Nodes,
 		Target: target.Record, TargetIndex: target.Index, Stable: s.status.Stable,
 		Rollout: s.rollout(), Retry: s.status.Rollout != nil && s.status.Rollout.Retry,
 		Deleting: s.status.Deletion != nil, Orphaned: s.orphaned(), LastTrial: s.status.Marks.Trial,
@@ -78,15 +79,7 @@ func (s state) stack() *change.Stack {
 }
 
 // service is a service as it is at this moment. One that the status does not have is Idle.
-func (s state) service(name string) change.Input { return s.serviceIn(s.stack(), name) }
-
-func (s state) serviceIn(stack *change.Stack, name string) change.Input {
-	in := change.Input{Stack: stack, Name: name, Live: s.snap.Live(name), Held: s.status.Holds(name)}
-	if status := s.status.Services[name]; status != nil {
-		in.Status = *status
-	}
-	return in
-}
+func (s state) service(name string) change.Input { return s.stack().Service(name) }
 
 // names lists the services that have a status, sorted.
 func (s state) names() []string {
@@ -107,7 +100,7 @@ func (s state) among(names []string, keep func(change.Input) bool) []string {
 	stack := s.stack()
 	var kept []string
 	for _, name := range names {
-		if keep(s.serviceIn(stack, name)) {
+		if keep(stack.Service(name)) {
 			kept = append(kept, name)
 		}
 	}

@@ -34,3 +34,47 @@ func numberWaves(members []string, dependsOn func(service string) []string) map[
 	}
 	return waves
 }
+
+// together returns dependencies that put each pair in one wave, unless depends_on orders the two.
+// Each of a pair then waits for all that the other does.
+func together(dependsOn func(string) []string, pairs [][2]string) func(string) []string {
+	groups := map[string][]string{}
+	groupOf := func(service string) []string {
+		if group := groups[service]; group != nil {
+			return group
+		}
+		return []string{service}
+	}
+	merged := func(service string) (all []string) {
+		for _, member := range groupOf(service) {
+			all = append(all, dependsOn(member)...)
+		}
+		return all
+	}
+	ordered := func(a, b string) bool {
+		return slices.ContainsFunc(groupOf(b), func(member string) bool { return reaches(a, member, merged) })
+	}
+	for _, pair := range pairs {
+		if a, b := pair[0], pair[1]; !slices.Contains(groupOf(a), b) && !ordered(a, b) && !ordered(b, a) {
+			group := slices.Concat(groupOf(a), groupOf(b))
+			for _, member := range group {
+				groups[member] = group
+			}
+		}
+	}
+	return merged
+}
+
+// reaches reports whether one or more steps lead from one service to another.
+func reaches(from, to string, step func(string) []string) bool {
+	seen := map[string]bool{}
+	for queue := slices.Clone(step(from)); len(queue) > 0; queue = queue[1:] {
+		if queue[0] == to {
+			return true
+		}
+		if !seen[queue[0]] {
+			seen[queue[0]], queue = true, append(queue, step(queue[0])...)
+		}
+	}
+	return false
+}

@@ -21,7 +21,9 @@ func ImageTest(id Identity, name string, next swarm.ServiceSpec) swarm.ServiceSp
 		Healthcheck: noHealthcheck(),
 	}}
 	if placement := next.TaskTemplate.Placement; placement != nil {
-		template.Placement = &swarm.Placement{Constraints: slices.Clone(placement.Constraints)}
+		template.Placement = &swarm.Placement{
+			Constraints: slices.Clone(placement.Constraints), Platforms: slices.Clone(placement.Platforms),
+		}
 	}
 	return service(id, name, 1, template)
 }

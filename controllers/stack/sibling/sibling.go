@@ -10,7 +10,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/docker/docker/api/types/swarm"
@@ -93,9 +92,7 @@ func Stop(canary swarm.ServiceSpec) (swarm.ServiceSpec, bool) {
 }
 
 // Stopped reports whether Stop has been applied to s.
-func Stopped(s swarm.ServiceSpec) bool {
-	return s.TaskTemplate.Placement != nil && slices.Contains(s.TaskTemplate.Placement.Constraints, spec.Nowhere)
-}
+func Stopped(s swarm.ServiceSpec) bool { return spec.RunsNowhere(s.TaskTemplate) }
 
 // service is what all siblings have in common, around a template that it takes over.
 func service(id Identity, name string, tasks int, template swarm.TaskSpec) swarm.ServiceSpec {

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -51,6 +52,9 @@ func (x *Index) Live(name string) *observed.Service { return x.stable[name] }
 
 // LiveNames lists the stack's stable services, whether or not we deployed them, sorted.
 func (x *Index) LiveNames() []string { return slices.Sorted(maps.Keys(x.stable)) }
+
+// AllLive is LiveNames in no order.
+func (x *Index) AllLive() iter.Seq[string] { return maps.Keys(x.stable) }
 
 // HolderOfName finds the service, of any owner, that Swarm would take to have a full name. Swarm ignores case.
 func (x *Index) HolderOfName(fullName string) *observed.Service {

@@ -95,6 +95,10 @@ func (a *attempt) tryCanary() assess.Assessment {
 		return a.restart(why)
 	}
 	if exited := live.Tasks.Where(observed.Task.Exited); len(exited) > 0 {
+		if exited[0].Complete() && assess.MayFinish(a.Want) && !spec.HasHealthcheck(a.Want.Spec) {
+			// It may be a migration, which another attempt would run again.
+			return assess.Fail("canary " + exited[0].Describe() + "; if it is a one-shot, set x-stackop.oneShot: true")
+		}
 		return a.fail("canary " + exited[0].Describe())
 	}
 	running := live.Tasks.Where(observed.Task.Up)

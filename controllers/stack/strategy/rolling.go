@@ -4,16 +4,24 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/assess"
 	"github.com/stackop/stackop/controllers/stack/sibling"
+	"github.com/stackop/stackop/internal/swarm/observed"
+	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
-// rolling is Swarm's own update. Its only trial is that a node can get an image which
-// no registry offers, because a stop-first update would stop a stable task before it found out.
+// rolling is Swarm's own update. Its only trial is that a node can get the new image, where a
+// stable task would be stopped before Swarm found out, or no registry offers that image.
 type rolling struct{ direct }
 
 func (rolling) NeedsTrial(c Candidate) bool {
 	live := c.Stable.Spec.TaskTemplate.ContainerSpec
-	return c.Want.Unresolved != "" && c.Stable.Health().Up > 0 &&
-		(live == nil || live.Image != c.Want.Spec.TaskTemplate.ContainerSpec.Image)
+	newImage := live == nil || live.Image != c.Next.TaskTemplate.ContainerSpec.Image
+	stopsFirst := spec.StopsFirst(c.Next) || c.TakesOver || spec.ModeChanges(c.Stable.Spec, c.Next)
+	// Swarm leaves a global service's task on a paused node alone, and the test could not run there either.
+	atStake := c.Stable.Tasks.Any(func(t observed.Task) bool {
+		return t.Up() && (!t.Node.Paused || !spec.IsGlobal(c.Next))
+	})
+	return newImage && atStake && (stopsFirst || c.Want.Unresolved != "") &&
+		(spec.IsGlobal(c.Next) || spec.Replicas(c.Next) > 0)
 }
 
 func (rolling) Try(t v1alpha1.Trial, c Candidate) Finding {

@@ -61,9 +61,12 @@ func Choose(want *spec.Service, live, next swarm.ServiceSpec) (v1alpha1.Strategy
 
 // Candidate is a change to one service, and all that a strategy may know of it.
 type Candidate struct {
-	Stack  string
-	Want   *spec.Service
+	Stack string
+	Want  *spec.Service
+	// Stable is the service that the change would cost tasks: itself, or if it is new, the one that it takes over from.
 	Stable *observed.Service
+	// TakesOver is set if another service lets go of something for it.
+	TakesOver bool
 	// Next is the spec that promotion would write.
 	Next swarm.ServiceSpec
 	Now  v1alpha1.Instant

@@ -1,50 +1,23 @@
 package strategy
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/docker/docker/api/types/swarm"
 
+	"github.com/stackop/stackop/controllers/stack/placement"
 	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
-
-// whyMustRunAlone says why the old and the new version must not run at once.
-func whyMustRunAlone(want *spec.Service, live swarm.ServiceSpec) string {
-	switch config := want.Spec.UpdateConfig; {
-	case spec.MountsDockerSocket(want.Spec):
-		return "it mounts the Docker socket"
-	case spec.Stateful(want.Spec), spec.Stateful(live):
-		return "it has a writable volume or bind mount"
-	case spec.OnHostNetwork(want.Spec):
-		return "it is on the host network"
-	case config != nil && config.Order == swarm.UpdateOrderStopFirst:
-		return "its update order is stop-first"
-	default:
-		return ""
-	}
-}
-
-// WouldOverlap reports whether writing next now could start a task of a stateful
-// service beside one that is still stopping. Even stop-first, Swarm has a new
-// task wait only for the one that it replaces, which may never have started.
-func WouldOverlap(live *observed.Service, next swarm.ServiceSpec) bool {
-	if live == nil || !spec.Stateful(live.Spec) || !spec.Restarts(live.Spec, next) {
-		return false
-	}
-	stopping := live.Tasks.Where(func(t observed.Task) bool { return t.Alive() && !t.Wanted() })
-	begun := live.Tasks.Where(func(t observed.Task) bool { return t.Wanted() && live.RunsCurrentSpec(t) })
-	// An update that Swarm has yet to begin, or that a later write hid, shows no state.
-	imminent := live.UpdateState() == "" || live.UpdateState() == swarm.UpdateStateUpdating
-	return len(stopping) > 0 || (imminent && len(begun) == 0 && live.Tasks.Any(observed.Task.Alive))
-}
 
 // NextSpec is the spec to write so that live, which may be nil, runs want. base is its baseline.
 func NextSpec(live *observed.Service, base, want *spec.Service, oneShot bool) swarm.ServiceSpec {
 	if live == nil || spec.ModeChanges(live.Spec, want.Spec) {
 		return spec.Fresh(want)
 	}
-	next := spec.Merge(live.Spec, base, want)
+	next := spec.Merge(Started(live, cmp.Or(base, want)), base, want)
 	switch {
 	case spec.IsJob(next):
 	case oneShot:
@@ -60,10 +33,26 @@ func NextSpec(live *observed.Service, base, want *spec.Service, oneShot bool) sw
 	return next
 }
 
+// Started is the live spec, or if we have stopped the service, as it was before.
+func Started(live *observed.Service, base *spec.Service) swarm.ServiceSpec {
+	switch previous := live.PreviousSpec; {
+	case !spec.Stopped(live.Spec):
+		return live.Spec
+	case previous != nil && !spec.Restarts(spec.Stop(*previous), live.Spec) && !spec.Stopped(*previous):
+		return spec.Unstopped(live.Spec, *previous)
+	default:
+		return spec.Unstopped(live.Spec, base.Spec)
+	}
+}
+
 // EarlierSpec is NextSpec for a return to an earlier spec. Where Swarm still has that
 // spec's bytes they are used, so that the old tasks which are left stay up.
 func EarlierSpec(live *observed.Service, base, want *spec.Service) swarm.ServiceSpec {
 	next := NextSpec(live, base, want, false)
+	// Room is looked for only when a rollout begins, so a service that reserves any keeps a stop-first order.
+	if live != nil && spec.StopsFirst(live.Spec) && !placement.DemandOf(next.TaskTemplate, nil).None() {
+		next = StoppingFirst(next, want)
+	}
 	if live == nil || live.PreviousSpec == nil || !spec.Restarts(live.Spec, next) {
 		return next
 	}
@@ -71,6 +60,15 @@ func EarlierSpec(live *observed.Service, base, want *spec.Service) swarm.Service
 	if !spec.Restarts(previous, next) && previous.TaskTemplate.ForceUpdate == next.TaskTemplate.ForceUpdate &&
 		len(previous.TaskTemplate.Networks) == len(next.TaskTemplate.Networks) {
 		next.TaskTemplate, next.EndpointSpec = previous.TaskTemplate, previous.EndpointSpec
+	}
+	return next
+}
+
+// StoppingFirst returns next with the order stop-first, unless want has an update config of its own.
+func StoppingFirst(next swarm.ServiceSpec, want *spec.Service) swarm.ServiceSpec {
+	if want.Spec.UpdateConfig == nil && next.UpdateConfig != nil {
+		next.UpdateConfig = new(*next.UpdateConfig)
+		next.UpdateConfig.Order = swarm.UpdateOrderStopFirst
 	}
 	return next
 }
@@ -90,7 +88,7 @@ func forOneShot(given *swarm.UpdateConfig) *swarm.UpdateConfig {
 
 func order(want *spec.Service, live *observed.Service, next swarm.ServiceSpec) string {
 	if whyMustRunAlone(want, live.Spec) != "" || spec.HasHostPorts(next) || spec.HasHostPorts(live.Spec) ||
-		!hasRoom(live, next) {
+		!hasRoom(live, next) || endpointMode(live.Spec) != endpointMode(next) {
 		return swarm.UpdateOrderStopFirst
 	}
 	return swarm.UpdateOrderStartFirst
@@ -108,4 +106,39 @@ func hasRoom(live *observed.Service, next swarm.ServiceSpec) bool {
 		nodes[t.NodeID] = true
 	}
 	return uint64(len(nodes))*placement.MaxReplicas > uint64(spec.Replicas(next))
+}
+
+func endpointMode(s swarm.ServiceSpec) swarm.ResolutionMode {
+	return cmp.Or(cmp.Or(s.EndpointSpec, &swarm.EndpointSpec{}).Mode, swarm.ResolutionModeVIP)
+}
+
+// DNSNote says how the update from live to next leaves a name with a dead address, or what is done against it.
+// A node drops a service's old records only if it has none of its tasks for a moment.
+func DNSNote(live, next swarm.ServiceSpec) string {
+	switch changesMode := endpointMode(live) != endpointMode(next); {
+	case changesMode && !spec.StopsFirst(next):
+		return "changing endpoint_mode start-first can leave its DNS name with a dead address; " +
+			"set deploy.update_config.order: stop-first for this revision"
+	case changesMode && spec.Replicas(next) != 1:
+		return "changing endpoint_mode while it has several tasks can leave its DNS name with a dead address; " +
+			"scaling it to 0 and back clears that"
+	case changesMode:
+		return "its task is stopped first, as changing endpoint_mode would otherwise leave a dead address in DNS"
+	case endpointMode(next) == swarm.ResolutionModeVIP && dropsAlias(live, next):
+		return "before Engine 29.5 an alias that it gives up can stay in DNS with its virtual IP"
+	default:
+		return ""
+	}
+}
+
+func dropsAlias(live, next swarm.ServiceSpec) bool {
+	for _, was := range spec.Networks(live) {
+		for _, is := range spec.Networks(next) {
+			dropped := func(alias string) bool { return !slices.Contains(is.Aliases, alias) }
+			if is.Target == was.Target && slices.ContainsFunc(was.Aliases, dropped) {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -30,6 +30,7 @@ func (p *Printer) Plan(preview report.Plan) {
 		names      []string
 	}{
 		{busy, "=", "adopt, as it runs", preview.Adopted},
+		{caution, "!", "stop, so that another service can take over from it", preview.Stopped},
 		{bad, "-", "remove, once the revision is Ready", preview.Pruned},
 		{caution, "!", "keep, though it left the manifest; --prune would remove it", preview.Kept},
 		{good, "+", "create the network", preview.Networks},

@@ -21,22 +21,39 @@ func (c *Cache) invalidateNodes() {
 // NodesOf returns nodes by ID, listing them only if one of the tasks' is not known.
 func (c *Cache) NodesOf(ctx context.Context, tasks []swarm.Task) (map[string]observed.Node, error) {
 	var nodes map[string]observed.Node
-	var events int
-	c.locked(func() { nodes, events = c.nodes, c.nodeEvents })
+	c.locked(func() { nodes = c.nodes })
 	if !slices.ContainsFunc(tasks, func(task swarm.Task) bool {
 		_, known := nodes[task.NodeID]
 		return task.NodeID != "" && !known
 	}) {
 		return nodes, nil
 	}
+	return c.listNodes(ctx)
+}
 
+// Nodes returns every node, by ID.
+func (c *Cache) Nodes(ctx context.Context) (map[string]observed.Node, error) {
+	var nodes map[string]observed.Node
+	c.locked(func() { nodes = c.nodes })
+	if nodes != nil {
+		return nodes, nil
+	}
+	return c.listNodes(ctx)
+}
+
+func (c *Cache) listNodes(ctx context.Context) (map[string]observed.Node, error) {
+	var events int
+	c.locked(func() { events = c.nodeEvents })
 	listed, err := c.engine.Nodes(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("listing nodes: %w", err)
 	}
-	nodes = make(map[string]observed.Node, len(listed))
+	nodes := make(map[string]observed.Node, len(listed))
 	for _, node := range listed {
-		nodes[node.ID] = observed.Node{Name: node.Description.Hostname, State: stateOf(node)}
+		nodes[node.ID] = observed.Node{
+			Name: node.Description.Hostname, State: stateOf(node), Details: &node,
+			Paused: node.Spec.Availability == swarm.NodeAvailabilityPause,
+		}
 	}
 	c.locked(func() {
 		if c.nodeEvents == events {

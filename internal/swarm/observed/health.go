@@ -36,6 +36,9 @@ func (s *Service) Count(isUp func(Task) bool) Health {
 		if global && !slot.Any(Task.Wanted) {
 			continue
 		}
+		if global && slot.Newest().Node.Paused && !slot.Any(isUp) && s.Deferred(slot.Newest()) {
+			continue
+		}
 		if global {
 			health.Desired++
 		}

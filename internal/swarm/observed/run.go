@@ -49,6 +49,9 @@ func (s *Service) Run() Run {
 			first--
 		}
 		tries := slot[first:]
+		if slot.Newest().Status.State == swarm.TaskStatePending && s.Deferred(slot.Newest()) {
+			continue
+		}
 		if len(tries) == 0 {
 			r.Spreading = spec.IsGlobal(s.Spec) && s.UpdateState() == swarm.UpdateStateUpdating
 			continue

@@ -11,6 +11,7 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/text"
 )
 
 // Service is a live service, with its networks named, and its tasks.
@@ -26,6 +27,23 @@ func (s *Service) RunsCurrentSpec(t Task) bool { return spec.SameTask(t.Spec, s.
 
 // Serves reports whether a task is up on the service's current spec.
 func (s *Service) Serves(t Task) bool { return t.Up() && s.RunsCurrentSpec(t) }
+
+// Deferred reports whether Swarm leaves a task as it is until its node is active again.
+// It neither updates nor starts a global service's task on a paused node.
+func (s *Service) Deferred(t Task) bool {
+	return spec.IsGlobal(s.Spec) && t.Node.Paused && !s.Serves(t)
+}
+
+// DeferredNodes names the paused nodes that still run an earlier spec of the service.
+func (s *Service) DeferredNodes() []string {
+	var names []string
+	for _, t := range s.Tasks {
+		if t.Up() && s.Deferred(t) {
+			names = append(names, t.Node.Name)
+		}
+	}
+	return text.Distinct(names)
+}
 
 // UpdateState is empty if Swarm has no update on record. Every write to the service clears it.
 func (s *Service) UpdateState() swarm.UpdateState {
@@ -58,20 +76,23 @@ func (s *Service) LastRollback() string {
 // new ones, as start-first does when it loses a new task. Resuming it only stops the old ones.
 func (s *Service) UpdateLeftOldTasks() bool {
 	return s.UpdateState() == swarm.UpdateStatePaused && s.Count(s.Serves).Full() &&
-		slices.ContainsFunc(s.Tasks, func(t Task) bool { return t.Up() && !s.RunsCurrentSpec(t) })
+		slices.ContainsFunc(s.Tasks, func(t Task) bool { return t.Up() && !s.RunsCurrentSpec(t) && !s.Deferred(t) })
 }
 
 // UpdateLostNode reports whether Swarm's update has stopped because a node went away, with
 // no fault in the new version. Its updater waits for ever on a task whose node
-// died before it started, and pauses if Swarm itself has stopped a new task.
+// died or was paused before it started, and pauses if Swarm itself has stopped a new task.
 func (s *Service) UpdateLostNode() bool {
 	update := s.UpdateStatus
 	if update == nil || update.StartedAt == nil {
 		return false
 	}
 	return slices.ContainsFunc(s.Tasks, func(t Task) bool {
-		if t.Wanted() || t.Exited() || t.CreatedAt.Before(*update.StartedAt) {
+		if t.Exited() || t.CreatedAt.Before(*update.StartedAt) {
 			return false
+		}
+		if t.Wanted() {
+			return update.State == swarm.UpdateStateUpdating && t.Status.State == swarm.TaskStatePending && s.Deferred(t)
 		}
 		if update.State == swarm.UpdateStatePaused {
 			return strings.Contains(update.Message, t.ID) // Swarm names the task nowhere else.

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
 // Task is a task and what is known of its node.
@@ -17,10 +19,14 @@ type Task struct {
 	Node Node
 }
 
-// Node is the little of a node that decides whether its tasks count.
+// Node is what decides whether a node's tasks count.
 type Node struct {
 	Name  string
 	State NodeState
+	// Paused is set if the node keeps its tasks, and gets no new ones.
+	Paused bool
+	// Details is nil for a node that has left the swarm, and for a task that has none yet.
+	Details *swarm.Node
 }
 
 // NodeState says how far a node's reports can be believed.
@@ -52,6 +58,18 @@ func (t Task) Up() bool {
 // Alive reports whether the task may be running, or is about to, on a node that can tell us.
 func (t Task) Alive() bool {
 	return !t.Ended() && t.Node.State != NodeDown && (t.NodeID != "" || t.Wanted())
+}
+
+// MayRun is Alive, less the tasks that stand in for a stopped service's and can never start.
+func (t Task) MayRun() bool { return t.Alive() && !spec.RunsNowhere(t.Spec) }
+
+// Draining reports whether the task has been told to stop, and has yet to exit.
+func (t Task) Draining() bool { return t.Alive() && !t.Wanted() }
+
+// Evicted reports whether a manager has rejected the task because its node no longer fits.
+// The manager does not wait for the node, so the task may still be running.
+func (t Task) Evicted() bool {
+	return t.Status.State == swarm.TaskStateRejected && strings.Contains(t.Status.Err, "no longer meets constraints")
 }
 
 // Ended reports whether the task has stopped for any reason, or will never start.

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/docker/docker/api/types/mount"
 	"github.com/docker/docker/api/types/network"
@@ -56,6 +57,36 @@ func HasHostPorts(s swarm.ServiceSpec) bool {
 	return slices.ContainsFunc(theEndpoint.read(&s).Ports, func(p swarm.PortConfig) bool {
 		return strings.EqualFold(string(p.PublishMode), string(swarm.PortConfigPublishModeHost))
 	})
+}
+
+// HasHealthcheck reports whether s itself gives a health check. Its image may have one too.
+func HasHealthcheck(s swarm.ServiceSpec) bool {
+	test := valueOf(theContainer.read(&s).Healthcheck).Test
+	return len(test) > 0 && test[0] != "NONE"
+}
+
+// Grace is how long a task may take to exit after its stop signal.
+func Grace(t swarm.TaskSpec) time.Duration {
+	if period := valueOf(t.ContainerSpec).StopGracePeriod; period != nil {
+		return *period
+	}
+	return 10 * time.Second
+}
+
+// StopsFirst reports whether an update to s stops an old task before it starts the new one, as it does by default.
+func StopsFirst(s swarm.ServiceSpec) bool {
+	return valueOf(s.UpdateConfig).Order != swarm.UpdateOrderStartFirst
+}
+
+// AnonymousVolumes lists where s mounts a volume that has no name, and so goes with each task.
+func AnonymousVolumes(s swarm.ServiceSpec) []string {
+	var targets []string
+	for _, m := range theContainer.read(&s).Mounts {
+		if mountType(m) == mount.TypeVolume && m.Source == "" && !m.ReadOnly {
+			targets = append(targets, m.Target)
+		}
+	}
+	return targets
 }
 
 // IsJob reports whether s is a replicated or a global job.
