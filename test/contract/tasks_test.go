@@ -102,6 +102,18 @@ var taskClauses = clauses{
 		s.awaitSteady(failed)
 	},
 
+	"a reservation needs room": func(s *subject) {
+		nodes, err := s.swarm.Nodes(s.Context())
+		s.must(err)
+		greedy := s.spec(3)
+		greedy.TaskTemplate.Resources = &swarm.ResourceRequirements{
+			Reservations: &swarm.Resources{MemoryBytes: nodes[0].Description.Resources.MemoryBytes * 6 / 10},
+		}
+		s.create(greedy)
+		s.await(running, running, pending)
+		s.awaitError("no suitable node (insufficient resources on 2 nodes)")
+	},
+
 	"a job runs at every write": func(s *subject) {
 		spec := s.specWithoutRestarts(1, "MODE=job")
 		spec.Mode = swarm.ServiceMode{ReplicatedJob: &swarm.ReplicatedJob{}}
@@ -129,6 +141,20 @@ var nodeClauses = clauses{
 		defer s.swarm.setAvailability(s, "n2", swarm.NodeAvailabilityActive)
 		s.await(running, running, stopped)
 		same(s, "the version", version, s.service().Version)
+	},
+
+	"a global update skips a paused node": func(s *subject) {
+		global := s.spec(1)
+		global.Mode = swarm.ServiceMode{Global: &swarm.GlobalService{}}
+		s.create(global)
+		s.awaitSteady(running, running)
+		s.swarm.setAvailability(s, "n2", swarm.NodeAvailabilityPause)
+		defer s.swarm.setAvailability(s, "n2", swarm.NodeAvailabilityActive)
+		s.update(setEnv("V=2"))
+		s.awaitUpdate(swarm.UpdateStateCompleted)
+		s.await(running, running, stopped)
+		s.swarm.setAvailability(s, "n2", swarm.NodeAvailabilityActive)
+		s.await(running, running, stopped, stopped)
 	},
 
 	"a new leader runs a failed job": func(s *subject) {

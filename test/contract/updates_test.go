@@ -1,11 +1,13 @@
 package contract
 
 import (
+	"slices"
 	"time"
 
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/controllers/stack/sibling"
+	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
 var updateClauses = clauses{
@@ -103,6 +105,26 @@ var updateClauses = clauses{
 		s.await(finished)
 		s.update(func(spec *swarm.ServiceSpec) { spec.TaskTemplate.ForceUpdate++ })
 		same(s, "the new task's count", 1, s.await(finished, finished)[1].Spec.ForceUpdate)
+	},
+
+	"a stopped service frees its port": func(s *subject) {
+		before := s.spec(2)
+		before.EndpointSpec = &swarm.EndpointSpec{Ports: []swarm.PortConfig{{PublishedPort: 18090, TargetPort: 80}}}
+		before.UpdateConfig = &swarm.UpdateConfig{Parallelism: 1, Order: swarm.UpdateOrderStartFirst}
+		s.create(before)
+		s.awaitSteady(running, running)
+		s.update(func(live *swarm.ServiceSpec) { *live = spec.Stop(*live) })
+		s.await(stopped, stopped, pending, pending)
+
+		taker := s.spec(0)
+		taker.Name, taker.EndpointSpec = s.name+"-taker", before.EndpointSpec
+		s.must(s.swarm.RemoveService(s.Context(), s.create(taker)))
+
+		s.update(func(live *swarm.ServiceSpec) { *live = spec.Unstopped(*live, before) })
+		s.swarm.eventually(s, "both tasks run again", func() error {
+			wanted := slices.DeleteFunc(s.tasks(), func(t swarm.Task) bool { return t.DesiredState == swarm.TaskStateShutdown })
+			return areIn(wanted, []string{running, running})
+		})
 	},
 
 	"a stopped canary keeps its tasks": func(s *subject) {

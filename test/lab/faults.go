@@ -21,6 +21,15 @@ func (n *Node) Drain(t testing.TB) {
 	t.Cleanup(func() { n.lab.setAvailability(t, n, swarm.NodeAvailabilityActive) })
 }
 
+// Pause pauses a node until activate is called, or the test ends.
+func (n *Node) Pause(t testing.TB) (activate func()) {
+	t.Helper()
+	n.lab.setAvailability(t, n, swarm.NodeAvailabilityPause)
+	activate = func() { n.lab.setAvailability(t, n, swarm.NodeAvailabilityActive) }
+	t.Cleanup(activate)
+	return activate
+}
+
 func (l *Lab) setAvailability(t testing.TB, n *Node, availability swarm.NodeAvailability) {
 	t.Helper()
 	Eventually(t, fmt.Sprintf("%s is set to %s", n.Name, availability), func() error {

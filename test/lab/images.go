@@ -3,6 +3,7 @@ package lab
 import (
 	"archive/tar"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -71,6 +72,31 @@ func (l *Lab) push(t testing.TB, reference string, image v1.Image, options ...re
 		t.Fatal(err)
 	}
 	return digest.String()
+}
+
+// Collect removes an image from the lab's registry and from every node, as their garbage collectors would.
+func (l *Lab) Collect(t testing.TB, reference, digest string) {
+	t.Helper()
+	tag, err := name.NewTag(reference, name.Insecure)
+	if err == nil {
+		err = os.RemoveAll(filepath.Join(l.dir, "registry/docker/registry/v2/repositories", tag.RepositoryStr()))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	image := tag.Context().Digest(digest).String()
+	for _, node := range l.Nodes {
+		Eventually(t, node.Name+" has dropped "+image, func() error {
+			for container := range strings.FieldsSeq(node.Docker("ps", "-aq", "-f", "ancestor="+image).Stdout) {
+				node.Docker("rm", container)
+			}
+			node.Docker("rmi", image)
+			if node.Docker("image", "inspect", image).Err() == nil {
+				return errors.New("it still has it")
+			}
+			return nil
+		})
+	}
 }
 
 // pushing keeps two uploads of one blob apart, which the registry's file storage does not.

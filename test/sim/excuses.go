@@ -26,7 +26,10 @@ const (
 	// Rescheduled lets Swarm start a database beside another, from when a node with one of its tasks
 	// is lost until that node is back.
 	Rescheduled Excuse = "rescheduled database"
-	// NoDigest lets a release's digest be added or dropped, from when a lookup of it got no answer
+	// PausedGiver lets a revision fail on a service that waits for a global one's port, from when a node is paused
+	// until it is active and no rollout is in flight.
+	PausedGiver Excuse = "paused giver"
+	// NoDigest lets a release's digest be added or dropped, and a renamed database be taken for another image, from when a lookup of it got no answer
 	// until a revision without that release is Ready and no kept revision has it.
 	NoDigest Excuse = "no digest"
 
@@ -53,13 +56,13 @@ const (
 	// AdoptedEdit lets a service keep or get back a person's edit that it had while the controllers had no
 	// record of its spec. It ends when a revision is Ready and the service is without the edit.
 	AdoptedEdit Excuse = "adopted edit"
-	// NotAdopted lets what `docker stack deploy` made run on and outlive a delete, until it is adopted.
+	// NotAdopted lets what `docker stack deploy` made run on, outlive a delete and refuse a taker, until it is adopted.
 	NotAdopted Excuse = "not adopted"
 )
 
 // Excuses lists every excuse.
 var Excuses = []Excuse{
-	KilledTask, InterruptedRun, RemovedByHand, Rescheduled, NoDigest,
+	KilledTask, InterruptedRun, RemovedByHand, Rescheduled, PausedGiver, NoDigest,
 	LateCreate, LostCommit, LostPhase, LostHold, LostRecord,
 	HeldAtFailure, AdoptedEdit, NotAdopted,
 }

@@ -56,15 +56,25 @@ func (j *judge) noteLostNode(t *task, dead bool) {
 	switch r := j.inFlight(); {
 	case isOneShot(t.release.service):
 		j.excuses.open(InterruptedRun, t.release.String())
-	case t.isStable() && t.release.service == db:
-		j.excuses.open(Rescheduled, db)
+	case t.isStable() && isDatabase(t.release.service):
+		j.excuses.open(Rescheduled, t.release.service)
 	case !t.isStable() && t.wanted() && r != nil && r.has(t.release):
 		r.lostNode[t.release.service] = true
 	}
 }
 
+// nodePaused lets a global service keep its port there. A task that has yet to be placed there counts as interrupted.
+func (j *judge) nodePaused(id string) {
+	if j.story.global && j.story.publishes {
+		j.excuses.open(PausedGiver, api)
+	}
+	for _, t := range j.tasksWhere(func(t *task) bool { return t.NodeID == id && t.Status.State == swarm.TaskStatePending }) {
+		t.interrupted = true
+	}
+}
+
 func (j *judge) nodeBack() {
-	j.excuses.close(db, Rescheduled)
+	j.excuses.closeAll(Rescheduled)
 	for _, t := range j.tasks {
 		t.nodeDead = false
 	}
@@ -173,6 +183,9 @@ func (j *judge) noteStatus() {
 	if !j.status.Phase.InFlight() {
 		j.excuses.closeAll(KilledTask, RemovedByHand)
 		clear(j.killedCanaries)
+		if j.pausedNode == "" {
+			j.excuses.closeAll(PausedGiver)
+		}
 	}
 	j.noteAdopted()
 }

@@ -27,6 +27,7 @@ const (
 	SkewedClock   Fault = "skewed clock"
 	Sigterm       Fault = "SIGTERM"
 	LostNode      Fault = "lost node"
+	PausedNode    Fault = "paused node"
 	TaskKill      Fault = "killed task"
 	NewLeader     Fault = "new leader"
 	RegistryDown  Fault = "registry down"
@@ -36,7 +37,7 @@ const (
 // Faults lists every fault.
 var Faults = []Fault{
 	Conflict, SlowCall, StaleReads, LostEvent, LateWrite, Crash, Freeze, SkewedClock,
-	Sigterm, LostNode, TaskKill, NewLeader, RegistryDown, RemovedObject,
+	Sigterm, LostNode, PausedNode, TaskKill, NewLeader, RegistryDown, RemovedObject,
 }
 
 // maxFaultsOfAKind leaves the controllers room to get somewhere.
@@ -92,6 +93,8 @@ func (w *world) inject(f Fault, p *process) (happened bool) {
 		p.terminate()
 	case LostNode:
 		return w.loseNode(pick(w.faultRandom, w.nodes...))
+	case PausedNode:
+		return w.pauseNode(pick(w.faultRandom, w.nodes...))
 	case TaskKill:
 		return w.killTask()
 	case NewLeader:
@@ -148,6 +151,25 @@ func (w *world) loseNode(node swarm.Node) bool {
 		for _, s := range w.stacks {
 			s.judge.nodeBack()
 		}
+	})
+	return true
+}
+
+// pauseNode waits its turn with loseNode, so that two nodes always take tasks.
+func (w *world) pauseNode(node swarm.Node) bool {
+	if w.lostNode != "" {
+		return false
+	}
+	w.logf("swarm", "pauses %s", node.Description.Hostname)
+	w.lostNode, w.pausedNode = node.ID, node.ID
+	for _, s := range w.stacks {
+		s.judge.nodePaused(node.ID)
+	}
+	w.swarm.SetAvailability(node.ID, swarm.NodeAvailabilityPause)
+	w.afterPending(w.faultRandom.between(5*time.Second, 2*deadline), func() {
+		w.logf("swarm", "activates %s", node.Description.Hostname)
+		w.lostNode, w.pausedNode = "", ""
+		w.swarm.SetAvailability(node.ID, swarm.NodeAvailabilityActive)
 	})
 	return true
 }

@@ -51,6 +51,8 @@ type judge struct {
 	rebuilding   bool
 
 	lastWrite, lastServiceWrite, lastStatusWrite time.Duration
+	// idleWrites counts the Statuses in a row that said nothing new, with no other write sent since.
+	idleWrites int
 }
 
 func newJudge(s *stack) *judge {
@@ -208,6 +210,7 @@ func (j *judge) statusWritten(w *write, status *v1alpha1.StackStatus) {
 	if j.status == nil || j.status.Phase != status.Phase {
 		j.report.Phases[string(status.Phase)]++
 	}
+	j.checkNews(w, status)
 	j.status, j.lastStatusWrite, j.statusStoredAt[w.by] = status, j.now, j.now
 	for _, reported := range status.Revisions {
 		r := j.revision(reported.ID)

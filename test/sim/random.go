@@ -19,6 +19,7 @@ const (
 	callStream
 	adoptionStream
 	trafficStream
+	exclusiveStream
 )
 
 // of returns the stream's counterpart for the stack at a position.

@@ -19,6 +19,7 @@ const (
 	HalfApplied     Rule = "P1 the services are not those of the revision in force"
 
 	NeedlessWrite Rule = "P2 an unchanged service was written"
+	IdleWrite     Rule = "P2 a pass that learnt nothing wrote the Status"
 
 	Rerun    Rule = "P3 a one-shot ran again"
 	NeverRan Rule = "P3 a one-shot did not run"
@@ -35,6 +36,9 @@ const (
 	KeepsWriting   Rule = "P6 the controllers did not stop writing"
 	LeftBehind     Rule = "P6 something was left behind"
 
+	EarlyTakeover Rule = "P7 a service started before another had let go of their volume or port"
+	NeedlessStop  Rule = "P7 a service was stopped for nothing"
+
 	RouteConflict   Rule = "Traffic: a canary and its stable service described a route differently"
 	EarlyTraffic    Rule = "Traffic: an Isolated or unchecked canary was in the proxy"
 	DroppedRequests Rule = "Traffic: a healthy canary was stopped before the proxy had dropped it"
@@ -46,8 +50,8 @@ const (
 // Rules lists every rule.
 var Rules = []Rule{
 	LostUpdate, HoldIgnored, NoLease, OtherStack, FalseFailure, LostNodeFailure, HalfApplied,
-	NeedlessWrite, Rerun, NeverRan, Unproven, WrittenAfterEnd, CutShort, Overlap,
-	UnaskedRemoval, WrongAnswer, Stuck, KeepsWriting, LeftBehind,
+	NeedlessWrite, IdleWrite, Rerun, NeverRan, Unproven, WrittenAfterEnd, CutShort, Overlap,
+	UnaskedRemoval, WrongAnswer, Stuck, KeepsWriting, LeftBehind, EarlyTakeover, NeedlessStop,
 	RouteConflict, EarlyTraffic, DroppedRequests, OverWeight, SkippedStep, FailedInProxy,
 }
 

@@ -10,10 +10,10 @@ import (
 )
 
 func (j *judge) checkServiceRemoval(w serviceWrite, service string) {
-	pruning := j.story.prune && j.lastReady != nil && !j.lastReady.hasService(service)
+	pruning := (j.story.prune || isHalted(&w.before.Spec)) && j.lastReady != nil && !j.lastReady.hasService(service)
 	j.require(UnaskedRemoval, j.isDeleting() || pruning, cmp.Or(w.unfenced, w.mends),
 		"%s, with no delete and no Ready revision that leaves it out", w)
-	if service == db && j.story.ordered {
+	if isDatabase(service) && j.story.ordered && j.isDeleting() && !isHalted(&w.before.Spec) {
 		j.requireExited(w.write, func(t *task) bool {
 			return t.release.service == web && (t.isStable() || t.isCanary())
 		})
@@ -46,10 +46,13 @@ func (j *judge) requireExited(w *write, which func(*task) bool) {
 
 // checkStart keeps two databases apart, whether by an update or by a stack that is created again.
 func (j *judge) checkStart(t *task) {
-	if !t.isStable() || t.release.service != db {
+	if t.isStable() {
+		j.checkTakeover(t)
+	}
+	if !t.isStable() || !isDatabase(t.release.service) {
 		return
 	}
-	excuse := j.excuses.at(sinceStart(t.CreatedAt), db, Rescheduled, LateCreate, LostCommit)
+	excuse := j.excuses.at(sinceStart(t.CreatedAt), t.release.service, Rescheduled, LateCreate, LostCommit)
 	for _, other := range j.tasksWhere(func(other *task) bool { return other != t && other.service == t.service }) {
 		j.require(Overlap, !other.active(), excuse, "%s started while %s runs", t.release, other.release)
 	}

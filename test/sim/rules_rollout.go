@@ -5,6 +5,7 @@ package sim
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/stackop/stackop/api/v1alpha1"
@@ -136,8 +137,14 @@ func (j *judge) checkFailure(r *revision, stale Excuse) {
 		return
 	}
 	blamed, _ := r.release(r.blamed())
-	if j.story.flaws[blamed] != sound {
+	if j.story.flaws[blamed] != sound || j.lacksPrune(r) {
 		return
+	}
+	if strings.Contains(r.cause, api+" has port") || strings.Contains(r.cause, "waiting for "+api+" to let go") {
+		stale = cmp.Or(stale, j.excuses.current(api, PausedGiver))
+	}
+	if strings.Contains(r.cause, "not ours to stop") {
+		stale = cmp.Or(stale, j.excuseOfRivals(blamed, NotAdopted))
 	}
 	rule := FalseFailure
 	if r.lostNode[blamed.service] && j.latest[blamed.service] != blamed {
@@ -162,7 +169,7 @@ func (j *judge) checkReady(r *revision) {
 // checkFinal is for the end of a run whose last revision was sound, and met no fault.
 func (j *judge) checkFinal() {
 	last := j.revisions[len(j.revisions)-1]
-	j.require(FalseFailure, last.phase == v1alpha1.PhaseReady, noExcuse,
+	j.require(FalseFailure, last.phase == v1alpha1.PhaseReady || j.lacksPrune(last), noExcuse,
 		"%s is %s, after the faults had stopped", last.name, last.phase)
 }
 

@@ -74,8 +74,9 @@ func (j *judge) checkFinished(vs *verdicts) {
 		"%s is %s: %s", j.name, phase, j.status.Message)
 	for _, service := range slices.Sorted(maps.Keys(j.status.Services)) {
 		if unhealthy := j.status.Services[service].Unhealthy; unhealthy != nil {
-			_, exists := j.swarm.Service(j.fullName(service))
-			vs.require(Stuck, !exists || j.crashLoops(service), noExcuse,
+			live, exists := j.swarm.Service(j.fullName(service))
+			// Whether it may stay stopped is for checkService to judge.
+			vs.require(Stuck, !exists || j.crashLoops(service) || isHalted(&live.Spec), noExcuse,
 				"%s is still called unhealthy: %s", j.fullName(service), unhealthy.Message)
 		}
 	}
@@ -113,15 +114,21 @@ func (j *judge) checkApplied(vs *verdicts) {
 func (j *judge) checkService(vs *verdicts, inForce *revision, want release) {
 	name := j.fullName(want.service)
 	live, exists := j.swarm.Service(name)
-	vs.require(HalfApplied, exists, j.excuses.current(want.service, LostCommit),
-		"%s has %s, which does not exist", inForce.name, want)
-	if !exists {
+	present := exists && (isOneShot(want.service) || !isHalted(&live.Spec))
+	blocked := j.excuseOfRivals(want, HeldAtFailure, LostCommit, LateCreate)
+	if isDatabase(want.service) && len(j.inTheWayOf(want)) > 0 {
+		// Without both digests nothing shows that the two names have one image.
+		blocked = cmp.Or(blocked, j.excuseOfRivals(want, NoDigest), j.excuses.current(want.String(), NoDigest))
+	}
+	vs.require(HalfApplied, present || j.keepsData(inForce, want), cmp.Or(j.excuses.current(want.service, LostCommit), blocked),
+		"%s has %s, which does not exist or is stopped", inForce.name, want)
+	if !present {
 		return
 	}
 	vs.require(HalfApplied, !hasHandEdit(&live.Spec), j.excuses.current(want.service, AdoptedEdit),
 		"%s still has %s", name, handEdit)
 	got := releaseOf(&live.Spec.TaskTemplate)
-	excuse := j.excuses.current(want.service, HeldAtFailure, LostCommit, LateCreate)
+	excuse := cmp.Or(j.excuses.current(want.service, HeldAtFailure, LostCommit, LateCreate), blocked)
 	vs.require(HalfApplied, got == want || j.isKept(inForce, want, got), excuse,
 		"%s has %s, and %s has %s", inForce.name, want, name, got)
 	if isOneShot(want.service) || j.crashLoops(want.service) {
@@ -148,7 +155,7 @@ func (j *judge) isKept(inForce *revision, want, got release) bool {
 		}) != nil
 	case j.story.flaws[got] != sound:
 		return false
-	case got.service == db:
+	case isDatabase(got.service):
 		return later // It may have migrated its data.
 	default:
 		return j.outlivesFailedCanary(inForce, got)

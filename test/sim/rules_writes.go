@@ -14,11 +14,15 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // sending checks what a controller knew when it sent a write. That it still has the lease, it cannot know.
 func (j *judge) sending(w *write) {
 	w.committedAt = j.statusStoredAt[w.by]
+	if w.name != store.StatusName(j.name) {
+		j.idleWrites = 0
+	}
 	if w.pass != "" && len(j.stacks) > 1 {
 		j.require(OtherStack, w.pass == j.name, noExcuse, "%s sent %s in a pass over %s", w.by.id, w, w.pass)
 	}
@@ -60,7 +64,7 @@ func (j *judge) serviceWritten(sent *write, before swarm.Service) {
 		return
 	}
 	period := w.after.Spec.TaskTemplate.ContainerSpec.StopGracePeriod
-	if period == nil || *period != grace {
+	if period == nil || *period != j.story.graceOf(service) {
 		j.require(CutShort, false, noExcuse, "%s changed its grace period", w)
 	}
 	next := releaseOf(&w.after.Spec.TaskTemplate)
@@ -77,6 +81,10 @@ func (j *judge) serviceWritten(sent *write, before swarm.Service) {
 		j.checkNewRelease(w, next)
 	case isOneShot(service):
 		j.checkOneShotRewrite(w, next)
+	case isHalted(&w.after.Spec) && !isHalted(&before.Spec):
+		j.checkStop(w, next)
+	case isHalted(&before.Spec) && !isHalted(&w.after.Spec):
+		// It is started again, which the rules for its tasks judge.
 	default:
 		j.checkRewrite(w, next)
 	}
@@ -229,7 +237,12 @@ func hasDigest(spec *swarm.ServiceSpec) bool {
 	return strings.Contains(spec.TaskTemplate.ContainerSpec.Image, "@")
 }
 
-func replicasOf(spec *swarm.ServiceSpec) int { return int(*spec.Mode.Replicated.Replicas) }
+func replicasOf(spec *swarm.ServiceSpec) int {
+	if spec.Mode.Global != nil {
+		return nodeCount
+	}
+	return int(*spec.Mode.Replicated.Replicas)
+}
 
 // isHalted reports whether a service has been written so that it can start no task.
 func isHalted(spec *swarm.ServiceSpec) bool {

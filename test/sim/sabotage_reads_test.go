@@ -102,6 +102,14 @@ func isMigration(template *swarm.TaskSpec) bool {
 	return strings.Contains(template.ContainerSpec.Image, "/migrate:")
 }
 
+func hideTasksOfStopped(e engine.Engine) engine.Engine {
+	return misread{Engine: e, task: func(t *swarm.Task) {
+		if t.DesiredState == swarm.TaskStateShutdown && t.Status.State == swarm.TaskStateRunning {
+			t.Status.State = swarm.TaskStateShutdown
+		}
+	}}
+}
+
 func forgetHolds(e engine.Engine) engine.Engine {
 	return misreadStatus(e, func(status *v1alpha1.StackStatus) { status.Held = nil })
 }

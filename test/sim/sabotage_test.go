@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-logr/logr"
 
+	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/test/sim"
@@ -41,7 +42,10 @@ var sabotages = []sabotage{
 	{"a canary takes its stable service with it", sim.UnaskedRemoval, removeStableWithCanary, nil},
 	{"manifests are read damaged", sim.WrongAnswer, damageManifests, nil},
 	{"actions are not seen", sim.Stuck, hideActions, nil},
-	{"each poll rewrites the Status", sim.KeepsWriting, writeAtEachPoll, nil},
+	{"each poll rewrites the Status", sim.IdleWrite, writeAtEachPoll(v1alpha1.StatusNamePrefix), nil},
+	{"each poll rewrites the Leases", sim.KeepsWriting, writeAtEachPoll(v1alpha1.LeasesNamePrefix), nil},
+	{"a stopped service's tasks read as gone", sim.EarlyTakeover, hideTasksOfStopped, nil},
+	{"a canary is stopped with its stable service", sim.NeedlessStop, stopStableWithCanary, nil},
 	{"networks are not removed", sim.LeftBehind, keepNetworks, nil},
 	{"promotion does not wait for the proxy", sim.RouteConflict, skipProxyDelay, nil},
 	{"canaries do not opt out of the proxy", sim.EarlyTraffic, exposeCanaries, nil},

@@ -133,6 +133,21 @@ func (e removingBoth) RemoveService(ctx context.Context, id string) error {
 	return e.Engine.RemoveService(ctx, stable.ID)
 }
 
+func stopStableWithCanary(e engine.Engine) engine.Engine { return stoppingBoth{e} }
+
+type stoppingBoth struct{ engine.Engine }
+
+func (e stoppingBoth) UpdateService(
+	ctx context.Context, id string, v swarm.Version, s swarm.ServiceSpec, auth string,
+) error {
+	err := e.Engine.UpdateService(ctx, id, v, s, auth)
+	stable, found := findService(ctx, e, func(other swarm.Service) bool { return other.Spec.Name+"-canary" == s.Name })
+	if err != nil || !found || !spec.Stopped(s) {
+		return err
+	}
+	return e.Engine.UpdateService(ctx, stable.ID, stable.Version, spec.Stop(stable.Spec), "")
+}
+
 func keepNetworks(e engine.Engine) engine.Engine { return keepingNetworks{e} }
 
 type keepingNetworks struct{ engine.Engine }
@@ -141,15 +156,19 @@ func (keepingNetworks) RemoveNetwork(context.Context, string) error {
 	return engine.NewError(engine.ErrRefused, "not today")
 }
 
-func writeAtEachPoll(e engine.Engine) engine.Engine { return writingAtPolls{e} }
+func writeAtEachPoll(prefix string) func(engine.Engine) engine.Engine {
+	return func(e engine.Engine) engine.Engine { return writingAtPolls{e, prefix} }
+}
 
-type writingAtPolls struct{ engine.Engine }
+type writingAtPolls struct {
+	engine.Engine
+	prefix string
+}
 
 func (e writingAtPolls) ServiceCounts(ctx context.Context) ([]engine.ServiceCount, error) {
-	filter := engine.Filter{NamePrefixes: []string{v1alpha1.StatusNamePrefix}}
-	statuses, _ := e.Configs(ctx, filter)
-	for _, status := range statuses {
-		_ = e.LabelConfig(ctx, status, status.Spec.Labels) // Another replica's poll may have come first.
+	configs, _ := e.Configs(ctx, engine.Filter{NamePrefixes: []string{e.prefix}})
+	for _, config := range configs {
+		_ = e.LabelConfig(ctx, config, config.Spec.Labels) // Another replica's poll may have come first.
 	}
 	return e.Engine.ServiceCounts(ctx)
 }

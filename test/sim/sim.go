@@ -26,6 +26,8 @@ import (
 // Image is the controllers' own image, which every node has.
 const Image = "stackop:sim"
 
+const nodeCount = 3
+
 // SeedsPerStory is how many seeds in a row share their manifests, so that these need compiling only once.
 const SeedsPerStory = 8
 
@@ -69,8 +71,8 @@ type world struct {
 	processes []*process
 	started   int
 	nodes     []swarm.Node
-	// lostNode is the ID of the node that is drained or dead, if any. deadNode is set to it only if it is dead.
-	lostNode, deadNode string
+	// lostNode is the ID of the node that is drained, dead or paused, if any. The others are set to it if it is so.
+	lostNode, deadNode, pausedNode string
 	// names holds the name of every object that there has been, by ID.
 	names map[string]string
 	// owners holds the stack of every object that there has been, by name.
@@ -122,7 +124,7 @@ func Run(options Options) Report {
 
 func newWorld(options Options) *world {
 	w := &world{
-		scheduler: newScheduler(model.New(model.Options{Seed: options.Seed, Managers: 3})),
+		scheduler: newScheduler(model.New(model.Options{Seed: options.Seed, Managers: nodeCount})),
 		options:   options,
 		report: Report{
 			Live: map[Rule]bool{}, Excused: map[Excuse]bool{}, Faults: map[string]int{}, Phases: map[string]int{},

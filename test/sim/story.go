@@ -45,11 +45,12 @@ const (
 	web     = "web"     // gets a canary, and mounts a config that changes with it
 	api     = "api"     // gets a canary, and may be dropped from the manifest
 	db      = "db"      // is stateful
+	pg      = "pg"      // is db under another name
 	migrate = "migrate" // is a one-shot
 	cron    = "cron"    // is a one-shot at 0 replicas, which another tool scales
 )
 
-var allServices = []string{web, api, db, migrate, cron}
+var allServices = []string{web, api, db, pg, migrate, cron}
 
 func hasCanary(service string) bool { return service == web || service == api }
 func isOneShot(service string) bool { return service == migrate || service == cron }
@@ -136,6 +137,7 @@ type story struct {
 	traffic traffic
 	// reroutes is set if every other release of web has another route.
 	reroutes bool
+	exclusive
 
 	flaws map[release]flaw
 	files []*stackFile
@@ -153,6 +155,8 @@ func newStory(number uint64, position int) *story {
 	routing := newRandom(number, trafficStream.of(position))
 	s.traffic, s.reroutes = pick(routing, isolated, shared, stepped), routing.percent(40)
 	s.retries = rng.IntN(2)
+	moves := newRandom(number, exclusiveStream.of(position))
+	s.exclusive = newExclusive(moves, position)
 	services := []string{web}
 	for _, service := range []string{api, db, migrate, cron} {
 		if rng.percent(40) {
@@ -164,11 +168,12 @@ func newStory(number uint64, position int) *story {
 		for _, service := range services {
 			first.releases = append(first.releases, release{service, number})
 		}
+		s.assignPorts(moves, first, number)
 		return first
 	}
 	s.files, s.final = []*stackFile{everything(1)}, everything(9)
 	for number := range 2 + rng.IntN(2) {
-		s.files = append(s.files, s.revise(rng, number+2))
+		s.files = append(s.files, s.revise(rng, moves, number+2))
 	}
 	for _, file := range append(slices.Clone(s.files), s.final) {
 		file.text = s.render(file)
@@ -177,7 +182,7 @@ func newStory(number uint64, position int) *story {
 }
 
 // revise changes the newest manifest, or now and then goes back to an older one.
-func (s *story) revise(rng random, number int) *stackFile {
+func (s *story) revise(rng, moves random, number int) *stackFile {
 	if rng.percent(15) {
 		return new(*pick(rng, s.files...))
 	}
@@ -196,11 +201,18 @@ func (s *story) revise(rng random, number int) *stackFile {
 				s.flaws[r] = s.pickFlaw(rng, r.service)
 			}
 		}
+		if isDatabase(r.service) && s.flaws[r] != sound {
+			s.flaws[r.renamed()] = s.flaws[r]
+		}
+		if isDatabase(r.service) && s.renames && moves.percent(50) {
+			r = r.renamed()
+		}
 		next.releases = append(next.releases, r)
 	}
 	if !last.hasService(api) && rng.percent(20) {
 		next.releases = append(next.releases, release{api, number})
 	}
+	s.assignPorts(moves, next, number)
 	return next
 }
 
@@ -224,6 +236,8 @@ func (s *story) env(r release) []string {
 		return []string{"MODE=" + mode, "AFTER=3s"}
 	case isOneShot(r.service):
 		return []string{"MODE=job", "AFTER=2s"}
+	case s.slow && isDatabase(r.service):
+		return []string{"DRAIN=" + slowDrain.String()}
 	default:
 		return []string{"DRAIN=1s"}
 	}
@@ -234,7 +248,7 @@ func (s *story) dependencies(f *stackFile, service string) []string {
 	if !s.ordered {
 		return nil
 	}
-	wanted := map[string][]string{web: {api, db}, api: {db}}[service]
+	wanted := map[string][]string{web: {api, db, pg}, api: {db, pg}}[service]
 	return slices.DeleteFunc(wanted, func(other string) bool { return !f.hasService(other) })
 }
 
@@ -266,8 +280,8 @@ spec:
 `, s.name, s.prune, s.adopts, soak, deadline, promote, s.retries, f.releases[0])
 	for _, r := range f.releases {
 		text = fmt.Appendf(text, "      %s:\n        image: %s\n        stop_grace_period: %s\n",
-			r.service, s.image(r), grace)
-		for _, line := range s.settings(f, r.service) {
+			r.service, s.image(r), s.graceOf(r.service))
+		for _, line := range append(s.settings(f, r.service), s.portSettings(r)...) {
 			text = fmt.Appendf(text, "        %s\n", line)
 		}
 	}
@@ -289,7 +303,9 @@ func (s *story) settings(f *stackFile, service string) (lines []string) {
 		lines = append(lines, "configs: [site]",
 			fmt.Sprintf("deploy: {replicas: %d, labels: {%s}}", f.replicas, s.proxyLabels(f)),
 			"x-stackop: {rollout: {"+strings.Join(s.webRollout(), ", ")+"}}")
-	case service == db:
+	case service == api && s.global:
+		lines = append(lines, "deploy: {mode: global}")
+	case isDatabase(service):
 		lines = append(lines, "volumes: [data:/data]")
 	case service == migrate && s.jobMode:
 		lines = append(lines, "deploy: {mode: replicated-job, restart_policy: {condition: none}}")

@@ -84,6 +84,9 @@ func (j *judge) taskChanged(changed swarm.Task) {
 	if scheduled && t.NodeID == j.deadNode {
 		j.noteLostNode(t, true)
 	}
+	if t.NodeID != "" && t.NodeID == j.pausedNode && t.Status.State == swarm.TaskStatePending {
+		t.interrupted = true
+	}
 	switch {
 	case !moved:
 	case t.Status.State == swarm.TaskStateStarting:

@@ -18,8 +18,8 @@ import (
 
 func (s *story) String() string {
 	return fmt.Sprintf(
-		"%s: ordered=%t jobMode=%t checked=%t prune=%t retries=%d adopts=%t traffic=%s reroutes=%t flaws=%v",
-		s.name, s.ordered, s.jobMode, s.checked, s.prune, s.retries, s.adopts, s.traffic, s.reroutes, s.flaws)
+		"%s: ordered=%t jobMode=%t checked=%t prune=%t retries=%d adopts=%t traffic=%s reroutes=%t flaws=%v %+v",
+		s.name, s.ordered, s.jobMode, s.checked, s.prune, s.retries, s.adopts, s.traffic, s.reroutes, s.flaws, s.exclusive)
 }
 
 func (w *world) logWrite(write *write, err error) {
@@ -91,6 +91,9 @@ func describeStatus(status *v1alpha1.StackStatus) string {
 		}
 		if service.Write != nil {
 			parts = append(parts, "WRITE "+string(service.Write.Record))
+		}
+		if service.Write != nil && service.Write.Stop {
+			parts = append(parts, "STOP")
 		}
 		if service.Removal != nil {
 			parts = append(parts, "REMOVAL")

@@ -55,6 +55,9 @@ func (u *users) storeNext() {
 
 func (u *users) actAtRandom() {
 	service := pick(u.random, u.story.final.releases...).service
+	if _, renamed := u.swarm.Service(u.fullName(pg)); renamed && service == db && u.callRandom.percent(50) {
+		service = pg
+	}
 	switch u.random.IntN(12) {
 	case 0, 1:
 		u.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbAbort})
@@ -144,7 +147,11 @@ func (u *users) store(f *stackFile) {
 
 func (s *stack) push(f *stackFile) {
 	for _, r := range f.releases {
-		if s.story.flaws[r] != unpushed {
+		switch {
+		case s.story.flaws[r] == unpushed:
+		case r.service == pg:
+			s.swarm.Tag(s.story.image(r), s.swarm.Push(s.story.image(r.renamed()), s.story.env(r)...))
+		default:
 			s.swarm.Push(s.story.image(r), s.story.env(r)...)
 		}
 	}
@@ -179,8 +186,8 @@ func (u *users) removeOne(rng random, kind v1alpha1.Kind) bool {
 }
 
 func (u *users) editByHand(service string) {
-	// A second update of a database that is being replaced would itself start two.
-	if hasCanary(service) || (service == db && u.judge.isSteady(db)) {
+	// An update of a database that is being replaced, or is slow to stop, would itself start two.
+	if hasCanary(service) || (isDatabase(service) && !u.story.slow && u.judge.isSteady(service)) {
 		u.update("user", service, "sets "+handEdit, func(spec *swarm.ServiceSpec) {
 			if c := spec.TaskTemplate.ContainerSpec; !slices.Contains(c.Env, handEdit) {
 				c.Env = append(c.Env, handEdit)

@@ -3,6 +3,7 @@ package change
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/docker/docker/api/types/swarm"
 
@@ -122,7 +123,8 @@ func (in Input) claimsByTasks(taker swarm.TaskSpec) claim.Set {
 		claims = append(claims, claim.Of(*previous)...) // Swarm may yet return to it.
 	}
 	// A task does not say which ports it has, so any that an update has yet to replace may have the earlier ones.
-	if in.Status.Watch != nil || running.Any(func(t observed.Task) bool { return !t.Wanted() || in.Stopped() }) {
+	isOld := func(t observed.Task) bool { return !t.Wanted() || in.Stopped() || in.Live.Deferred(t) }
+	if in.Status.Watch != nil || running.Any(isOld) {
 		claims = append(claims, claim.Ports(*previous)...)
 		for _, key := range []v1alpha1.RecordKey{in.Status.From, in.Status.Back, in.Target} {
 			claims = append(claims, in.claimsIn(key).Ports()...)
@@ -205,8 +207,14 @@ func (h Holder) whyItKeepsData(returning *spec.Service) string {
 	return h.Name + " has come up on " + h.what() + " with another image, and may have migrated the data"
 }
 
+// sameImage goes by the digests, or by the references if a registry gave none for one of the two.
 func sameImage(a, b swarm.ServiceSpec) bool {
-	return !slices.Contains(spec.Fields(spec.Compare(a, b)), "image")
+	referenceA, digestA, _ := strings.Cut(a.TaskTemplate.ContainerSpec.Image, "@")
+	referenceB, digestB, _ := strings.Cut(b.TaskTemplate.ContainerSpec.Image, "@")
+	if digestA == "" || digestB == "" {
+		return referenceA == referenceB
+	}
+	return digestA == digestB
 }
 
 // MustBeStopped reports whether a holder lets go only if it is stopped, as no write of its own is due before.

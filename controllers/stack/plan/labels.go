@@ -3,7 +3,6 @@ package plan
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/docker/docker/api/types/swarm"
 
@@ -57,9 +56,7 @@ func (s state) actionLabels(stackGone bool) (now, afterGarbage []Relabel) {
 		switch {
 		case !found || action.Finished() || isPendingRollback(verdict):
 		case verdict.Phase == v1alpha1.PhaseDeleting && stackGone:
-			parts := append([]string{"stack " + s.snap.Name + " is deleted; its volumes are kept"},
-				s.status.Deletion.Notes...)
-			labels := action.Labels(s.snap.Name, v1alpha1.PhaseDone, strings.Join(parts, "; "))
+			labels := action.Labels(s.snap.Name, v1alpha1.PhaseDone, store.Deleted(s.snap.Name, s.status.Deletion.Notes))
 			afterGarbage = append(afterGarbage, relabel(s.in.Outcomes, action.Config, labels)...)
 		default:
 			labels := action.Labels(s.snap.Name, verdict.Phase, verdict.Message)

@@ -8,6 +8,8 @@ import (
 	"github.com/stackop/stackop/controllers/stack/change"
 	"github.com/stackop/stackop/controllers/stack/sibling"
 	"github.com/stackop/stackop/internal/swarm/observed"
+	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/internal/text"
 )
 
@@ -72,6 +74,11 @@ func (p *planner) deleteServices() {
 		// A canary depends on all that its service does, even if that service has gone.
 		running := p.where(func(s change.Input) bool { return isOursToRemove(s) || s.HasSiblingsOrTheirTasks() })
 		p.tell(p.among(p.nextToRemove(running), isOursToRemove), change.Remove)
+	}
+	for _, name := range p.where(func(s change.Input) bool { return s.Live != nil && isRemoving(s) }) {
+		if len(spec.AnonymousVolumes(p.snap.Live(name).Spec)) > 0 {
+			p.noteLeftBehind(store.LostVolumesNote(name))
+		}
 	}
 	for _, t := range p.snap.Leftovers {
 		if t.Node.State == observed.NodeDown {

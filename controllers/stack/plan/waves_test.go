@@ -42,3 +42,31 @@ func TestWavesEndOnACycle(t *testing.T) {
 		t.Errorf("got %v", waves)
 	}
 }
+
+// Whatever hands over to whatever, depends_on still holds.
+func TestHandoversShareAWaveUnlessOrdered(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		names := []string{"a", "b", "c", "d", "e", "f"}
+		edges := map[string][]string{}
+		for i, name := range names[1:] {
+			edges[name] = rapid.SliceOfN(rapid.SampledFrom(names[:i+1]), 0, 2).Draw(t, name)
+		}
+		dependsOn := func(name string) []string { return edges[name] }
+		pairs := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) [2]string {
+			return [2]string(rapid.Permutation(names).Draw(t, "pair")[:2])
+		}), 1, 3).Draw(t, "pairs")
+
+		waves := numberWaves(names, together(dependsOn, pairs))
+		for name, others := range edges {
+			for _, other := range others {
+				if waves[name] <= waves[other] {
+					t.Fatalf("%s depends on %s: %v", name, other, waves)
+				}
+			}
+		}
+		a, b := pairs[0][0], pairs[0][1]
+		if ordered := reaches(a, b, dependsOn) || reaches(b, a, dependsOn); (waves[a] != waves[b]) != ordered {
+			t.Fatalf("%s and %s: %v", a, b, waves)
+		}
+	})
+}

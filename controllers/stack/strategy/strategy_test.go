@@ -23,18 +23,36 @@ func TestAutoStrategyAndOrder(t *testing.T) {
 	perNode := func(most uint64) func(*swarm.ServiceSpec) {
 		return func(s *swarm.ServiceSpec) { s.TaskTemplate.Placement = &swarm.Placement{MaxReplicas: most} }
 	}
+	setting := func(variable string, also func(*swarm.ServiceSpec)) func(*swarm.ServiceSpec) {
+		return func(s *swarm.ServiceSpec) {
+			s.TaskTemplate.ContainerSpec.Env = []string{variable}
+			if also != nil {
+				also(s)
+			}
+		}
+	}
 	for name, c := range map[string]struct {
 		edit func(*swarm.ServiceSpec)
 		want string
 	}{
-		"plain":            {nil, "Canary start-first"},
-		"read-only volume": {mounting(mount.Mount{Type: mount.TypeVolume, Target: "/d", ReadOnly: true}), "Canary start-first"},
-		"tmpfs":            {mounting(mount.Mount{Type: mount.TypeTmpfs, Target: "/d"}), "Canary start-first"},
-		"writable volume":  {mounting(mount.Mount{Type: mount.TypeVolume, Target: "/d"}), "Rolling stop-first"},
-		"read-only socket": {mounting(mount.Mount{Source: "/var/run/docker.sock", Target: "/s", ReadOnly: true}), "Rolling stop-first"},
-		"room on a node":   {perNode(2), "Canary start-first"},
-		"no room":          {perNode(1), "Canary stop-first"},
-		"no replicas":      {func(s *swarm.ServiceSpec) { *s.Mode.Replicated.Replicas = 0 }, "Rolling start-first"},
+		"plain":                 {nil, "Canary start-first"},
+		"read-only volume":      {mounting(mount.Mount{Type: mount.TypeVolume, Target: "/d", ReadOnly: true}), "Canary start-first"},
+		"tmpfs":                 {mounting(mount.Mount{Type: mount.TypeTmpfs, Target: "/d"}), "Canary start-first"},
+		"writable volume":       {mounting(mount.Mount{Type: mount.TypeVolume, Target: "/d"}), "Rolling stop-first"},
+		"read-only socket":      {mounting(mount.Mount{Source: "/var/run/docker.sock", Target: "/s", ReadOnly: true}), "Rolling stop-first"},
+		"room on a node":        {perNode(2), "Canary start-first"},
+		"no room":               {perNode(1), "Canary stop-first"},
+		"no replicas":           {func(s *swarm.ServiceSpec) { *s.Mode.Replicated.Replicas = 0 }, "Rolling start-first"},
+		"slot in the hostname":  {func(s *swarm.ServiceSpec) { s.TaskTemplate.ContainerSpec.Hostname = "kafka-{{ .Task.Slot }}" }, "Rolling stop-first"},
+		"slot in a variable":    {setting("ID={{.Task.Slot}}", nil), "Rolling stop-first"},
+		"slot in a volume":      {mounting(mount.Mount{Type: mount.TypeVolume, Source: "d{{.Task.Slot}}", ReadOnly: true}), "Rolling stop-first"},
+		"its node's name":       {setting("ID={{.Node.Hostname}}", perNode(1)), "Rolling stop-first"},
+		"a node that it shares": {setting("AT={{.Node.Hostname}}", perNode(2)), "Canary start-first"},
+		"a task's own ID":       {setting("ID={{.Task.ID}}", nil), "Canary start-first"},
+		"no template":           {setting("DOC=.Task.Slot", nil), "Canary start-first"},
+		"another endpoint mode": {func(s *swarm.ServiceSpec) {
+			s.EndpointSpec = &swarm.EndpointSpec{Mode: swarm.ResolutionModeDNSRR}
+		}, "Canary stop-first"},
 		"host network": {func(s *swarm.ServiceSpec) {
 			s.TaskTemplate.Networks = []swarm.NetworkAttachmentConfig{{Target: "host"}}
 		}, "Rolling stop-first"},

@@ -68,3 +68,17 @@ var warningPosition = regexp.MustCompile(`^.*?\bline \d+: `)
 func WarningWithoutPosition(warning string) string {
 	return warningPosition.ReplaceAllString(warning, "")
 }
+
+const lostVolumeNote = "the data in the anonymous volumes of "
+
+// LostVolumesNote is the entry of DeletionStatus.Notes for a service whose volumes go with its tasks.
+func LostVolumesNote(service string) string { return lostVolumeNote + service + " goes with its tasks" }
+
+// Deleted is the message of a delete that is done, with these DeletionStatus.Notes.
+func Deleted(stack string, notes []string) string {
+	volumes := "its named volumes are kept"
+	if slices.ContainsFunc(notes, func(note string) bool { return strings.HasPrefix(note, lostVolumeNote) }) {
+		volumes = "no named volume was removed"
+	}
+	return strings.Join(append([]string{"stack " + stack + " is deleted", volumes}, notes...), "; ")
+}
