@@ -61,7 +61,7 @@ func newRoot(s *session) *cobra.Command {
 	}{
 		{"Deploy:", []*cobra.Command{newApply(s), newPlan(s), newValidate(s), newRender(s)}},
 		{"Look:", []*cobra.Command{newList(s), newStatus(s), newHistory(s), newExport(s)}},
-		{"Steer:", newActions(s)},
+		{"Steer:", append(newActions(s), newLogout(s))},
 		{"Set up:", []*cobra.Command{newInstall(s), newUninstall(s), newDoctor(s), newVersion(s), newController(s)}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -27,8 +27,6 @@ const (
 	CredentialsNamePrefix = "stackop.credentials."
 	// LabelRegistries lists the registries in a Credentials config, with commas between them.
 	LabelRegistries = "stackop.registries"
-
-	dockerHub = "docker.io"
 )
 
 // Credentials are logins by registry host. A key may also be spelt as
@@ -37,36 +35,15 @@ type Credentials map[string]registry.AuthConfig
 
 // RegistryOf returns the host that serves image, "docker.io" for Docker Hub,
 // or nothing if image is not a valid reference.
-func RegistryOf(image string) string {
+func RegistryOf(image string) string { return CanonicalHost(DomainOf(image)) }
+
+// DomainOf is RegistryOf, but keeps the registry's name as the image spells it.
+func DomainOf(image string) string {
 	named, err := reference.ParseNormalizedNamed(image)
 	if err != nil {
 		return ""
 	}
-	return canonicalHost(reference.Domain(named))
-}
-
-func canonicalHost(address string) string {
-	if _, rest, found := strings.Cut(address, "://"); found {
-		address = rest
-	}
-	host, _, _ := strings.Cut(strings.ToLower(address), "/")
-	switch host {
-	case "index.docker.io", "registry-1.docker.io", "registry.hub.docker.com":
-		return dockerHub
-	}
-	return host
-}
-
-// canonical has one key for each registry, and no entry that is only an address.
-func (c Credentials) canonical() Credentials {
-	byHost := Credentials{}
-	for _, address := range slices.Sorted(maps.Keys(c)) {
-		login := c[address]
-		if cmp.Or(login.Username, login.Password, login.Auth, login.IdentityToken, login.RegistryToken) != "" {
-			byHost[canonicalHost(address)] = login
-		}
-	}
-	return byHost
+	return reference.Domain(named)
 }
 
 // Publish seals c to the controllers' key and stores it for one stack. It
@@ -84,16 +61,20 @@ func Publish(ctx context.Context, e engine.Engine, stack string, c Credentials) 
 	if err != nil {
 		return fmt.Errorf("cannot seal the registry credentials: %w", err)
 	}
-	labels := store.Stamp(nil, v1alpha1.KindCredentials, stack)
-	labels[LabelRegistries] = strings.Join(slices.Sorted(maps.Keys(c)), ",")
-	_, err = e.CreateConfig(ctx, swarm.ConfigSpec{
-		Annotations: swarm.Annotations{Name: CredentialsNamePrefix + strings.ToLower(rand.Text()), Labels: labels},
-		Data:        sealed,
-	})
-	if err != nil {
+	if err := storeCredentials(ctx, e, stack, slices.Sorted(maps.Keys(c)), sealed); err != nil {
 		return fmt.Errorf("cannot store the registry credentials: %w", err)
 	}
 	return nil
+}
+
+func storeCredentials(ctx context.Context, e engine.Engine, stack string, registries []string, data []byte) error {
+	labels := store.Stamp(nil, v1alpha1.KindCredentials, stack)
+	labels[LabelRegistries] = strings.Join(registries, ",")
+	_, err := e.CreateConfig(ctx, swarm.ConfigSpec{
+		Annotations: swarm.Annotations{Name: CredentialsNamePrefix + strings.ToLower(rand.Text()), Labels: labels},
+		Data:        data,
+	})
+	return err
 }
 
 func seal(c Credentials, recipient age.Recipient) ([]byte, error) {

@@ -2,6 +2,7 @@ package secrets
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
@@ -90,21 +91,13 @@ func (k *Keyring) loadIdentity(data []byte) error {
 }
 
 func (k *Keyring) loadDockerConfig(data []byte) error {
-	var config struct {
-		Auths Credentials `json:"auths"`
-	}
-	if json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), &config) != nil {
-		return errors.New("not a Docker config.json")
-	}
-	if len(config.Auths.canonical()) == 0 {
-		return errors.New(`no login under "auths"; one that a credential helper keeps is not in the file`)
-	}
-	return k.add(k.mounted, config.Auths)
+	logins, err := parseDockerConfig(data)
+	return errors.Join(err, k.add(k.mounted, logins))
 }
 
 // Open unseals a stack's Credentials configs, given oldest first. For each
-// registry the newest login wins, and any wins over the mounted secret. Even
-// with an error, the Logins hold what could be opened.
+// registry the newest login wins, and any wins over the mounted secret until it
+// is dropped. Even with an error, the Logins hold what could be opened.
 func (k *Keyring) Open(sealed [][]byte) (Logins, error) {
 	if k == nil {
 		k = &Keyring{}
@@ -112,15 +105,20 @@ func (k *Keyring) Open(sealed [][]byte) (Logins, error) {
 	if len(sealed) == 0 {
 		return Logins{k.mounted}, nil
 	}
-	if k.identity == nil {
-		return Logins{k.mounted}, ErrNoKey
-	}
 	logins := make(map[string]login, len(k.mounted)+len(sealed))
 	maps.Copy(logins, k.mounted)
 	var failure error
 	for _, data := range sealed {
-		if err := k.unseal(logins, data); err != nil {
-			failure = fmt.Errorf("cannot open registry credentials (%w): apply again with --with-registry-auth", err)
+		if registries, isDrop := droppedBy(data); isDrop {
+			for _, address := range registries {
+				host := CanonicalHost(address)
+				logins[host] = cmp.Or(k.mounted[host], noLogin)
+			}
+		} else if k.identity == nil {
+			failure = ErrNoKey
+		} else if err := k.unseal(logins, data); err != nil {
+			failure = fmt.Errorf("cannot open registry credentials (%w): "+
+				"apply again with --with-registry-auth, or drop them with `stackop logout`", err)
 		}
 	}
 	return Logins{logins}, failure
@@ -141,15 +139,15 @@ func (k *Keyring) unseal(into map[string]login, sealed []byte) error {
 func (k *Keyring) add(into map[string]login, c Credentials) error {
 	var failure error
 	for host, config := range c.canonical() {
-		// The engine reads a name and a password, and not config.json's packed form.
-		if config.Auth != "" && config.Username == "" {
+		// The engine reads a name and a password, and not config.json's packed form, which wins as it does in `docker`.
+		if config.Auth != "" {
 			pair, err := base64.StdEncoding.DecodeString(config.Auth)
 			name, password, found := strings.Cut(string(pair), ":")
 			if err != nil || !found {
 				failure = fmt.Errorf("the login for %s is not base64 of NAME:PASSWORD", host)
 				continue
 			}
-			config.Username, config.Password = name, password
+			config.Username, config.Password = name, strings.Trim(password, "\x00")
 		}
 		config.Auth = ""
 		auth, err := registry.EncodeAuthConfig(config)
