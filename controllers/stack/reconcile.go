@@ -46,6 +46,7 @@ func (c *Controller) Reconcile(ctx context.Context, request manager.Request) (ma
 
 	m := c.memoryOf(snap.Name)
 	opened, warnings := m.logins.open(c.options.Keyring, snap.Credentials)
+	warnings = append(expiryWarnings(snap), warnings...)
 	auth := func(image string) string { encoded, _ := opened.For(image); return encoded }
 	in := plan.Input{
 		Snapshot: snap, Outcomes: m.outcomes, Held: leases.Held(), Warnings: warnings,
@@ -62,6 +63,11 @@ func (c *Controller) Reconcile(ctx context.Context, request manager.Request) (ma
 		p = plan.Make(in)
 		return p.Needs
 	})
+	if postponed, ok := errors.AsType[*load.Postponed](err); ok {
+		logr.FromContextOrDiscard(ctx).Info("waiting for a registry", "image", postponed.Reference,
+			"reason", postponed.Reason)
+		return manager.Result{RequeueAfter: postponed.After}, nil
+	}
 	if err == nil && p.Asks != placement.AskNothing {
 		if in.Survey, err = c.loader.Survey(ctx, p.Asks); err == nil {
 			p = plan.Make(in)

@@ -2,6 +2,7 @@ package load
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"sync"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/stackop/stackop/controllers/stack/record"
 	"github.com/stackop/stackop/internal/parallel"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/text"
 )
 
 // answerLife only bounds memory. Whether an answer can be used is decided by when it was asked for.
@@ -24,6 +26,7 @@ type images struct {
 
 	mu    sync.Mutex
 	asked map[question]*asking
+	waits map[waitKey]*wait
 	swept time.Time
 }
 
@@ -38,7 +41,9 @@ type asking struct {
 }
 
 func newImages(e engine.Engine, c clock.PassiveClock, parallelism int) *images {
-	return &images{engine: e, clock: c, parallelism: parallelism, asked: map[question]*asking{}}
+	return &images{
+		engine: e, clock: c, parallelism: parallelism, asked: map[question]*asking{}, waits: map[waitKey]*wait{},
+	}
 }
 
 // resolve answers every reference from a question that was put after notBefore.
@@ -63,6 +68,7 @@ func (x *images) ask(ctx context.Context, q question, notBefore time.Time) recor
 	if now.Sub(x.swept) > answerLife {
 		x.swept = now
 		maps.DeleteFunc(x.asked, func(_ question, a *asking) bool { return now.Sub(a.began) > answerLife })
+		maps.DeleteFunc(x.waits, func(_ waitKey, w *wait) bool { return now.Sub(w.since) > answerLife })
 	}
 	a := x.asked[q]
 	shared := a != nil && a.began.After(notBefore)
@@ -83,7 +89,10 @@ func (x *images) ask(ctx context.Context, q question, notBefore time.Time) recor
 	var answer record.Answer
 	var err error
 	if answer.Image, err = x.engine.ResolveImage(ctx, q.reference, q.auth); err != nil {
-		answer.Failure = err.Error()
+		answer.Failure = text.Line(err.Error())
+		answer.Missing = errors.Is(err, engine.ErrNotFound)
+		answer.Transient = engine.MayAnswerLater(err)
+		answer.Denied = errors.Is(err, engine.ErrRefused)
 	}
 	if !shared {
 		a.answer, a.answered = answer, ctx.Err() == nil

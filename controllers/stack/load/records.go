@@ -38,6 +38,7 @@ type Drafts map[string]plan.Draft
 
 // PlanWith completes in, and calls decide until that needs no more records.
 // known holds the Drafts of the last pass, and is left with those of this one.
+// The error is a *Postponed while a registry is given time to answer.
 func (l *Loader) PlanWith(
 	ctx context.Context, in *plan.Input, known *Drafts, auth func(string) string, decide func() []record.Request,
 ) error {
@@ -89,33 +90,31 @@ func (l *Loader) draft(ctx context.Context, revision store.Revision, known Draft
 // build adds the record to the snapshot, not yet stored, or says in the input why there can be none.
 func (l *Loader) build(ctx context.Context, in *plan.Input, request record.Request, auth func(string) string) error {
 	snap := in.Snapshot
-	stack, restored := record.Restored(request, snap)
-	if !restored {
-		_, lookedUp := in.Drafts[request.Revision.ID]
-		draft, err := l.draft(ctx, request.Revision, in.Drafts)
+	if source, found := snap.Records[request.Revision.Restores()]; found {
+		answers, err := l.answers(ctx, in, request, record.RestoreLookups(source.Stack, snap), auth)
 		if err != nil {
 			return err
 		}
-		if draft.Stack == nil {
-			in.Unbuildable[request.Key] = draft.Invalid
-			return nil
-		}
-		if !lookedUp {
-			if err := l.Lookup(ctx, snap, draft.Stack); err != nil {
-				return err
-			}
-		}
-		// An answer that a registry gave before the manifest came may be about an older push.
-		notBefore := snap.FirstSeen[request.Revision.ID]
-		if !lookedUp {
-			notBefore = l.clock.Now()
-		}
-		answers, err := l.images.resolve(ctx, record.Lookups(request, draft.Stack, snap), auth, notBefore)
-		if err != nil {
-			return err
-		}
-		stack = record.Build(request, draft.Stack, snap, answers)
+		snap.Records[request.Key] = store.Record{Key: request.Key, Stack: record.Restore(source.Stack, snap, answers)}
+		return nil
 	}
-	snap.Records[request.Key] = store.Record{Key: request.Key, Stack: stack}
+	draft, err := l.draft(ctx, request.Revision, in.Drafts)
+	if err != nil {
+		return err
+	}
+	if draft.Stack == nil {
+		in.Unbuildable[request.Key] = draft.Invalid
+		return nil
+	}
+	if _, lookedUp := in.Drafts[request.Revision.ID]; !lookedUp {
+		if err := l.Lookup(ctx, snap, draft.Stack); err != nil {
+			return err
+		}
+	}
+	answers, err := l.answers(ctx, in, request, record.Lookups(request, draft.Stack, snap), auth)
+	if err != nil {
+		return err
+	}
+	snap.Records[request.Key] = store.Record{Key: request.Key, Stack: record.Build(request, draft.Stack, snap, answers)}
 	return nil
 }

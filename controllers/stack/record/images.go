@@ -2,18 +2,15 @@ package record
 
 import (
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 
 	"github.com/distribution/reference"
 	"github.com/docker/docker/api/types/swarm"
 
-	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/controllers/stack/sibling"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/spec"
-	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // Answer is what a registry said of one image reference.
@@ -21,103 +18,54 @@ type Answer struct {
 	Image engine.Image
 	// Failure is set instead, in the registry's or the engine's words.
 	Failure string
+	// Missing and Denied are the registry's own refusals. With Transient it gave none, and may well answer soon.
+	Missing, Denied, Transient bool
 }
 
-// Lookups lists the references that Build needs an Answer for, each once.
-func Lookups(request Request, draft *spec.Stack, snap *snapshot.Stack) []string {
-	references := map[string]bool{}
-	for i := range draft.Services {
-		if service := &draft.Services[i]; choosePin(request, service, snap).ask {
-			references[service.Reference()] = true
+// Questions has the references that a record needs an Answer for. The value is
+// true where the answer is worth a wait, because the service's digest depends on it.
+type Questions map[string]bool
+
+// Lookups lists what Build needs to know.
+func Lookups(request Request, draft *spec.Stack, snap *snapshot.Stack) Questions {
+	questions, stack := Questions{}, prepare(request, draft, snap)
+	for i := range stack.Services {
+		service := &stack.Services[i]
+		if choice := choosePin(request, service, snap); choice.ask != notAsked {
+			asked := choice.question(service)
+			questions[asked] = questions[asked] || (choice.ask == toPin && !hasDigest(asked))
 		}
 	}
-	return slices.Sorted(maps.Keys(references))
+	return questions
 }
 
-// pin says where a service's image comes from. With ask, known is what to fall back on.
-type pin struct {
-	known      *swarm.ServiceSpec
-	unresolved string
-	ask        bool
+// question is the reference that the registry is asked about.
+func (p pin) question(service *spec.Service) string {
+	if p.ask == toConfirm && p.known != nil {
+		return imageOf(p.known)
+	}
+	return service.Reference()
 }
 
-func choosePin(request Request, service *spec.Service, snap *snapshot.Stack) pin {
-	if earlier := earlierAttempt(request, service, snap); earlier != nil {
-		return pin{known: &earlier.Spec}
-	}
-	if request.Rebuild {
-		if running := runningAnywhere(request, service, snap); running != nil {
-			return pin{known: running}
-		}
-	}
-	base := snap.Baseline(service.Name)
-	if base != nil && base.Reference() == service.Reference() {
-		return pin{known: &base.Spec, unresolved: base.Unresolved, ask: service.Images == v1alpha1.ImagesRefresh}
-	}
-	// Adoption keeps what runs, even if the tag has moved since.
-	if live := snap.Service(service.Name); base == nil && live != nil && sameReference(&live.Spec, service) {
-		return pin{known: &live.Spec}
-	}
-	choice := pin{ask: service.Images != v1alpha1.ImagesUnresolved && !hasDigest(service.Reference())}
-	// The revision before may be about to write this reference. Its digest must not then be dropped.
-	if before := previousTarget(snap).Service(service.Name); choice.ask && before != nil &&
-		before.Reference() == service.Reference() && before.Unresolved == "" {
-		choice.known = &before.Spec
-	}
-	return choice
+// The warnings about an image. Each follows the service's name and the image.
+const (
+	deploysByTag = "has no digest and deploys by tag, so nodes may run different images"
+	runsByTag    = "runs by tag, and is pinned when a revision next replaces its tasks"
+	notRefreshed = "could not be refreshed, so it stays as it is"
+	notOffered   = "is not offered by its registry, so only a node that has it already can run it"
+)
+
+func isImageWarning(warning string) bool {
+	return slices.ContainsFunc([]string{deploysByTag, runsByTag, notRefreshed, notOffered}, func(words string) bool {
+		return strings.Contains(warning, " "+words)
+	})
 }
 
-// previousTarget is the record of the newest revision that the stored status knows, or nil.
-func previousTarget(snap *snapshot.Stack) *spec.Stack {
-	if target := store.Target(snap.State()); target != nil {
-		return snap.Records[target.Record].Stack
-	}
-	return nil
-}
-
-// earlierAttempt finds the digest that this same revision had before a retry.
-func earlierAttempt(request Request, service *spec.Service, snap *snapshot.Stack) *spec.Service {
-	for _, key := range slices.Sorted(maps.Keys(snap.Records)) {
-		earlier := snap.Records[key].Stack.Service(service.Name)
-		if store.RevisionIndex(key) == request.Revision.Index && earlier != nil && earlier.Unresolved == "" {
-			return earlier
-		}
-	}
-	return nil
-}
-
-// runningAnywhere finds the reference in this revision's canary, the stable service or its previous spec.
-func runningAnywhere(request Request, service *spec.Service, snap *snapshot.Stack) *swarm.ServiceSpec {
-	var candidates []*swarm.ServiceSpec
-	for _, name := range slices.Sorted(maps.Keys(snap.Services)) {
-		other := snap.Services[name]
-		id, ok := sibling.Of(other.Spec)
-		key, _ := ParseTrialID(id.Trial)
-		if ok && id.Role == v1alpha1.RoleCanary && id.Service == service.Name && key == request.Key {
-			candidates = append(candidates, &other.Spec)
-		}
-	}
-	if live := snap.Service(service.Name); live != nil {
-		candidates = append(candidates, &live.Spec, live.PreviousSpec)
-	}
-	for _, candidate := range candidates {
-		if candidate != nil && sameReference(candidate, service) {
-			return candidate
-		}
-	}
-	return nil
-}
-
-func sameReference(live *swarm.ServiceSpec, service *spec.Service) bool {
-	return live.TaskTemplate.ContainerSpec != nil && live.Labels[v1alpha1.LabelImage] == service.Reference()
-}
-
-// pinImage sets the service's image and platforms, and returns a warning if it has one.
-func pinImage(request Request, service *spec.Service, snap *snapshot.Stack, answers map[string]Answer) string {
-	choice, written := choosePin(request, service, snap), service.Reference()
-	answer := answers[written]
+// pinImage sets the service's image, platforms and Unresolved, and returns a warning if it has one.
+func pinImage(service *spec.Service, choice pin, answers map[string]Answer) string {
+	written, answer := service.Reference(), answers[choice.question(service)]
 	switch {
-	case choice.ask && answer.Image.Digest != "":
+	case (choice.ask == toPin || choice.ask == toPinLate) && answer.Image.Digest != "":
 		image := withTag(written)
 		if !hasDigest(written) {
 			image += "@" + answer.Image.Digest
@@ -125,27 +73,59 @@ func pinImage(request Request, service *spec.Service, snap *snapshot.Stack, answ
 		setImage(service, image, answer.Image.Platforms)
 		return ""
 	case choice.known != nil:
-		var platforms []swarm.Platform
-		if placement := choice.known.TaskTemplate.Placement; placement != nil {
-			platforms = placement.Platforms
-		}
-		setImage(service, choice.known.TaskTemplate.ContainerSpec.Image, platforms)
-		service.Unresolved = choice.unresolved
-		if choice.ask {
-			return fmt.Sprintf("%s: %s could not be refreshed, so it stays as it is: %s",
-				service.Name, written, answer.Failure)
-		}
+		keepImage(service, choice.known)
 	default:
 		setImage(service, withTag(written), nil)
-		if choice.ask {
-			service.Unresolved = answer.Failure
-		}
 	}
-	if service.Unresolved == "" {
+
+	pinned := hasDigest(imageOf(&service.Spec))
+	switch {
+	case choice.ask == notAsked:
+		service.Unresolved = choice.unresolved
+	case choice.ask == toConfirm:
+		service.Unresolved = answer.refusal()
+	case answer.Failure == "":
+		return fmt.Sprintf("%s: %s %s", service.Name, written, runsByTag)
+	case pinned:
+		return fmt.Sprintf("%s: %s %s: %s", service.Name, written, notRefreshed, answer.Failure)
+	default:
+		service.Unresolved = answer.Failure
+	}
+	return unresolvedWarning(service)
+}
+
+// refusal is empty if the registry was only silent, which says nothing of an image.
+func (a Answer) refusal() string {
+	if a.Missing || a.Denied {
+		return a.Failure
+	}
+	return ""
+}
+
+func unresolvedWarning(service *spec.Service) string {
+	switch image := imageOf(&service.Spec); {
+	case service.Unresolved == "":
+		return ""
+	case hasDigest(image):
+		return fmt.Sprintf("%s: %s %s: %s", service.Name, image, notOffered, service.Unresolved)
+	default:
+		return fmt.Sprintf("%s: %s %s: %s", service.Name, service.Reference(), deploysByTag, service.Unresolved)
+	}
+}
+
+func imageOf(s *swarm.ServiceSpec) string {
+	if s.TaskTemplate.ContainerSpec == nil {
 		return ""
 	}
-	return fmt.Sprintf("%s: %s has no digest and deploys by tag, so nodes may run different images: %s",
-		service.Name, written, service.Unresolved)
+	return s.TaskTemplate.ContainerSpec.Image
+}
+
+func keepImage(service *spec.Service, known *swarm.ServiceSpec) {
+	var platforms []swarm.Platform
+	if placement := known.TaskTemplate.Placement; placement != nil {
+		platforms = placement.Platforms
+	}
+	setImage(service, imageOf(known), platforms)
 }
 
 func setImage(service *spec.Service, image string, platforms []swarm.Platform) {
@@ -174,4 +154,10 @@ func hasDigest(image string) bool {
 	parsed, err := reference.ParseAnyReference(image)
 	_, digested := parsed.(reference.Digested)
 	return err == nil && digested
+}
+
+func isImageID(image string) bool {
+	parsed, err := reference.ParseAnyReference(image)
+	_, named := parsed.(reference.Named)
+	return err == nil && !named
 }

@@ -24,29 +24,12 @@ type Request struct {
 	Rebuild bool
 }
 
-// Restored returns the record of a rollback, if the one that it copies is still there.
-func Restored(request Request, snap *snapshot.Stack) (*spec.Stack, bool) {
-	source, found := snap.Records[request.Revision.Restores()]
-	if !found {
-		return nil, false
-	}
-	restored := *source.Stack
-	restored.Rollback = true
-	return &restored, true
-}
-
 // Build makes the record from a draft, which it does not change.
 func Build(request Request, draft *spec.Stack, snap *snapshot.Stack, answers map[string]Answer) *spec.Stack {
-	stack := *draft
-	stack.Rollback = request.Revision.Restores() != ""
-	stack.Services = slices.Clone(draft.Services)
-	stack.Objects = slices.Clone(draft.Objects)
-	stack.Warnings = slices.Clone(draft.Warnings)
-
+	stack := prepare(request, draft, snap)
 	for i := range stack.Services {
 		service := &stack.Services[i]
-		service.Spec = spec.Clone(service.Spec)
-		if warning := pinImage(request, service, snap, answers); warning != "" {
+		if warning := pinImage(service, choosePin(request, service, snap), answers); warning != "" {
 			stack.Warnings = append(stack.Warnings, warning)
 		}
 		// With no task to judge it by, a service that waits at 0 replicas and is
@@ -55,11 +38,21 @@ func Build(request Request, draft *spec.Stack, snap *snapshot.Stack, answers map
 			spec.RestartCondition(service.Spec) == swarm.RestartPolicyConditionOnFailure {
 			service.OneShot = ptr.To(true)
 		}
-	}
-	keepAdoptedObjects(request, &stack, snap)
-	for i := range stack.Services {
-		service := &stack.Services[i]
 		service.SpecHash, service.TaskHash = spec.Hashes(service.Spec)
 	}
+	return stack
+}
+
+// prepare copies a draft and gives its objects their final names, which decide whether a service changes.
+func prepare(request Request, draft *spec.Stack, snap *snapshot.Stack) *spec.Stack {
+	stack := *draft
+	stack.Rollback = request.Revision.Restores() != ""
+	stack.Services = slices.Clone(draft.Services)
+	stack.Objects = slices.Clone(draft.Objects)
+	stack.Warnings = slices.Clone(draft.Warnings)
+	for i := range stack.Services {
+		stack.Services[i].Spec = spec.Clone(stack.Services[i].Spec)
+	}
+	keepAdoptedObjects(request, &stack, snap)
 	return &stack
 }

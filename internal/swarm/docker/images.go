@@ -2,6 +2,7 @@ package docker
 
 import (
 	"context"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +17,13 @@ var (
 	unknownImageText = regexp.MustCompile(`manifest unknown|name unknown|repository name not known`)
 	deniedImageText  = regexp.MustCompile(
 		`no basic auth credentials|(^|\s)(unauthorized|denied): |no manifest found for full image ID`)
+	// These are answers from 400 to 499 that are not in the registry's own format.
+	notFoundPageText = regexp.MustCompile(`^error parsing HTTP 404 `)
+	refusalPageText  = regexp.MustCompile(`^error parsing HTTP 4\d\d |^unknown: `)
+	busyText         = regexp.MustCompile(`(^|\s)toomanyrequests\b|^error parsing HTTP (408|429) `)
+	// A swarm with no way out meets these at every new tag, and must not wait each time.
+	noRegistryText = regexp.MustCompile(`network is unreachable|x509: |HTTP response to HTTPS client|` +
+		`lookup .*(no such host|server misbehaving|connection refused)`)
 )
 
 // ResolveImage implements engine.Engine.
@@ -45,10 +53,14 @@ func registryAnswer(err error) error {
 	text := strings.Join(strings.Fields(strings.TrimPrefix(message(err), "errors:")), " ")
 	kind := kindOf(err, text)
 	switch {
-	case unknownImageText.MatchString(text):
+	case busyText.MatchString(text):
+		kind = engine.ErrUnknownOutcome
+	case unknownImageText.MatchString(text), notFoundPageText.MatchString(text):
 		kind = engine.ErrNotFound
-	case deniedImageText.MatchString(text):
+	case deniedImageText.MatchString(text), refusalPageText.MatchString(text):
 		kind = engine.ErrRefused
+	case noRegistryText.MatchString(text):
+		err = errors.Join(err, engine.ErrNoRegistry)
 	}
 	return engine.WrapError(kind, text, err)
 }
