@@ -11,6 +11,7 @@ import (
 	"github.com/stackop/stackop/internal/client"
 	"github.com/stackop/stackop/internal/secrets"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/text"
 )
 
 type applyOptions struct {
@@ -63,7 +64,7 @@ func (s *session) apply(ctx context.Context, options applyOptions, args []string
 	if err != nil {
 		return err
 	}
-	stalePins := inBackground(func() []string { return c.StalePins(ctx, input, submission.Before) })
+	stalePins := inBackground(func() client.PinReport { return c.StalePins(ctx, input, submission) })
 
 	waitCtx, cancel := options.waiting.limit(ctx)
 	defer cancel()
@@ -73,14 +74,14 @@ func (s *session) apply(ctx context.Context, options applyOptions, args []string
 		}
 	}
 	if options.detach {
-		s.warn(stalePins()...)
+		s.describePins(stalePins(), options.waiting)
 		return nil
 	}
 	result, err := s.follower(c, input.Name, options.waiting).Revision(waitCtx, submission.RevisionID)
 	if err != nil {
 		return stoppedWaiting(err, input.Name, rolloutWork)
 	}
-	s.warn(stalePins()...)
+	s.describePins(stalePins(), options.waiting)
 	s.warn(c.StalePinsOfAdoption(ctx, input, submission.Before, result.Status)...)
 	return s.printResult(ctx, c, input.Name, result, options.waiting)
 }
@@ -119,6 +120,14 @@ func (s *session) describe(submission client.Submission) {
 			submission.Retry.Revision))
 	case submission.RevisionID != "":
 		s.out.Say("The input equals the newest revision, so there is no new one.")
+	}
+}
+
+func (s *session) describePins(pins client.PinReport, waiting waitOptions) {
+	s.warn(pins.Warnings...)
+	if len(pins.Unchecked) > 0 && !waiting.quiet {
+		s.out.Say("This machine cannot ask the registry whether a tag has moved: " + text.List(pins.Unchecked) +
+			". If one has, --resolve-image always deploys it.")
 	}
 }
 

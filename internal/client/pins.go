@@ -2,11 +2,13 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/text"
 )
@@ -14,24 +16,21 @@ import (
 // stalePinsTimeout keeps a registry that is down from delaying a deploy that does not need it.
 const stalePinsTimeout = 3 * time.Second
 
-// StalePins returns a warning for each tag that has moved since the stable revision of status pinned it, and that
-// input leaves pinned. status may be nil.
-func (c Client) StalePins(ctx context.Context, input Input, status *v1alpha1.StackStatus) (warnings []string) {
-	if status == nil {
-		return nil
+// PinReport is what is known of the tags that input leaves pinned.
+type PinReport struct {
+	// Warnings has one for each tag that has moved.
+	Warnings []string
+	// Unchecked are the tags that only a counted pull could have checked.
+	Unchecked []string
+}
+
+// StalePins reports on the tags that the stable revision had pinned before a submission. If that stored no revision,
+// it costs no pull.
+func (c Client) StalePins(ctx context.Context, input Input, submission Submission) PinReport {
+	if submission.StoredAs == "" {
+		return c.stalePins(ctx, input, submission.Before, registryOnly)
 	}
-	ctx, cancel := context.WithTimeout(ctx, stalePinsTimeout)
-	defer cancel()
-	services, _ := c.pinnedServices(ctx, input, status.Stable, v1alpha1.ImagesPinned)
-	for _, tag := range c.movedTags(ctx, services, input.Logins) {
-		if tag.err == nil {
-			warnings = append(warnings, fmt.Sprintf(
-				"the tag %s has moved, and the old digest stays pinned for %s; "+
-					"--resolve-image always deploys the new one",
-				tag.reference, text.List(tag.services)))
-		}
-	}
-	return warnings
+	return c.stalePins(ctx, input, submission.Before, engineIfUnreachable)
 }
 
 // StalePinsOfAdoption is StalePins for a rollout that adopted a stack, whose images had no pins until then.
@@ -40,7 +39,30 @@ func (c Client) StalePinsOfAdoption(ctx context.Context, input Input, before, af
 	if !input.Stack.Adopt || (before != nil && before.Stable != "") {
 		return nil
 	}
-	return c.StalePins(ctx, input, after)
+	return c.stalePins(ctx, input, after, engineIfUnreachable).Warnings
+}
+
+func (c Client) stalePins(
+	ctx context.Context, input Input, status *v1alpha1.StackStatus, source tagSource,
+) (report PinReport) {
+	if status == nil {
+		return report
+	}
+	ctx, cancel := context.WithTimeout(ctx, stalePinsTimeout)
+	defer cancel()
+	services, _ := c.pinnedServices(ctx, input, status.Stable, v1alpha1.ImagesPinned)
+	for _, tag := range c.movedTagsFrom(ctx, source, services, input.Logins) {
+		switch {
+		case tag.err == nil:
+			report.Warnings = append(report.Warnings, fmt.Sprintf(
+				"the tag %s has moved, and the old digest stays pinned for %s; "+
+					"--resolve-image always deploys the new one",
+				tag.reference, text.List(tag.services)))
+		case source == registryOnly && errors.Is(tag.err, engine.ErrNoRegistry):
+			report.Unchecked = append(report.Unchecked, tag.reference)
+		}
+	}
+	return report
 }
 
 // movedUnderRefresh returns a tag whose move makes a new revision of unchanged input, if there is one.
