@@ -22,6 +22,7 @@ import (
 	"github.com/stackop/stackop/internal/secrets"
 	dockerengine "github.com/stackop/stackop/internal/swarm/docker"
 	"github.com/stackop/stackop/internal/swarm/lease"
+	"github.com/stackop/stackop/internal/text"
 	"github.com/stackop/stackop/internal/webhook"
 )
 
@@ -57,19 +58,24 @@ func Serve(ctx context.Context, o ServeOptions) error {
 	}
 
 	// A bad secret costs its own feature, and must not stop the rollouts.
+	var atStart lease.Notes
 	keyring, err := secrets.LoadKeyring(o.SecretsDir)
 	if err != nil {
 		log.Error(err, "some registry credentials cannot be used")
+		atStart.Logins = text.Line(err.Error())
 	}
 	settings := stack.Options{Image: o.Image, Keyring: keyring, Metrics: metrics.registry}
-	if hook, err := loadWebhook(o.SecretsDir); err != nil {
+	hook, err := loadWebhook(o.SecretsDir)
+	if err != nil {
 		log.Error(err, "no notifications will be sent")
+		atStart.Webhook = text.Line(err.Error())
 	} else if hook != nil {
 		settings.Notify = hook.Post
 	}
+	notes := func() lease.Notes { return withWebhook(atStart, hook) }
 	m := New(Options{Stack: settings, Manager: manager.Options{
 		Engine: docker, Log: log, Metrics: metrics.registry,
-		Replica: lease.Controller{ID: id, Version: o.Version, Node: o.Node},
+		Replica: lease.Controller{ID: id, Version: o.Version, Node: o.Node, Notes: notes},
 	}})
 
 	listener, err := net.Listen("tcp", o.Listen)
@@ -96,6 +102,18 @@ func loadWebhook(secretsDir string) (*webhook.Webhook, error) {
 		return nil, err
 	}
 	return webhook.Parse(string(secret))
+}
+
+// withWebhook adds how the calls to hook have gone. hook may be nil.
+func withWebhook(notes lease.Notes, hook *webhook.Webhook) lease.Notes {
+	if hook == nil {
+		return notes
+	}
+	health := hook.Health()
+	if notes.Webhook = health.Failure; notes.Webhook == "" {
+		notes.EarlierRefusal = health.Refusal
+	}
+	return notes
 }
 
 func endpoints(m *manager.Manager, metrics prometheus.Gatherer) http.Handler {

@@ -2,6 +2,7 @@ package stack
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -11,16 +12,19 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/parallel"
+	"github.com/stackop/stackop/internal/webhook"
 )
 
 const (
 	senders                          = 4
 	firstRedelivery, slowestDelivery = time.Second, time.Minute
+	// mostRefusals lets a receiver restart behind a proxy that answers 404 meanwhile. They take about half a minute.
+	mostRefusals = 6
 )
 
 // notifier delivers each stack's outbox, in order, on goroutines of its own so
-// that a dead receiver slows no rollout. A notification leaves the stored
-// outbox only after its delivery. A nil *notifier delivers nothing.
+// that a dead receiver slows no rollout. A notification leaves the stored outbox
+// only once it is delivered, or refused for good. A nil *notifier delivers nothing.
 type notifier struct {
 	post    func(context.Context, v1alpha1.Notification) error
 	metrics *metrics
@@ -31,8 +35,11 @@ type notifier struct {
 }
 
 type outbox struct {
-	stored    []v1alpha1.Notification
+	stored []v1alpha1.Notification
+	// delivered also has those that were given up on.
 	delivered []string
+	// refusals counts those of the oldest notification that is still to be delivered.
+	refusals int
 }
 
 // newNotifier returns nil if post is.
@@ -113,14 +120,31 @@ func (n *notifier) drain(ctx context.Context, stack string, sent func(stack stri
 		err := parallel.Catch(func() error { return n.post(ctx, next) })
 		n.metrics.countNotification(err)
 		if err != nil {
-			return err
+			if !n.givesUp(box, next, err) {
+				return err
+			}
+			logr.FromContextOrDiscard(ctx).Error(err, "a notification was refused, and is dropped",
+				"stack", stack, "event", next.Event, "revision", next.Revision)
 		}
+		n.queue.Forget(stack)
 		n.mu.Lock()
-		box.delivered = append(box.delivered, next.ID)
+		box.delivered, box.refusals = append(box.delivered, next.ID), 0
 		n.mu.Unlock()
 		sent(stack)
 	}
 	return nil
+}
+
+// givesUp counts a refusal, and reports whether to drop the notification. One that is refused holds up no later one.
+func (n *notifier) givesUp(box *outbox, refused v1alpha1.Notification, err error) bool {
+	refusal, isRefusal := errors.AsType[*webhook.Refusal](err)
+	if !isRefusal {
+		return false
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	box.refusals++
+	return refusal.Final || box.refusals >= mostRefusals || box.stored[len(box.stored)-1].ID != refused.ID
 }
 
 // next finds the oldest notification that is still to be delivered. Its box is nil if there is none.

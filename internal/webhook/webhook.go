@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/stackop/stackop/api/v1alpha1"
@@ -18,15 +19,28 @@ import (
 
 const (
 	timeout = 10 * time.Second
+	// slackInterval is Slack's limit of one message a second.
+	slackInterval = time.Second
 	// slackWord before the URL asks for Slack's format from a service that imitates it.
 	slackWord = "slack"
 )
 
-// Webhook is one receiver. Its URL is a secret, so no error ever holds it.
+// Webhook is one receiver. Its URL is a secret, so no error ever holds it. It is safe for concurrent use.
 type Webhook struct {
 	url    string
 	slack  bool
 	client *http.Client
+
+	mu sync.Mutex
+	// quietUntil holds back every stack's notifications, since a receiver's limit is on all of them.
+	quietUntil time.Time
+	health     Health
+}
+
+// Health is how the calls to a webhook have gone.
+type Health struct {
+	// Failure is why the last call failed, if it did. Refusal is the reason of the last Refusal, however long ago.
+	Failure, Refusal string
 }
 
 // Parse reads the webhook's secret: a URL, with the word "slack" before it for Slack's format.
@@ -51,8 +65,57 @@ func Parse(secret string) (*Webhook, error) {
 		`with "slack " before it for Slack's format`)
 }
 
-// Post delivers n once. Any 2xx answer counts as delivered.
+// Post sends n once, as soon as the receiver allows. Any 2xx answer counts as delivered.
+// The error is a *Refusal if sending n again is unlikely to help.
 func (w *Webhook) Post(ctx context.Context, n v1alpha1.Notification) error {
+	for wait := w.takeTurn(); wait > 0; wait = w.takeTurn() {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(wait):
+		}
+	}
+	err := w.send(ctx, n)
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.health.Failure = ""
+	if err != nil {
+		w.health.Failure = err.Error()
+	}
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		w.health.Refusal = refusal.Reason
+	}
+	return err
+}
+
+// Health says how the calls have gone so far.
+func (w *Webhook) Health() Health {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.health
+}
+
+// takeTurn returns how long to wait before asking again, or 0 if the caller may send now.
+func (w *Webhook) takeTurn() time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	wait := max(time.Until(w.quietUntil), 0)
+	if wait == 0 && w.slack {
+		w.quietUntil = time.Now().Add(slackInterval)
+	}
+	return wait
+}
+
+func (w *Webhook) keepQuiet(d time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if until := time.Now().Add(d); until.After(w.quietUntil) {
+		w.quietUntil = until
+	}
+}
+
+func (w *Webhook) send(ctx context.Context, n v1alpha1.Notification) error {
 	body, err := json.Marshal(n)
 	if w.slack {
 		body, err = json.Marshal(forSlack(n))
@@ -66,18 +129,19 @@ func (w *Webhook) Post(ctx context.Context, n v1alpha1.Notification) error {
 	}
 	request.Header.Set("Content-Type", "application/json")
 	response, err := w.client.Do(request)
-	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		err = withURL.Err
-	}
 	if err != nil {
-		return fmt.Errorf("calling the webhook: %w", err)
+		return errors.New("calling the webhook: " + whyUnanswered(err))
 	}
 	defer func() { _ = response.Body.Close() }()
-	_, _ = io.CopyN(io.Discard, response.Body, 4<<10)
-	if response.StatusCode/100 != 2 {
-		return fmt.Errorf("the webhook answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+	answer, _ := io.ReadAll(io.LimitReader(response.Body, 4<<10))
+	err = w.failureOf(response.StatusCode, answer)
+	if _, refused := errors.AsType[*Refusal](err); err != nil && !refused {
+		if wait := retryAfter(response.Header, time.Now()); wait > 0 {
+			w.keepQuiet(wait)
+			return fmt.Errorf("%w; it asks for a pause of %s", err, wait.Round(time.Second))
+		}
 	}
-	return nil
+	return err
 }
 
 type slackMessage struct {
@@ -85,6 +149,7 @@ type slackMessage struct {
 	Markdown    bool   `json:"mrkdwn"`
 	LinkNames   bool   `json:"link_names"`
 	UnfurlLinks bool   `json:"unfurl_links"`
+	UnfurlMedia bool   `json:"unfurl_media"`
 }
 
 // slackEscaper keeps users' text from becoming a mention or a link. Slack needs the

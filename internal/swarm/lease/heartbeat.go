@@ -102,11 +102,15 @@ func (m *Members) name() string {
 }
 
 func (m *Members) labels(beat uint64) map[string]string {
-	return store.Stamp(map[string]string{
+	labels := store.Stamp(map[string]string{
 		v1alpha1.LabelVersion:   m.self.Version,
 		v1alpha1.LabelHeartbeat: strconv.FormatUint(beat, 10),
 		labelNode:               m.self.Node,
 	}, v1alpha1.KindController, "")
+	if m.self.Notes != nil {
+		m.self.Notes().addTo(labels)
+	}
+	return labels
 }
 
 // Healthy reports whether our last beat is so recent that no peer can have judged us dead.

@@ -20,13 +20,18 @@ import (
 const labelNode = "stackop.node"
 
 // Controller identifies one replica. Its ID becomes part of a config's name, and is new at each start.
-type Controller struct{ ID, Version, Node string }
+type Controller struct {
+	ID, Version, Node string
+	// Notes is called at each heartbeat. It may be nil.
+	Notes func() Notes
+}
 
 // Replica is a Controller object as the swarm has it, alive or not.
 type Replica struct {
 	ID, Version, Node string
 	// Beat grows at each heartbeat. It is the object's Raft index, which every format has.
-	Beat uint64
+	Beat  uint64
+	Notes Notes
 
 	object string
 }
@@ -46,7 +51,7 @@ func Controllers(ctx context.Context, e engine.Engine) ([]Replica, error) {
 		}
 		replicas = append(replicas, Replica{
 			ID: id, Version: labels[v1alpha1.LabelVersion], Node: labels[labelNode],
-			Beat: config.Version.Index, object: config.ID,
+			Beat: config.Version.Index, Notes: notesIn(labels), object: config.ID,
 		})
 	}
 	slices.SortFunc(replicas, func(a, b Replica) int { return cmp.Compare(a.ID, b.ID) })
