@@ -65,6 +65,13 @@ func TestRenameHandsOverAndRollsBack(t *testing.T) {
 	})
 }
 
+func TestRenameKeepsTheDigestOfAMovedTag(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(renamed, "db", "app:3", volume, "1", "false")
+	w.Push("app:3", "MODE=crash")
+	w.store(renamed, "postgres", "app:3", volume, "1", "true").await(v1alpha1.PhaseReady)
+}
+
 func TestRenameWithoutPruneWritesNothing(t *testing.T) {
 	forEachThing(t, func(w *world, thing string) {
 		w.says(w.preview(renamed, "postgres", "app:1", thing, "2", "false").Refusal, "--prune")

@@ -7,6 +7,7 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/claim"
 	"github.com/stackop/stackop/controllers/stack/sibling"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/swarm/spec"
@@ -52,6 +53,9 @@ func choosePin(request Request, service *spec.Service, snap *snapshot.Stack) pin
 	if live := snap.Service(service.Name); base == nil && live != nil && sameReference(&live.Spec, service) {
 		return pin{known: &live.Spec}
 	}
+	if other := sameImageOnSameData(service, snap); base == nil && other != nil {
+		return pin{known: &other.Spec}
+	}
 	switch {
 	case !mayAsk(service, service.Reference()):
 		return pin{}
@@ -65,6 +69,22 @@ func choosePin(request Request, service *spec.Service, snap *snapshot.Stack) pin
 		choice.known = &before.Spec
 	}
 	return choice
+}
+
+// sameImageOnSameData finds a service whose pinned digest a new one inherits, so that a rename upgrades no database.
+func sameImageOnSameData(service *spec.Service, snap *snapshot.Stack) *spec.Service {
+	storage := claim.Storage(service.Spec.TaskTemplate).Between()
+	if len(storage) == 0 || service.Images != v1alpha1.ImagesPinned || snap.State() == nil {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(snap.State().Services)) {
+		other := snap.Baseline(name)
+		if other != nil && other.Reference() == service.Reference() && hasDigest(imageOf(&other.Spec)) &&
+			other.Unresolved == "" && len(storage.Among(claim.Storage(other.Spec.TaskTemplate))) > 0 {
+			return other
+		}
+	}
+	return nil
 }
 
 func pinOfSameReference(request Request, service, base *spec.Service, snap *snapshot.Stack) pin {
