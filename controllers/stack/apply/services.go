@@ -69,7 +69,7 @@ func (r *run) writeService(ctx context.Context, o op.Operation) error {
 	var err error
 	switch o.Verb {
 	case op.Create:
-		_, err = r.engine.CreateService(ctx, o.Spec, auth)
+		_, err = r.createService(ctx, o, auth)
 	case op.Update:
 		err = r.engine.UpdateService(ctx, o.ID, o.Version, o.Spec, auth)
 	case op.Remove:
@@ -87,6 +87,16 @@ func (r *run) writeService(ctx context.Context, o op.Operation) error {
 		r.log.Info("wrote a service", "verb", o.Verb, "service", o.Name, "for", o.Purpose)
 	}
 	return r.recordOutcome(op.Service(o.Name), op.Outcome{Purpose: o.Purpose, Credential: o.Credential}, err)
+}
+
+// createService gives a canary the fields of its stable service that only a newer engine knows, as promotion keeps them.
+func (r *run) createService(ctx context.Context, o op.Operation, auth string) (id string, err error) {
+	copier, canCopy := r.engine.(engine.TaskCopier)
+	isCanary := o.Spec.Labels[v1alpha1.LabelRole] == string(v1alpha1.RoleCanary)
+	if stable := r.snap.Service(o.Service); canCopy && isCanary && stable != nil {
+		return copier.CreateServiceLike(ctx, stable.ID, o.Spec, auth)
+	}
+	return r.engine.CreateService(ctx, o.Spec, auth)
 }
 
 // refuseIfTakenInOtherCase turns a conflict into a refusal if the name is taken in another

@@ -38,7 +38,8 @@ func (d *Engine) CreateConfig(ctx context.Context, spec swarm.ConfigSpec) (strin
 	})
 }
 
-// LabelConfig implements engine.Engine. It does not send the data, which Swarm keeps.
+// LabelConfig implements engine.Engine. Swarm takes only the labels from an update, so the data
+// and every other field stay, known to us or not.
 func (d *Engine) LabelConfig(ctx context.Context, config swarm.Config, labels map[string]string) error {
 	return callNoResult(ctx, d, "LabelConfig", func(ctx context.Context) error {
 		spec := swarm.ConfigSpec{Annotations: swarm.Annotations{Name: config.Spec.Name, Labels: labels}}

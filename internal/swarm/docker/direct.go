@@ -10,12 +10,15 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"path"
 	"strings"
 	"sync/atomic"
 
 	"github.com/containerd/errdefs/pkg/errhttp"
+	"github.com/docker/docker/api"
 	"github.com/docker/docker/api/types/registry"
+	"github.com/docker/docker/api/types/versions"
 	"github.com/docker/docker/client"
 )
 
@@ -26,8 +29,20 @@ import (
 type direct struct {
 	api  client.APIClient
 	http *http.Client
-	// root is the path of the negotiated API version, once it is known.
+	// root is the URL that every API version is under. It is set once the version has been negotiated.
 	root atomic.Pointer[url.URL]
+	// engineVersion is the engine's own API version, as its last answer gave it.
+	engineVersion atomic.Pointer[string]
+	// pinned is set if DOCKER_API_VERSION chooses the version of every request.
+	pinned bool
+}
+
+// target is where a request goes.
+type target struct {
+	// apiVersion is the negotiated one if empty.
+	apiVersion string
+	route      string
+	query      url.Values
 }
 
 func newDirect(api client.APIClient) *direct {
@@ -36,22 +51,39 @@ func newDirect(api client.APIClient) *direct {
 	transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return api.Dialer()(ctx)
 	}
-	return &direct{api: api, http: &http.Client{Transport: transport, CheckRedirect: client.CheckRedirect}}
+	return &direct{
+		api: api, http: &http.Client{Transport: transport, CheckRedirect: client.CheckRedirect},
+		pinned: os.Getenv(client.EnvOverrideAPIVersion) != "",
+	}
+}
+
+// newerVersion is the highest API version that may be used, if that can have fields which our types lack.
+// Otherwise it is empty.
+func (d *direct) newerVersion(ctx context.Context) (string, error) {
+	if _, err := d.negotiate(ctx); err != nil {
+		return "", err
+	}
+	highest := *d.engineVersion.Load()
+	if d.pinned {
+		highest = d.api.ClientVersion()
+	}
+	if versions.GreaterThan(highest, api.DefaultVersion) {
+		return highest, nil
+	}
+	return "", nil
 }
 
 // get returns the body of a successful answer, which the caller closes.
-func (d *direct) get(ctx context.Context, route string, query url.Values) (io.ReadCloser, error) {
-	request, err := d.request(ctx, http.MethodGet, route, query, nil)
+func (d *direct) get(ctx context.Context, to target) (io.ReadCloser, error) {
+	request, err := d.request(ctx, http.MethodGet, to, nil)
 	if err != nil {
 		return nil, err
 	}
 	return d.send(request)
 }
 
-func (d *direct) post(
-	ctx context.Context, route string, query url.Values, body []byte, auth string,
-) (io.ReadCloser, error) {
-	request, err := d.request(ctx, http.MethodPost, route, query, bytes.NewReader(body))
+func (d *direct) post(ctx context.Context, to target, body []byte, auth string) (io.ReadCloser, error) {
+	request, err := d.request(ctx, http.MethodPost, to, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
@@ -62,16 +94,14 @@ func (d *direct) post(
 	return d.send(request)
 }
 
-func (d *direct) request(
-	ctx context.Context, method, route string, query url.Values, body io.Reader,
-) (*http.Request, error) {
-	target, err := d.negotiate(ctx)
+func (d *direct) request(ctx context.Context, method string, to target, body io.Reader) (*http.Request, error) {
+	address, err := d.negotiate(ctx)
 	if err != nil {
 		return nil, err
 	}
-	target.Path = path.Join(target.Path, route)
-	target.RawQuery = query.Encode()
-	return http.NewRequestWithContext(ctx, method, target.String(), body)
+	address.Path = path.Join("/", address.Path, "v"+cmp.Or(to.apiVersion, d.api.ClientVersion()), to.route)
+	address.RawQuery = to.query.Encode()
+	return http.NewRequestWithContext(ctx, method, address.String(), body)
 }
 
 func (d *direct) negotiate(ctx context.Context) (url.URL, error) {
@@ -87,7 +117,7 @@ func (d *direct) negotiate(ctx context.Context) (url.URL, error) {
 	if host, err := client.ParseHostURL(d.api.DaemonHost()); err == nil && host.Scheme == "tcp" {
 		root.Host, root.Path = host.Host, host.Path
 	}
-	root.Path += "/v" + d.api.ClientVersion()
+	d.engineVersion.Store(&ping.APIVersion)
 	d.root.Store(&root)
 	return root, nil
 }
@@ -96,6 +126,10 @@ func (d *direct) send(request *http.Request) (io.ReadCloser, error) {
 	response, err := d.http.Do(request) //nolint:bodyclose // The caller closes it, or drain does.
 	if err != nil {
 		return nil, err
+	}
+	// An engine can be upgraded under a controller that reaches it over the network.
+	if version := response.Header.Get("Api-Version"); version != "" {
+		d.engineVersion.Store(&version)
 	}
 	if response.StatusCode < http.StatusMultipleChoices {
 		return response.Body, nil

@@ -23,10 +23,10 @@ func (d *Engine) Events(ctx context.Context, opened func(), handle func(engine.E
 
 	since := time.Now().Add(-eventOverlap)
 	unanswered := time.AfterFunc(callTimeout, cancel)
-	body, err := d.direct.get(ctx, "events", url.Values{
+	body, err := d.direct.get(ctx, target{route: "events", query: url.Values{
 		"since":   {fmt.Sprintf("%d.%09d", since.Unix(), since.Nanosecond())},
 		"filters": {`{"scope":{"swarm":true}}`},
-	})
+	}})
 	unanswered.Stop()
 	if err != nil {
 		return classify(err)

@@ -32,10 +32,10 @@ type countedService struct {
 // ServiceCounts implements engine.Engine. It holds one service's JSON in memory at a time.
 func (d *Engine) ServiceCounts(ctx context.Context) ([]engine.ServiceCount, error) {
 	return call(ctx, d, "ServiceCounts", callTimeout, func(ctx context.Context) ([]engine.ServiceCount, error) {
-		body, err := d.direct.get(ctx, "services", url.Values{
+		body, err := d.direct.get(ctx, target{route: "services", query: url.Values{
 			"status":  {"true"},
 			"filters": {`{"label":{"com.docker.stack.namespace":true}}`},
-		})
+		}})
 		if err != nil {
 			return nil, err
 		}
@@ -67,42 +67,6 @@ func decodeCounts(list *json.Decoder) ([]engine.ServiceCount, error) {
 		return nil, err
 	}
 	return counts, nil
-}
-
-// CreateService implements engine.Engine.
-func (d *Engine) CreateService(ctx context.Context, spec swarm.ServiceSpec, auth string) (string, error) {
-	return call(ctx, d, "CreateService", callTimeout, func(ctx context.Context) (string, error) {
-		return d.sendSpec(ctx, "services/create", nil, spec, auth)
-	})
-}
-
-// UpdateService implements engine.Engine.
-func (d *Engine) UpdateService(
-	ctx context.Context, id string, version swarm.Version, spec swarm.ServiceSpec, auth string,
-) error {
-	return callNoResult(ctx, d, "UpdateService", func(ctx context.Context) error {
-		_, err := d.sendSpec(ctx, "services/"+id+"/update", url.Values{"version": {version.String()}}, spec, auth)
-		return err
-	})
-}
-
-// sendSpec goes around the client, which would turn docker.io/library/nginx
-// into nginx:latest. To Swarm that is another spec, so every task would restart.
-func (d *Engine) sendSpec(
-	ctx context.Context, route string, query url.Values, spec swarm.ServiceSpec, auth string,
-) (id string, err error) {
-	encoded, err := json.Marshal(spec)
-	if err != nil {
-		return "", engine.WrapError(engine.ErrRefused, err.Error(), err)
-	}
-	body, err := d.direct.post(ctx, route, query, encoded, auth)
-	if err != nil {
-		return "", err
-	}
-	defer drain(body)
-	var answer struct{ ID string }
-	err = json.NewDecoder(body).Decode(&answer)
-	return answer.ID, err
 }
 
 // RemoveService implements engine.Engine.

@@ -40,7 +40,7 @@ type Engine interface {
 	ServiceCounts(ctx context.Context) ([]ServiceCount, error)
 	// CreateService sends spec as it is. auth is an encoded registry credential, or empty.
 	CreateService(ctx context.Context, spec swarm.ServiceSpec, auth string) (id string, err error)
-	// UpdateService keeps the stored credential when auth is empty.
+	// UpdateService keeps the stored credential when auth is empty, and always the fields that our types lack.
 	UpdateService(ctx context.Context, id string, version swarm.Version, spec swarm.ServiceSpec, auth string) error
 	RemoveService(ctx context.Context, id string) error
 	// ServiceLogs returns up to the last n lines that a service's tasks printed.
@@ -61,6 +61,12 @@ type Engine interface {
 	// ResolveImage asks the image's registry. ErrRefused and ErrNotFound are
 	// the registry's own answer; any other error means that it gave none.
 	ResolveImage(ctx context.Context, reference, auth string) (Image, error)
+}
+
+// TaskCopier is an Engine whose services can have fields that our types lack.
+type TaskCopier interface {
+	// CreateServiceLike is CreateService, and copies those fields from the task template of the service with this ID.
+	CreateServiceLike(ctx context.Context, id string, spec swarm.ServiceSpec, auth string) (string, error)
 }
 
 // Filter narrows a list. The zero value matches everything.
