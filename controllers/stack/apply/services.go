@@ -11,7 +11,6 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/op"
 	"github.com/stackop/stackop/internal/swarm/engine"
-	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/swarm/store"
 )
 
@@ -58,15 +57,39 @@ func (r *run) rebase(ctx context.Context, o op.Operation) (op.Operation, bool) {
 	return r.plan.Rebase(o, services[i])
 }
 
+// notFoundTries is how often a write is sent while the engine both lacks and lists what it refers to.
+const notFoundTries = 3
+
 func (r *run) writeService(ctx context.Context, o op.Operation) error {
-	if r.lapsed() {
-		return ErrNoHeartbeat
+	var err error
+	for try := 1; ; try++ {
+		if r.lapsed() {
+			return ErrNoHeartbeat
+		}
+		err = r.send(ctx, o)
+		if !errors.Is(err, engine.ErrNotFound) || !r.referencesExist(ctx, o) {
+			break
+		}
+		// The next plan would see nothing new, and so ask for the same write for ever.
+		if try == notFoundTries {
+			err = r.refuseAsNotFound(err)
+			break
+		}
 	}
+	if o.Verb == op.Create && errors.Is(err, engine.ErrConflict) {
+		err = r.refuseIfTakenInOtherCase(ctx, o.Name, err)
+	}
+	if err == nil {
+		r.log.Info("wrote a service", "verb", o.Verb, "service", o.Name, "for", o.Purpose)
+	}
+	return r.recordOutcome(op.Service(o.Name), op.Outcome{Purpose: o.Purpose, Credential: o.Credential}, err)
+}
+
+func (r *run) send(ctx context.Context, o op.Operation) (err error) {
 	auth := ""
 	if o.Credential != "" {
 		auth = r.auth(o.Spec.TaskTemplate.ContainerSpec.Image)
 	}
-	var err error
 	switch o.Verb {
 	case op.Create:
 		_, err = r.createService(ctx, o, auth)
@@ -77,19 +100,10 @@ func (r *run) writeService(ctx context.Context, o op.Operation) error {
 			err = nil
 		}
 	}
-	if o.Verb == op.Create && errors.Is(err, engine.ErrConflict) {
-		err = r.refuseIfTakenInOtherCase(ctx, o.Name, err)
-	}
-	if errors.Is(err, engine.ErrNotFound) {
-		r.refreshReferences(ctx, o)
-	}
-	if err == nil {
-		r.log.Info("wrote a service", "verb", o.Verb, "service", o.Name, "for", o.Purpose)
-	}
-	return r.recordOutcome(op.Service(o.Name), op.Outcome{Purpose: o.Purpose, Credential: o.Credential}, err)
+	return err
 }
 
-// createService gives a canary the fields of its stable service that only a newer engine knows, as promotion keeps them.
+// createService gives a canary the stable service's fields that only a newer engine knows, as promotion keeps them.
 func (r *run) createService(ctx context.Context, o op.Operation, auth string) (id string, err error) {
 	copier, canCopy := r.engine.(engine.TaskCopier)
 	isCanary := o.Spec.Labels[v1alpha1.LabelRole] == string(v1alpha1.RoleCanary)
@@ -111,18 +125,4 @@ func (r *run) refuseIfTakenInOtherCase(ctx context.Context, name string, conflic
 		}
 	}
 	return conflict
-}
-
-// refreshReferences has all that an operation refers to read again: one of them has gone, and its event with it.
-func (r *run) refreshReferences(ctx context.Context, o op.Operation) {
-	for _, network := range spec.Networks(o.Spec) {
-		if err := r.cache.FetchNetwork(ctx, network.Target); err != nil {
-			r.log.V(1).Info("a network could not be read again", "reason", err.Error())
-		}
-	}
-	if container := o.Spec.TaskTemplate.ContainerSpec; container != nil {
-		for _, config := range container.Configs {
-			r.cache.ConfigRemoved(config.ConfigID)
-		}
-	}
 }

@@ -34,25 +34,27 @@ type IDs struct {
 	Networks, Configs, Secrets map[string]string
 }
 
-// Bind undoes Named, and gives each config and secret its ID where it has none.
+// Bind undoes Named, and gives each config and secret the ID that its name has now. An
+// earlier spec can have the ID of one that has since been removed and created again.
 // A network that ids lacks keeps its name, for the engine to resolve.
 func Bind(s swarm.ServiceSpec, ids IDs) (swarm.ServiceSpec, error) {
 	s = Named(Clone(s), func(name string) string { return ids.Networks[name] })
 	c := theContainer.read(&s)
+	credentials := credentialConfig(c)
 	for _, ref := range c.Configs {
-		ref.ConfigID = cmp.Or(ref.ConfigID, ids.Configs[ref.ConfigName])
+		ref.ConfigID = cmp.Or(ids.Configs[ref.ConfigName], ref.ConfigID)
 		if ref.ConfigID == "" {
 			return swarm.ServiceSpec{}, fmt.Errorf("config %s does not exist", ref.ConfigName)
 		}
 	}
 	for _, ref := range c.Secrets {
-		ref.SecretID = cmp.Or(ref.SecretID, ids.Secrets[ref.SecretName])
+		ref.SecretID = cmp.Or(ids.Secrets[ref.SecretName], ref.SecretID)
 		if ref.SecretID == "" {
 			return swarm.ServiceSpec{}, fmt.Errorf("secret %s does not exist", ref.SecretName)
 		}
 	}
-	if ref := credentialConfig(c); ref != nil {
-		c.Privileges.CredentialSpec.Config = ref.ConfigID
+	if credentials != nil {
+		c.Privileges.CredentialSpec.Config = credentials.ConfigID
 	}
 	return s, nil
 }
