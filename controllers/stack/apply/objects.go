@@ -42,15 +42,11 @@ func (r *run) refusedAny() bool {
 }
 
 func (r *run) createNetwork(ctx context.Context, network spec.Network) error {
-	options := network.Options
-	id, err := r.engine.CreateNetwork(ctx, network.Name, options)
+	id, err := r.engine.CreateNetwork(ctx, network.Name, network.Options)
 	switch {
 	case err == nil:
-		r.cache.NetworkCreated(engine.Network{
-			ID: id, Name: network.Name, Labels: options.Labels,
-			Driver: options.Driver, Attachable: options.Attachable,
-			Internal: options.Internal, Options: options.Options,
-		})
+		// With no Driver it is read at the next pass, which needs the subnet that Swarm gives it.
+		r.cache.NetworkCreated(engine.Network{ID: id, Name: network.Name, Labels: network.Options.Labels})
 	case errors.Is(err, engine.ErrConflict):
 		found, fetchErr := r.engine.Network(ctx, network.Name)
 		if fetchErr == nil {

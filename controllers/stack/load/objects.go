@@ -35,6 +35,9 @@ func (l *Loader) Lookup(ctx context.Context, s *snapshot.Stack, drafts ...*spec.
 			return err
 		}
 	}
+	if err := l.lookupOverlaps(ctx, s); err != nil {
+		return err
+	}
 	if err := l.lookupConfigs(ctx, s, text.Distinct(names[spec.Config])); err != nil {
 		return err
 	}
@@ -57,6 +60,23 @@ func (l *Loader) lookupNetwork(ctx context.Context, s *snapshot.Stack, name stri
 		err = l.cache.FetchNetwork(ctx, name)
 	}
 	if network, known := l.cache.NetworkByName(name); known {
+		s.Networks[name] = network
+	}
+	return err
+}
+
+// lookupOverlaps marks the networks that no service of the stack has joined yet, and that a node cannot have for now.
+func (l *Loader) lookupOverlaps(ctx context.Context, s *snapshot.Stack) error {
+	unjoined := maps.Clone(s.Networks)
+	for _, service := range s.Services {
+		for _, network := range spec.Networks(service.Spec) {
+			delete(unjoined, network.Target)
+		}
+	}
+	overlaps, err := l.cache.Overlaps(ctx, slices.Collect(maps.Values(unjoined)))
+	for name, removed := range overlaps {
+		network := s.Networks[name]
+		network.Overlaps = removed
 		s.Networks[name] = network
 	}
 	return err

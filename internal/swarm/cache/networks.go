@@ -12,10 +12,12 @@ import (
 type networkTable struct {
 	byID   map[string]engine.Network
 	byName map[string]string
+	// free has the IDs of the networks whose subnets no node has been found to hold for another.
+	free map[string]bool
 }
 
 func newNetworkTable() networkTable {
-	return networkTable{byID: map[string]engine.Network{}, byName: map[string]string{}}
+	return networkTable{byID: map[string]engine.Network{}, byName: map[string]string{}, free: map[string]bool{}}
 }
 
 func (t networkTable) add(network engine.Network) {
@@ -28,6 +30,7 @@ func (t networkTable) remove(id string) {
 		delete(t.byName, name)
 	}
 	delete(t.byID, id)
+	delete(t.free, id)
 }
 
 func (t networkTable) handle(event engine.Event) {

@@ -90,16 +90,16 @@ func (d *Engine) reachStore(ctx context.Context) error {
 	return err
 }
 
-// isStored tells Swarm's record of a network from a node's copy, which has a
-// map of containers even when that is empty.
+// isStored tells Swarm's record of a network from a node's copy. Up to Engine 28 only the copy has a map of
+// containers, even when that is empty. Engine 29 lists no containers, but only an overlay's copy has peers.
 func isStored(n network.Inspect) bool {
-	return n.Scope == swarmScope && n.Containers == nil
+	return n.Scope == swarmScope && n.Containers == nil && len(n.Peers) == 0
 }
 
 func asNetwork(n network.Inspect) engine.Network {
 	return engine.Network{
 		ID: n.ID, Name: n.Name, Labels: n.Labels,
-		Driver: n.Driver, Attachable: n.Attachable, Internal: n.Internal, Options: n.Options,
+		Driver: n.Driver, Attachable: n.Attachable, Internal: n.Internal, Options: n.Options, IPAM: n.IPAM,
 	}
 }
 

@@ -79,7 +79,11 @@ func (d *Engine) RemoveService(ctx context.Context, id string) error {
 // Tasks implements engine.Engine.
 func (d *Engine) Tasks(ctx context.Context, filter engine.Filter) ([]swarm.Task, error) {
 	return call(ctx, d, "Tasks", callTimeout, func(ctx context.Context) ([]swarm.Task, error) {
-		return d.api.TaskList(ctx, swarm.TaskListOptions{Filters: filterArgs(filter)})
+		args := filterArgs(filter)
+		if filter.DesiredState != "" {
+			args.Add("desired-state", string(filter.DesiredState))
+		}
+		return d.api.TaskList(ctx, swarm.TaskListOptions{Filters: args})
 	})
 }
 

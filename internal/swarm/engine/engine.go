@@ -75,6 +75,8 @@ type Filter struct {
 	NamePrefixes []string
 	// Labels matches an object that has all of them, each as "key" or "key=value". Swarm scans for it.
 	Labels []string
+	// DesiredState matches a task that has it. Swarm answers it from an index.
+	DesiredState swarm.TaskState
 }
 
 // Info describes the engine at the other end.
@@ -127,11 +129,16 @@ type ServiceCount struct {
 type Network struct {
 	ID, Name string
 	Labels   map[string]string
-	// The settings are those that Swarm cannot change later. Driver and Options
-	// are empty for a moment after creation, until Swarm has allocated the network.
+	// The settings are those that Swarm cannot change later. Driver, Options and IPAM
+	// are empty until Swarm has allocated the network: for a moment, or for as long as its subnet is taken.
 	Driver               string
 	Attachable, Internal bool
 	Options              map[string]string
+	IPAM                 network.IPAM
+
+	// Overlaps names a removed network that a node still has, and whose subnet this one has been given.
+	// No Engine sets it: package load does, for a network that is about to be joined.
+	Overlaps string
 }
 
 // Image is what a registry knows of a reference.
