@@ -1,5 +1,5 @@
 // Package prerequisite finds the networks, configs and secrets that services
-// need and the swarm does not have. It is pure.
+// need and the swarm does not have, or has in a form that will not do. It is pure.
 package prerequisite
 
 import (
@@ -9,6 +9,7 @@ import (
 
 	"github.com/stackop/stackop/controllers/stack/op"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
@@ -16,9 +17,11 @@ import (
 type Set struct {
 	Networks []spec.Network
 	Objects  []spec.Object
+	// overlapped is a network that exists, but that some node cannot have yet.
+	overlapped engine.Network
 }
 
-// Empty reports whether the set has nothing.
+// Empty reports whether the set has nothing to create.
 func (s Set) Empty() bool { return len(s.Networks)+len(s.Objects) == 0 }
 
 // Of lists what a service's spec refers to.
@@ -35,15 +38,17 @@ func Of(s swarm.ServiceSpec) []op.Ref {
 
 // Missing returns what the named services of a record need, and the swarm does not have.
 func Missing(snap *snapshot.Stack, record *spec.Stack, services ...string) Set {
+	var missing Set
 	absent := map[op.Ref]bool{}
 	for _, name := range services {
 		for _, ref := range Of(record.Service(name).Spec) {
 			if !exists(snap, ref) {
 				absent[ref] = true
+			} else if ref.Type == engine.TypeNetwork && snap.Networks[ref.Name].Overlaps != "" {
+				missing.overlapped = snap.Networks[ref.Name]
 			}
 		}
 	}
-	var missing Set
 	if len(absent) == 0 {
 		return missing
 	}
@@ -91,13 +96,15 @@ type Obstacle struct {
 	Reason string
 	// Permanent is set if waiting cannot help.
 	Permanent bool
+	// Draining is set if it ends when some tasks have exited. Their grace period is not the revision's fault.
+	Draining bool
 }
 
 // Provide returns the part of a missing set that the controller should create now,
 // and the obstacle that the set is until then. last says how its earlier tries went.
 func (s Set) Provide(last op.Outcomes) (create Set, obstacle Obstacle) {
 	if external := s.External(); external != "" {
-		return create, Obstacle{external, true}
+		return create, Obstacle{Reason: external, Permanent: true}
 	}
 	for _, network := range s.Networks {
 		outcome := last[op.Network(network.Name)]
@@ -121,25 +128,14 @@ func (s Set) Provide(last op.Outcomes) (create Set, obstacle Obstacle) {
 			create.Objects = append(create.Objects, object)
 		}
 	}
+	if network := s.overlapped; obstacle.Reason == "" && network.Overlaps != "" {
+		obstacle.Draining = true
+		obstacle.Reason = fmt.Sprintf("waiting for the tasks on the removed network %s to exit, "+
+			"as their nodes still hold the subnet that network %s needs", network.Overlaps, network.Name)
+	}
 	return create, obstacle
 }
 
 func refused(ref op.Ref, reason string) Obstacle {
-	return Obstacle{fmt.Sprintf("%s %s could not be created: %s", ref.Type, ref.Name, reason), true}
-}
-
-// NetworkWarnings name the networks that exist with other settings than a record's. Swarm cannot update a network.
-func NetworkWarnings(snap *snapshot.Stack, record *spec.Stack) []string {
-	var warnings []string
-	for _, want := range record.Networks {
-		live, options := snap.Networks[want.Name], want.Options
-		differs := live.Attachable != options.Attachable || live.Internal != options.Internal ||
-			(options.Driver != "" && live.Driver != options.Driver)
-		if !want.External && live.Driver != "" && differs {
-			warnings = append(warnings, "network "+want.Name+
-				" exists with another driver, attachable or internal setting, "+
-				"and Swarm cannot change those; give it a new name")
-		}
-	}
-	return warnings
+	return Obstacle{Reason: fmt.Sprintf("%s %s could not be created: %s", ref.Type, ref.Name, reason), Permanent: true}
 }
