@@ -28,14 +28,19 @@ type Node struct {
 }
 
 func newNode(l *Lab, number int, manager bool) *Node {
-	n := &Node{Name: "n" + strconv.Itoa(number), Address: subnet + strconv.Itoa(10+number), Manager: manager}
-	n.socket = filepath.Join(l.dir, n.Name+".sock")
-	n.Host = "unix://" + n.socket
-	n.Shell = Shell{lab: l, env: []string{"DOCKER_HOST=" + n.Host, "DOCKER_CONFIG=" + filepath.Join(l.dir, "docker")}}
-	n.api = sync.OnceValues(func() (*client.Client, error) {
-		return client.NewClientWithOpts(client.WithHost(n.Host), client.WithAPIVersionNegotiation())
+	n := Node{Shell: Shell{lab: l}, Name: "n" + strconv.Itoa(number), Address: subnet + strconv.Itoa(10+number), Manager: manager}
+	return n.at(filepath.Join(l.dir, n.Name+".sock"))
+}
+
+// at returns a copy of the node that is reached through a socket.
+func (n *Node) at(socket string) *Node {
+	other := *n
+	other.socket, other.Host = socket, "unix://"+socket
+	other.env = []string{"DOCKER_HOST=" + other.Host, "DOCKER_CONFIG=" + filepath.Join(n.lab.dir, "docker")}
+	other.api = sync.OnceValues(func() (*client.Client, error) {
+		return client.NewClientWithOpts(client.WithHost(other.Host), client.WithAPIVersionNegotiation())
 	})
-	return n
+	return &other
 }
 
 // API returns the Docker client of this node.
