@@ -68,6 +68,19 @@ func TestAddingAConstraintThatFitsRestartsNothing(t *testing.T) {
 	}
 }
 
+// Swarm would keep such a task, as it does through a change of placement alone.
+func TestPortChangeReachesATaskOfAnEarlierPlacement(t *testing.T) {
+	const placed = "placement: {constraints: [node.role==manager]}"
+	w := newWorld(t)
+	w.deploy(pinnedDatabase, "1", "", "80:80")
+	w.deploy(pinnedDatabase, "1", placed, "80:80")
+	before := w.taskIDs("db")
+	w.deploy(pinnedDatabase, "1", placed, "81:80")
+	if w.taskIDs("db") == before {
+		t.Error("db kept the task that has the old port")
+	}
+}
+
 func TestPlanSaysWhereAnOverlapCannotBePrevented(t *testing.T) {
 	for deploy, words := range map[string]string{
 		"replicas: 2":                         "two may run at once",

@@ -130,7 +130,7 @@ var objectClauses = clauses{
 			}
 			return err
 		})
-		found.Options = nil // The allocator adds one.
+		found.Options, found.IPAM = nil, network.IPAM{} // The allocator adds an option and a subnet.
 		same(s, "the network", engine.Network{ID: id, Name: s.name, Labels: options.Labels, Driver: "overlay", Attachable: true}, found)
 		for _, filter := range []engine.Filter{s.nameFilter(), {Labels: []string{s.name + "=1"}}} {
 			if listed, err := s.swarm.Networks(s.Context(), filter); err != nil || len(listed) != 1 || listed[0].ID != id {

@@ -71,6 +71,12 @@ func TestLocalVolumeIsGivenItsConstraint(t *testing.T) {
 	if warnings := s.Status().Warnings; len(warnings) > 0 {
 		t.Errorf("it still warns: %q", warnings)
 	}
+
+	// Swarm alone would keep that task through a change of ports too.
+	s.Deploy(statefulStack, probeImage, "WHERE="+constraint, "PORT={published: 18006, target: 8080, mode: host}")
+	if ports := s.AwaitRunning("db", 1)[0].Status.PortStatus.Ports; len(ports) != 1 {
+		t.Errorf("its task publishes %v", ports)
+	}
 }
 
 // moby/moby#37517

@@ -78,7 +78,7 @@ func (s *Swarm) Tasks(_ context.Context, filter engine.Filter) ([]swarm.Task, er
 	defer s.mu.Unlock()
 	found := make([]swarm.Task, 0, len(s.tasks))
 	for _, t := range s.tasks {
-		if matches(filter, t.name, t.labels) {
+		if matches(filter, t.name, t.labels) && (filter.DesiredState == "" || t.DesiredState == filter.DesiredState) {
 			found = append(found, t.Task)
 		}
 	}

@@ -76,6 +76,7 @@ func (d deployment) checkNetworks(t *testing.T) {
 			if !network.External {
 				ours[network.Name] = engine.Network{
 					ID: live.ID, Name: network.Name, Labels: o.Labels, Driver: o.Driver, Attachable: o.Attachable, Internal: o.Internal, Options: o.Options,
+					IPAM: live.IPAM,
 				}
 			}
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/op"
+	"github.com/stackop/stackop/controllers/stack/prerequisite"
 	"github.com/stackop/stackop/controllers/stack/record"
 	"github.com/stackop/stackop/controllers/stack/strategy"
 	"github.com/stackop/stackop/internal/swarm/spec"
@@ -86,7 +87,7 @@ func (m *machine) follow(finding strategy.Finding) {
 	m.requeue(finding.RequeueAfter)
 	m.out.Passed = finding.Passed()
 	if finding.Failed() {
-		m.fail(m.withRegistryError(finding.Detail))
+		m.fail(prerequisite.WithAddressProblem(m.withRegistryError(finding.Detail), m.Swarm.Stack, m.Siblings()...))
 	}
 	for _, created := range finding.Create {
 		if problem := m.write(nil, created, op.ForTrial); problem != "" {

@@ -4,6 +4,7 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/assess"
 	"github.com/stackop/stackop/controllers/stack/op"
+	"github.com/stackop/stackop/controllers/stack/prerequisite"
 	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
@@ -23,7 +24,7 @@ var Watch = Event{"Watch", func(m *machine) {
 	switch {
 	case assessment.Failed():
 		m.stopWatching()
-		m.fail(m.withRegistryError(assessment.Detail))
+		m.fail(prerequisite.WithAddressProblem(m.withRegistryError(assessment.Detail), m.Swarm.Stack, m.Live))
 	case assessment.Passed():
 		m.stopWatching()
 		m.moveTo(v1alpha1.StageDone)

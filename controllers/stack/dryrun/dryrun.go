@@ -82,7 +82,9 @@ func propose(snap *snapshot.Stack, configs []swarm.ConfigSpec) []snapshot.Object
 	for _, config := range configs {
 		name := snapshot.ObjectName{Kind: spec.Config, Name: config.Name}
 		if _, exists := snap.Objects[name]; !exists {
-			snap.Objects[name] = snapshot.Object{Labels: config.Labels, Digest: sha256.Sum256(config.Data)}
+			snap.Objects[name] = snapshot.Object{
+				Labels: config.Labels, Digest: sha256.Sum256(config.Data), Templating: config.Templating,
+			}
 			added = append(added, name)
 		}
 	}

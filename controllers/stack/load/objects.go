@@ -108,6 +108,7 @@ func (l *Loader) addCachedConfigs(s *snapshot.Stack, names []string) (missing []
 func addObject(s *snapshot.Stack, config *cache.Config) {
 	s.Objects[snapshot.ObjectName{Kind: spec.Config, Name: config.Spec.Name}] = snapshot.Object{
 		ID: config.ID, Index: config.Version.Index, Labels: config.Spec.Labels, Digest: config.Digest,
+		Templating: config.Spec.Templating,
 	}
 }
 
@@ -119,6 +120,7 @@ func (l *Loader) lookupSecrets(ctx context.Context, s *snapshot.Stack, names []s
 	for _, secret := range secrets {
 		s.Objects[snapshot.ObjectName{Kind: spec.Secret, Name: secret.Spec.Name}] = snapshot.Object{
 			ID: secret.ID, Index: secret.Version.Index, Labels: secret.Spec.Labels,
+			Templating: secret.Spec.Templating, Driver: secret.Spec.Driver,
 		}
 	}
 	return nil

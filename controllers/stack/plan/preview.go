@@ -72,12 +72,16 @@ func (s state) preview(outline outline) Preview {
 	}
 
 	var changed []string
+	canaries := map[string]int{}
 	for i := range target.Services {
 		service := s.service(target.Services[i].Name)
 		switch intent := outline.intents[service.Name]; {
 		case intent.Change != nil:
 			changed = append(changed, service.Name)
 			preview.Changes = append(preview.Changes, previewChange(service, intent.Change, outline.notes[service.Name]))
+			if strategy.Named(intent.Change.Strategy).UsesCanary() {
+				canaries[service.Name] = intent.Change.Wave
+			}
 		case intent.Refusal == "":
 			preview.Unchanged = append(preview.Unchanged, service.Name)
 			if service.Live != nil && !intent.Skipped {
@@ -86,6 +90,7 @@ func (s state) preview(outline outline) Preview {
 		}
 	}
 	slices.SortStableFunc(preview.Changes, func(a, b ServiceChange) int { return cmp.Compare(a.Wave, b.Wave) })
+	preview.Warnings = append(preview.Warnings, prerequisite.RolloutWarnings(s.snap.Stack, target, canaries)...)
 	missing := prerequisite.Missing(s.snap.Stack, target, changed...)
 	preview.Networks, preview.Configs, preview.Secrets = namesToCreate(missing)
 	return preview

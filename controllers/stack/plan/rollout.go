@@ -70,7 +70,7 @@ func (p *planner) providePrerequisites(changes []string) bool {
 	overdue := p.among(changes, func(s change.Input) bool {
 		return p.now.Sub(r.Lacking) > s.Want().Rollout.Deadline.Duration
 	})
-	if obstacle.Permanent || len(overdue) > 0 {
+	if obstacle.Permanent || (len(overdue) > 0 && !obstacle.Draining) {
 		p.fail(obstacle.Reason)
 	} else {
 		p.report(v1alpha1.PhaseProgressing, obstacle.Reason)

@@ -103,7 +103,7 @@ func (s state) allWarnings(ofThisPass []string) []string {
 }
 
 func (s state) recordWarnings(current *spec.Stack) []string {
-	warnings := prerequisite.NetworkWarnings(s.snap.Stack, current)
+	warnings := prerequisite.Warnings(s.snap.Stack, current)
 	warnings = append(warnings, s.volumeWarnings(current)...)
 	foreign := slices.DeleteFunc(s.snap.LiveNames(), func(name string) bool {
 		return s.status.Services[name] != nil || current.Service(name) != nil

@@ -1,7 +1,10 @@
 package prerequisite
 
 import (
+	"cmp"
 	"fmt"
+
+	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/swarm/spec"
@@ -14,9 +17,11 @@ func AdoptedObjectWarnings(snap *snapshot.Stack, object spec.Object) []string {
 	live := snap.Objects[snapshot.ObjectName{Kind: object.Kind, Name: object.Stock}]
 	want, known := snap.Objects[snapshot.ObjectName{Kind: object.Kind, Name: object.Content}]
 	if inline := object.Inline; inline != nil {
-		want, known = snapshot.Object{Labels: inline.Labels}, true
+		want, known = snapshot.Object{Labels: inline.Labels, Templating: inline.Templating, Driver: inline.Driver}, true
 	}
 	var differing settings
+	differing.compareDrivers("template_driver", live.Templating, want.Templating)
+	differing.compareDrivers("driver", live.Driver, want.Driver)
 	differing.compareLabels(live.Labels, want.Labels)
 	if !known || len(differing) == 0 {
 		return nil
@@ -24,4 +29,11 @@ func AdoptedObjectWarnings(snap *snapshot.Stack, object spec.Object) []string {
 	return []string{fmt.Sprintf("%s %s was adopted as it is, and differs in %s; "+
 		"give it a new `name` to have it replaced, which restarts its services",
 		object.Kind, object.Stock, text.List(differing))}
+}
+
+func (s *settings) compareDrivers(name string, live, want *swarm.Driver) {
+	none := &swarm.Driver{Name: "none"}
+	live, want = cmp.Or(live, none), cmp.Or(want, none)
+	s.compare(name, live.Name, want.Name)
+	s.compareEntries(name+"_opts", live.Options, want.Options)
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // taskWarnings name the changes that do not reach running tasks. Swarm keeps a task whose template differs from
-// its service's only in placement, if its node meets the constraints. It then overlooks a change of ports, too.
+// its service's only in placement, if its node meets the constraints.
 func taskWarnings(snap *snapshot.Stack, record *spec.Stack) []string {
 	var warnings []string
 	earlier := earlierRecord(snap, record)
@@ -59,8 +59,7 @@ func skippedFields(old, want swarm.ServiceSpec) (skipped []string) {
 	before, after := placementOf(old.TaskTemplate), placementOf(want.TaskTemplate)
 	for _, difference := range spec.Compare(old, want) {
 		switch setting, inPlacement := strings.CutPrefix(difference.Field, "deploy.placement."); {
-		case difference.Field == "ports", difference.Field == "deploy.endpoint_mode",
-			inPlacement && setting == "preferences" && len(after.Preferences) > 0,
+		case inPlacement && setting == "preferences" && len(after.Preferences) > 0,
 			inPlacement && setting == "max_replicas_per_node" && isTighter(after.MaxReplicas, before.MaxReplicas):
 			skipped = append(skipped, difference.Field)
 		case difference.Restarts && !inPlacement:

@@ -147,7 +147,7 @@ func TestWarningsOfAChange(t *testing.T) {
 		"a looser one":              {placed(swarm.Placement{MaxReplicas: 1}), []edit{placed(swarm.Placement{MaxReplicas: 2})}, ""},
 		"a constraint":              {nil, []edit{onLinux}, ""},
 		"a port":                    {onLinux, []edit{onLinux, port}, ""},
-		"a port and a constraint":   {nil, []edit{onLinux, port}, "change of ports"},
+		"a port and a constraint":   {nil, []edit{onLinux, port}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			old, want := fixture.Service("db", "app:1", c.from), fixture.Service("db", "app:1", c.to...)

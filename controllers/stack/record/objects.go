@@ -7,6 +7,7 @@ import (
 
 	"github.com/docker/docker/api/types/swarm"
 
+	"github.com/stackop/stackop/controllers/stack/prerequisite"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
@@ -37,6 +38,7 @@ func keepAdoptedObjects(request Request, stack *spec.Stack, snap *snapshot.Stack
 		default:
 			continue
 		}
+		stack.Warnings = append(stack.Warnings, prerequisite.AdoptedObjectWarnings(snap, *object)...)
 		for j := range stack.Services {
 			stack.Services[j].Spec = spec.RenameObject(stack.Services[j].Spec, object.Kind, object.Name, object.Stock)
 		}

@@ -151,4 +151,6 @@ type Object struct {
 	Labels map[string]string
 	// Digest is the SHA-256 of a config's data. A secret cannot be read back.
 	Digest [32]byte
+	// Templating is the template driver, and Driver the one that provides a secret. Either may be nil.
+	Templating, Driver *swarm.Driver
 }

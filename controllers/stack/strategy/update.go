@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/docker/docker/api/types/swarm"
+	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/stackop/stackop/controllers/stack/placement"
 	"github.com/stackop/stackop/internal/swarm/observed"
@@ -18,6 +19,9 @@ func NextSpec(live *observed.Service, base, want *spec.Service, oneShot bool) sw
 		return spec.Fresh(want)
 	}
 	next := spec.Merge(Started(live, cmp.Or(base, want)), base, want)
+	if !oneShot && overlooksEndpoint(live, next) {
+		next.TaskTemplate.ForceUpdate++
+	}
 	switch {
 	case spec.IsJob(next):
 	case oneShot:
@@ -31,6 +35,17 @@ func NextSpec(live *observed.Service, base, want *spec.Service, oneShot bool) sw
 	default:
 	}
 	return next
+}
+
+// overlooksEndpoint reports whether Swarm would keep a task on its old ports. It keeps any
+// task whose template differs from the service's only in placement, and looks no further.
+func overlooksEndpoint(live *observed.Service, next swarm.ServiceSpec) bool {
+	sameTemplate := next
+	sameTemplate.TaskTemplate = live.Spec.TaskTemplate
+	return !spec.Stopped(live.Spec) && live.Tasks.Any(func(t observed.Task) bool {
+		return t.MayRun() && t.Wanted() && spec.SameTask(t.Spec, next.TaskTemplate) &&
+			!equality.Semantic.DeepEqual(t.Spec.Placement, next.TaskTemplate.Placement)
+	}) && spec.Restarts(live.Spec, sameTemplate)
 }
 
 // Started is the live spec, or if we have stopped the service, as it was before.
