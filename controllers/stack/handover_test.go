@@ -1,6 +1,7 @@
 package stack_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 // renamed has a service $1 on image $2, with the settings $3, beside web on image $4. $5 is spec.prune.
@@ -240,6 +242,28 @@ func TestGiverKeepsWhatOthersOwnWhenItComesBack(t *testing.T) {
 	if live, _ := w.Service("shop_db"); live.Spec.Labels["tool"] != "kept" || len(live.Spec.EndpointSpec.Ports) != 1 {
 		t.Errorf("db came back as %+v", live.Spec)
 	}
+}
+
+// evicting shows each draining task as a manager does that has found its node not to fit: rejected, at once.
+type evicting struct{ engine.Engine }
+
+func (e evicting) Tasks(ctx context.Context, filter engine.Filter) ([]swarm.Task, error) {
+	tasks, err := e.Engine.Tasks(ctx, filter)
+	for i, task := range tasks {
+		if task.DesiredState == swarm.TaskStateShutdown && task.Status.ContainerStatus != nil && has(task) != "" {
+			tasks[i].Status.State, tasks[i].Status.Err = swarm.TaskStateRejected, "assigned node no longer meets constraints"
+		}
+	}
+	return tasks, err
+}
+
+func TestGiverThatReadsAsRejectedGetsItsGracePeriod(t *testing.T) {
+	w, thing := newWorld(t), exclusiveThings["volume"]
+	w.engine = evicting{w.engine}
+	w.restart()
+	w.neverTogether()
+	w.deploy(renamed, "db", "app:1", thing, "1", "false")
+	w.store(renamed, "postgres", "app:1", thing, "1", "true").await(v1alpha1.PhaseReady)
 }
 
 func TestHeldGiverIsWaitedFor(t *testing.T) {

@@ -40,7 +40,9 @@ func TestNothingIsStoppedForATaskThatCannotStart(t *testing.T) {
 		s.Apply(statefulStack, vars...).Exits(t, 3, words)
 	}
 	mistyped := probeImage + "@sha256:" + strings.Repeat("0", 64)
+	s.Stackop(planArgs(s, statefulStack, mistyped)...).Exits(t, 0, "not offered by its registry")
 	s.Apply(statefulStack, mistyped).Exits(t, 3, "sha256:000")
+	s.Apply(statefulStack, probeImage, "VOLUME=/no/such/path:/data").Exits(t, 3, "/no/such/path")
 	db.Untouched()
 }
 

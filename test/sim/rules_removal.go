@@ -13,7 +13,9 @@ func (j *judge) checkServiceRemoval(w serviceWrite, service string) {
 	pruning := (j.story.prune || isHalted(&w.before.Spec)) && j.lastReady != nil && !j.lastReady.hasService(service)
 	j.require(UnaskedRemoval, j.isDeleting() || pruning, cmp.Or(w.unfenced, w.mends),
 		"%s, with no delete and no Ready revision that leaves it out", w)
-	if isDatabase(service) && j.story.ordered && j.isDeleting() && !isHalted(&w.before.Spec) {
+	// Once the database has had two names, web may depend on the other.
+	renamed := j.newestWhere(func(r *revision) bool { return r.hasService(pg) }) != nil
+	if service == db && j.story.ordered && !renamed {
 		j.requireExited(w.write, func(t *task) bool {
 			return t.release.service == web && (t.isStable() || t.isCanary())
 		})

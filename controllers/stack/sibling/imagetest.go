@@ -1,9 +1,11 @@
 package sibling
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/docker/docker/api/types/mount"
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
@@ -13,13 +15,17 @@ import (
 const absentProgram = "/proc/stackop-image-test"
 
 // ImageTest returns a service that finds out whether a node that could run
-// next is able to get its image. Nothing in that image is ever run.
-func ImageTest(id Identity, name string, next swarm.ServiceSpec) swarm.ServiceSpec {
+// next is able to get its image, and has some paths. Nothing in that image is ever run.
+func ImageTest(id Identity, name string, next swarm.ServiceSpec, paths ...string) swarm.ServiceSpec {
 	template := swarm.TaskSpec{ContainerSpec: &swarm.ContainerSpec{
 		Image:       next.TaskTemplate.ContainerSpec.Image,
 		Command:     []string{absentProgram},
 		Healthcheck: noHealthcheck(),
 	}}
+	for i, source := range paths {
+		template.ContainerSpec.Mounts = append(template.ContainerSpec.Mounts,
+			mount.Mount{Type: mount.TypeBind, Source: source, Target: fmt.Sprint("/stackop-test-", i), ReadOnly: true})
+	}
 	if placement := next.TaskTemplate.Placement; placement != nil {
 		template.Placement = &swarm.Placement{
 			Constraints: slices.Clone(placement.Constraints), Platforms: slices.Clone(placement.Platforms),

@@ -52,7 +52,8 @@ func hasNodeToItself(s swarm.ServiceSpec) bool {
 func Replaces(live *observed.Service, next swarm.ServiceSpec) bool {
 	samePlace := spec.Clone(next)
 	samePlace.TaskTemplate.Placement = live.Spec.TaskTemplate.Placement
-	return spec.Restarts(live.Spec, samePlace) || slices.ContainsFunc(live.Tasks, func(t observed.Task) bool {
+	replacesAll := spec.Restarts(live.Spec, samePlace) || spec.ModeChanges(live.Spec, next)
+	return replacesAll || slices.ContainsFunc(live.Tasks, func(t observed.Task) bool {
 		return t.MayRun() && t.Wanted() && t.NodeID != "" &&
 			(!placement.Admits(t.Node, next.TaskTemplate) || !live.RunsCurrentSpec(t))
 	})

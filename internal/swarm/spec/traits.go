@@ -89,6 +89,17 @@ func AnonymousVolumes(s swarm.ServiceSpec) []string {
 	return targets
 }
 
+// RequiredPaths lists the bind sources without which a node rejects every task of s.
+func RequiredPaths(s swarm.ServiceSpec) []string {
+	var paths []string
+	for _, m := range theContainer.read(&s).Mounts {
+		if mountType(m) == mount.TypeBind && !valueOf(m.BindOptions).CreateMountpoint && !strings.Contains(m.Source, "{{") {
+			paths = append(paths, m.Source)
+		}
+	}
+	return paths
+}
+
 // IsJob reports whether s is a replicated or a global job.
 func IsJob(s swarm.ServiceSpec) bool {
 	return s.Mode.ReplicatedJob != nil || s.Mode.GlobalJob != nil
