@@ -1,63 +1,172 @@
 package bundle
 
 import (
+	"errors"
 	"regexp"
+	"strconv"
 	"strings"
+	"unicode"
 
-	"github.com/docker/cli/cli/compose/template"
-
+	"github.com/stackop/stackop/internal/stackfile/manifest"
 	"github.com/stackop/stackop/internal/stackfile/tree"
 )
 
+// blank may stand around a name. Web pages leave no-break spaces in what is copied from them.
+const blank = `[ \t\v\f\x{85}\x{a0}]`
+
 var (
-	assignment    = regexp.MustCompile(`^(?:export[ \t]+)?([\pL\d_.\[\]-]+)[ \t]*(?:([=:])[ \t]*|$)`)
+	// assignment matches up to the value. Its groups are the name and the sign, which a name alone lacks.
+	assignment = regexp.MustCompile(
+		`^(?:export` + blank + `+)?([\pL\pN_.\[\]-]+)` + blank + `*(?:([=:])` + blank + `*|\n|$)`)
 	inlineComment = regexp.MustCompile(`[ \t]#.*`)
-	singleQuoted  = regexp.MustCompile(`^'([^']*)'`)
-	doubleQuoted  = regexp.MustCompile(`(?s)^"((?:[^"\\]|\\.)*)"`)
-	reference     = regexp.MustCompile(`\$\$|\$([_a-zA-Z]\w*)|\$\{([_a-zA-Z]\w*)(:?-[^}]*)?\}`)
-	unescape      = strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\t`, "\t", `\"`, `"`, `\\`, `\`, `\$`, "$$")
+	// quotings are tried in order. Docker Compose has only the first two, and so refuses 'C:\dir\'.
+	quotings = []*regexp.Regexp{
+		regexp.MustCompile(`(?s)^"((?:[^"\\]|\\.)*)"`),
+		regexp.MustCompile(`(?s)^'((?:[^'\\]|\\.)*)'`),
+		regexp.MustCompile(`^'([^']*)'`),
+	}
+	// afterQuote is what may follow a closing quote: the end of the line, a comment, or the next assignment.
+	afterQuote = regexp.MustCompile(`^(?:` + blank + `*(?:#|\n|$)|` + blank + `+[\pL\pN_.\[\]-]+=)`)
+	escape     = regexp.MustCompile(`\\(?:[abfnrtv"\\$]|0\d{0,3})`)
+
+	inSingleQuotes = strings.NewReplacer(`\'`, "'", "$", "$$")
 )
 
-// parseDotEnv adds the variables of a file given with --env-file to values,
-// except those that fixed holds. `docker stack deploy` has no such flag, so the
-// file is read as Docker Compose and a shell read it: with quotes, comments and
-// variables. No message repeats any of a line, which may hold a secret.
+// dotEnv is the state of one call to parseDotEnv.
+type dotEnv struct {
+	values, fixed map[string]string
+	expander      manifest.Expander
+	warnings      *tree.Warnings
+}
+
+// parseDotEnv adds the variables of a file that --env-file or an include names to values, except those that fixed
+// holds. `docker stack deploy` has no such file, so it is read as Docker Compose reads it: with quotes, comments and
+// variables. No message repeats a value, which may be a secret.
 func parseDotEnv(file string, data []byte, values, fixed map[string]string, warnings *tree.Warnings) error {
 	text, err := readText(file, data)
 	if err != nil {
 		return err
 	}
-	for line := 1; text != ""; line++ {
-		text = strings.TrimLeft(text, blanks)
-		first, rest, _ := strings.Cut(text, "\n")
-		if first == "" || first[0] == '#' {
-			text = rest
-			continue
-		}
+	d := &dotEnv{values: values, fixed: fixed, warnings: warnings}
+	d.expander = manifest.Expander{
+		Lookup: manifest.Variables{Values: values}.Lookup,
+		// A $word that is no variable is most often part of a password or a hash.
+		KeepWords: true,
+		Room:      tree.MaxExpandedBytes,
+	}
+	for line := 1; text != ""; {
 		at := &tree.Node{Position: tree.Position{File: file, Line: line}}
-		head := assignment.FindStringSubmatch(first)
-		if head == nil {
-			return at.Errorf("the line is not NAME=VALUE; correct it, or start a comment with #")
-		}
-		value, length, err := dotEnvValue(at, text[len(head[0]):], strings.HasSuffix(head[0], head[2]))
+		length, err := d.statement(at, text)
 		if err != nil {
 			return err
 		}
-		if _, isFixed := fixed[head[1]]; head[2] != "" && !isFixed {
-			values[head[1]] = expand(at, value, values, warnings)
-			if len(values[head[1]]) > tree.MaxBytes {
-				return at.Errorf("the value has more than %d bytes; repeat other variables less", tree.MaxBytes)
-			}
-		}
-		end := len(head[0]) + length
-		line += strings.Count(text[:end], "\n")
-		_, text, _ = strings.Cut(text[end:], "\n")
+		line += strings.Count(text[:length], "\n")
+		text = text[length:]
 	}
 	return nil
 }
 
-// blanks may indent a line. Web pages leave no-break spaces in what is copied from them.
-const blanks = " \t\u00a0"
+// statement reads the white space, the comment or the assignment that text starts with, and returns its length.
+func (d *dotEnv) statement(at *tree.Node, text string) (int, error) {
+	if rest := strings.TrimLeftFunc(text, unicode.IsSpace); len(rest) < len(text) {
+		return len(text) - len(rest), nil
+	}
+	if text[0] == '#' {
+		return len(firstLine(text)), nil
+	}
+	match := assignment.FindStringSubmatch(text)
+	if match == nil {
+		return 0, at.Errorf("the line is not NAME=VALUE; correct it, or start a comment with #")
+	}
+	head, name, sign := match[0], match[1], match[2]
+	if sign == "" {
+		return len(head), nil
+	}
+	template, length, err := d.value(at, text[len(head):], !strings.HasSuffix(head, sign))
+	if _, isFixed := d.fixed[name]; err == nil && !isFixed {
+		err = d.assign(at, name, template)
+	}
+	return len(head) + length, err
+}
+
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(text, "\n")
+	return line
+}
+
+// value reads the value that text starts with. A $ that must stay as it is comes back doubled.
+func (d *dotEnv) value(at *tree.Node, text string, afterBlank bool) (template string, length int, err error) {
+	switch {
+	case strings.HasPrefix(text, "'"), strings.HasPrefix(text, `"`):
+		return d.quotedValue(at, text)
+	case strings.HasPrefix(text, "#") && afterBlank:
+		return "", 0, nil
+	}
+	line := firstLine(text)
+	return strings.TrimRightFunc(inlineComment.ReplaceAllString(line, ""), unicode.IsSpace), len(line), nil
+}
+
+func (d *dotEnv) quotedValue(at *tree.Node, text string) (template string, length int, err error) {
+	fault := "a quote is never closed; close it"
+	for _, quoting := range quotings {
+		quoted := quoting.FindStringSubmatch(text)
+		switch {
+		case quoted == nil:
+		case !afterQuote.MatchString(text[len(quoted[0]):]):
+			fault = "text follows the closing quote; put the whole value in one pair of quotes"
+		case text[0] == '"':
+			return d.unescape(at, quoted[1]), len(quoted[0]), nil
+		default:
+			return inSingleQuotes.Replace(quoted[1]), len(quoted[0]), nil
+		}
+	}
+	return "", 0, at.Errorf("%s", fault)
+}
+
+// unescape replaces the escapes of a value in double quotes.
+func (d *dotEnv) unescape(at *tree.Node, value string) string {
+	return escape.ReplaceAllStringFunc(value, func(sequence string) string {
+		if sequence == `\$` {
+			return "$$"
+		}
+		// These are seldom meant: "C:\files" holds a form feed.
+		if strings.ContainsAny(sequence[:2], "abfv0") {
+			d.warnings.Add(at, `a \ starts an escape in double quotes; if it is meant as it is, use single quotes`)
+		}
+		// An octal escape is \0 and three digits. Docker Compose drops that 0 even if the digits do not follow.
+		if digits, octal := strings.CutPrefix(sequence, `\0`); octal {
+			sequence = `\` + digits
+		}
+		if char, _, _, err := strconv.UnquoteChar(sequence, '"'); err == nil {
+			return string(char)
+		}
+		return sequence
+	})
+}
+
+func (d *dotEnv) assign(at *tree.Node, name, template string) error {
+	expanded, err := d.expander.Expand(template)
+	if required, ok := errors.AsType[*manifest.RequiredError](err); ok {
+		return at.Errorf("%s is required, as this line says; export it, or set it above this line", required.Name)
+	}
+	switch {
+	case err != nil:
+		return at.Errorf("%v", err)
+	case len(expanded.Text) > tree.MaxBytes:
+		return at.Errorf("the value has more than %d bytes; repeat other variables less", tree.MaxBytes)
+	case expanded.KeptWord:
+		d.warnings.Add(at, "a $ is followed by no variable that is set, so it is kept; "+
+			"put single quotes around the value")
+	case expanded.Malformed:
+		d.warnings.Add(at, "a ${ starts no variable, so it is kept; "+
+			"write it like ${NAME:-default}, or put single quotes around the value")
+	}
+	for _, unset := range expanded.Unset {
+		d.warnings.Add(at, "%s is not set, so it is empty; set it above this line", unset)
+	}
+	d.values[name] = expanded.Text
+	return nil
+}
 
 // readText returns a file of variables as UTF-8.
 func readText(file string, data []byte) (string, error) {
@@ -67,62 +176,4 @@ func readText(file string, data []byte) (string, error) {
 	}
 	text, err := tree.Text(file, data)
 	return string(text), err
-}
-
-// dotEnvValue reads the value that text starts with, and noSpace says that no
-// blank came after the =. A $ that must stay as it is comes back doubled.
-func dotEnvValue(at *tree.Node, text string, noSpace bool) (value string, length int, err error) {
-	var quoted []string
-	switch {
-	case strings.HasPrefix(text, "'"):
-		quoted = singleQuoted.FindStringSubmatch(text)
-		if quoted != nil {
-			value = strings.ReplaceAll(quoted[1], "$", "$$")
-		}
-	case strings.HasPrefix(text, `"`):
-		quoted = doubleQuoted.FindStringSubmatch(text)
-		if quoted != nil {
-			value = unescape.Replace(quoted[1])
-		}
-	case strings.HasPrefix(text, "#") && !noSpace:
-		return "", 0, nil
-	default:
-		line, _, _ := strings.Cut(text, "\n")
-		return strings.TrimRight(inlineComment.ReplaceAllString(line, ""), " \t"), len(line), nil
-	}
-	if quoted == nil {
-		return "", 0, at.Errorf("a quote is never closed; close it")
-	}
-	after, _, _ := strings.Cut(text[len(quoted[0]):], "\n")
-	after = strings.TrimSpace(after)
-	if after != "" && after[0] != '#' {
-		return "", 0, at.Errorf("text follows the closing quote; put the whole value in one pair of quotes")
-	}
-	return value, len(quoted[0]), nil
-}
-
-// expand replaces the variables in a value. It keeps a $word that is no
-// variable, since that is most often part of a password or a hash.
-func expand(at *tree.Node, value string, values map[string]string, warnings *tree.Warnings) string {
-	lookup := func(name string) (string, bool) {
-		value, set := values[name]
-		return value, set
-	}
-	room := tree.MaxBytes
-	return reference.ReplaceAllStringFunc(value, func(match string) string {
-		parts := reference.FindStringSubmatch(match)
-		switch _, set := lookup(parts[1] + parts[2]); {
-		case room < 0:
-			return ""
-		case parts[1] != "" && !set:
-			warnings.Add(at,
-				"a $ is followed by no variable that is set, so it is kept; put single quotes around the value")
-			return match
-		case parts[2] != "" && parts[3] == "" && !set:
-			warnings.Add(at, "%s is not set, so it is empty; set it above this line", parts[2])
-		}
-		result, _ := template.Substitute(match, lookup) // the pattern lets through no form that can fail
-		room -= len(result)
-		return result
-	})
 }
