@@ -47,7 +47,9 @@ func (l *loader) readVariables(doc *manifest.Document, sources []*source) error 
 			return err
 		}
 	}
-	l.variables = manifest.Variables{Values: values, Advice: l.variableAdvice(filepath.Join(sources[0].dir, ".env"))}
+	l.variables = manifest.Variables{
+		Values: values, Advice: l.variableAdvice(filepath.Join(sources[0].dir, ".env")), Origin: manifest.Given,
+	}
 	return nil
 }
 

@@ -1,7 +1,7 @@
 package manifest
 
 import (
-	"regexp"
+	"errors"
 	"strings"
 
 	"github.com/docker/cli/cli/compose/template"
@@ -14,7 +14,22 @@ type Variables struct {
 	Values map[string]string
 	// Advice says how to set a variable. By default it points to the manifest's variables.
 	Advice func(name string) string
+	// Origin says where the text that uses them comes from.
+	Origin Origin
 }
+
+// Origin decides whose reading of a variable counts, where `docker stack deploy` and Docker Compose differ.
+type Origin uint8
+
+const (
+	// Stored is a manifest in the swarm. Whatever Docker makes of a value counts, so that its specs never change.
+	Stored Origin = iota
+	// Given is a file on the command line. Docker's reading counts, except in a value that has ${A+x}. Docker
+	// refuses that form, but forgets the error if another variable follows, and then gives {A+x}.
+	Given
+	// Included is a file that only Docker Compose would read, so Compose's reading counts.
+	Included
+)
 
 // Lookup returns a variable's value, and whether it is set.
 func (v Variables) Lookup(name string) (string, bool) {
@@ -29,12 +44,8 @@ func (v Variables) advice(name string) string {
 	return "set it under variables, or use `stackop apply --env-file`"
 }
 
-// dollar matches each $ as docker/cli does. Its groups are the opening brace,
-// the name, the operator and the operator's argument.
-var dollar = regexp.MustCompile(`\$(?:\$|(\{)?([_a-zA-Z]\w*)(?:(:?[-?])([^}]*))?(\})?)?`)
-
-// Interpolate replaces the variables in every value under n, with the result
-// that `docker stack deploy` has, and warns wherever that result would surprise.
+// Interpolate replaces the variables in every value under n, with the result that `docker stack deploy` has, and
+// warns wherever that result would surprise. The forms that only Docker Compose knows get Compose's result.
 func Interpolate(n *tree.Node, variables Variables, warnings *tree.Warnings) error {
 	in := interpolator{Variables: variables, warnings: warnings}
 	return n.Walk(func(n *tree.Node) error {
@@ -65,82 +76,75 @@ func (in *interpolator) expand(n *tree.Node, text string) (string, error) {
 	if !strings.Contains(strings.ReplaceAll(text, "$$", ""), "$") {
 		return strings.ReplaceAll(text, "$$", "$"), nil
 	}
-	// Docker does not expand a default. In an image or a port it then fails, so expanding it breaks
-	// no file that works today.
-	if n.Key == "image" || (n.Parent() != nil && n.Parent().Key == "ports") {
+	if in.Origin == Included {
+		return in.asCompose(n, text)
+	}
+	if in.Origin == Stored && isImageOrPort(n) {
 		text = in.flatten(text)
 	}
-	stray := false
-	for _, match := range dollar.FindAllStringSubmatch(text, -1) {
-		if match[0] == "$$" {
-			continue
-		}
-		ref := reference{braced: match[1] != "", name: match[2], operator: match[3], argument: match[4]}
-		if ref.name == "" || (ref.braced && match[5] == "") {
-			stray = true
-		} else if err := in.check(n, ref); err != nil {
-			return "", err
-		}
+	if err := in.countBytes(n, text); err != nil {
+		return "", err
 	}
 	// The library's error is not used, because it repeats the whole value.
 	result, err := template.Substitute(text, in.Lookup)
 	switch {
-	case err != nil:
-		return "", n.Errorf("a $ starts no variable; " +
-			"write $$ for a dollar sign, or one of ${NAME}, ${NAME:-default} and ${NAME:?message}")
-	case stray:
-		in.warnings.Add(n, "a $ that starts no variable is dropped; write $$ for a dollar sign")
+	case hasAlternative(text) && (err != nil || in.Origin == Given):
+		return in.asCompose(n, text)
+	case err == nil && hasNestedVariable(text) && strings.ContainsAny(result, "$}") && allowsNoDollar(n):
+		return in.asCompose(n, text)
+	}
+	if err := in.check(n, text, err != nil); err != nil {
+		return "", err
 	}
 	return result, nil
+}
+
+// countBytes bounds what the variables of a text add, before they are replaced.
+func (in *interpolator) countBytes(n *tree.Node, text string) error {
+	for _, match := range dollar.FindAllStringSubmatch(text, -1) {
+		in.bytes += len(in.Values[match[2]])
+	}
+	if in.bytes > tree.MaxExpandedBytes {
+		return n.Errorf("the variables add up to more than %d bytes; repeat them less", tree.MaxExpandedBytes)
+	}
+	return nil
+}
+
+func (in *interpolator) asCompose(n *tree.Node, text string) (string, error) {
+	expander := Expander{Lookup: in.Lookup, Room: tree.MaxExpandedBytes - in.bytes}
+	expanded, err := expander.Expand(text)
+	in.bytes = tree.MaxExpandedBytes - expander.Room
+	if required, ok := errors.AsType[*RequiredError](err); ok {
+		return "", in.required(n, required.Name, required.Message)
+	}
+	switch {
+	case err != nil:
+		return "", n.Errorf("%v", err)
+	case expanded.Malformed:
+		return "", n.Errorf(noVariable)
+	}
+	for _, name := range expanded.Unset {
+		in.warnUnset(n, name)
+	}
+	return expanded.Text, nil
+}
+
+const noVariable = "a $ starts no variable; " +
+	"write $$ for a dollar sign, or one of ${NAME}, ${NAME:-default}, ${NAME:+text} and ${NAME:?message}"
+
+func (in *interpolator) required(n *tree.Node, name, message string) error {
+	return n.Errorf("%s is required (%s); %s", name, message, in.advice(name))
+}
+
+func (in *interpolator) warnUnset(n *tree.Node, name string) {
+	in.warnings.AddCause(n, "%s is not set, so it is empty; %s, or write $$ to leave it to the container",
+		name, in.advice(name))
 }
 
 // reference is one use of a variable: ${name:-argument}.
 type reference struct {
 	name, operator, argument string
 	braced                   bool
-}
-
-func (in *interpolator) check(n *tree.Node, ref reference) error {
-	value, set := in.Lookup(ref.name)
-	in.bytes += len(value)
-	if in.bytes > tree.MaxExpandedBytes {
-		return n.Errorf("the variables add up to more than %d bytes; repeat them less", tree.MaxExpandedBytes)
-	}
-	required := strings.HasSuffix(ref.operator, "?")
-	switch {
-	case required && (!set || (value == "" && ref.operator == ":?")):
-		return n.Errorf("%s is required (%s); %s", ref.name, ref.argument, in.advice(ref.name))
-	case required && strings.Contains(ref.argument, "-"):
-		in.warnings.Add(n, "Docker reads the - in the message of %s as the start of a default, "+
-			"and uses that in place of the value; take the - out", ref.name)
-	case ref.operator != "" && !ref.braced:
-		in.warnings.Add(n, "Docker takes all that follows $%s%s as part of the variable; write ${%[1]s}",
-			ref.name, ref.operator)
-	case !required && strings.Contains(ref.argument, "$"):
-		in.warnings.AddCause(n, "Docker does not expand a variable within the default of %s; use one variable",
-			ref.name)
-	case ref.operator == "" && !set:
-		in.warnings.AddCause(n, "%s is not set, so it is empty; %s, or write $$ to leave it to the container",
-			ref.name, in.advice(ref.name))
-	}
-	return nil
-}
-
-// nestedDefault is ${A:-...} with a variable in the default, which may have a default of its own.
-var nestedDefault = regexp.MustCompile(`\$\{(\w+)(:?-)([^{}$]*(?:(?:\$\{[^{}]*\}|\$\w+)[^{}$]*)+)\}`)
-
-// flatten replaces each ${A:-$B} with ${A} or with $B, as Docker Compose would choose.
-func (in *interpolator) flatten(text string) string {
-	for range 4 {
-		text = nestedDefault.ReplaceAllStringFunc(text, func(match string) string {
-			parts := nestedDefault.FindStringSubmatch(match)
-			if value, set := in.Lookup(parts[1]); value != "" || (set && parts[2] == "-") {
-				return "${" + parts[1] + "}"
-			}
-			return parts[3]
-		})
-	}
-	return text
 }
 
 // Escape doubles every $ under n, so that Interpolate gives n back.

@@ -30,6 +30,12 @@ var interpolations = []struct{ key, text, want, message string }{
 	{key: "image", text: "app:${UNSET:-${ALSO:-$A}}", want: "app:a"},
 	{text: "${EMPTY:?set it}", message: "EMPTY is required (set it)"},
 	{text: "${A", message: "write $$"},
+	{text: "${A:+x}|${EMPTY:+x}|${EMPTY+x}|${UNSET+x}", want: "x||x|"},
+	{text: "${UNSET?set it}${A:+x}", message: "UNSET is required (set it)"},
+	{text: "${A:+x", message: "write $$"},
+	{text: "${A-a:-b}", want: "b", message: "whether or not that is set"},
+	{text: "${A:-{x}}", want: "a}", message: "at the first }"},
+	{text: "${UNSET:-{x}}", want: "{x}"},
 	{text: strings.Repeat("$LARGE", 17), message: "repeat them less"},
 	{text: strings.Repeat("$A", maxReferences+1), message: "use fewer"},
 }
@@ -48,13 +54,43 @@ func TestInterpolate(t *testing.T) {
 	}
 }
 
+func TestTheOriginDecidesWhereDockerAndComposeDiffer(t *testing.T) {
+	for _, tc := range []struct{ name, field, text, stored, given, included string }{
+		{"an alternative before a variable", "user", "${A:+x} $A", "{A:+x} a", "x a", "x a"},
+		{"a variable in an alternative", "user", "${A:+<${A}>}", "{A:+<a>}", "<a>", "<a>"},
+		{"an alternative in a default", "user", "${UNSET:-${A:+x}}", "${A:+x}", "${A:+x}", "x"},
+		{"a nested default in text", "user", "${A:-${B}}", "a}", "a}", "a"},
+		{"a nested default in a number", "scale", "${UNSET:-${EMPTY:-2}}", "2", "2", "2"},
+		{"a word after a nested default", "image", "${UNSET:-$A}-slim", "a", "a-slim", "a-slim"},
+		{"a dash after a name", "user", "$A-x", "a", "a", "a-x"},
+		{"a dollar alone", "user", "1$ $A", "1 a", "1 a", "1$ a"},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			for origin, want := range map[Origin]string{Stored: tc.stored, Given: tc.given, Included: tc.included} {
+				root := &tree.Node{Kind: tree.Mapping}
+				value := root.NewText(tc.text)
+				root.Ensure("services", "web").Set(tc.field, value)
+				var warnings tree.Warnings
+				err := Interpolate(root, Variables{Values: someVariables.Values, Origin: origin}, &warnings)
+				if err != nil || value.Text != want {
+					t.Errorf("origin %d gives %q, %v; want %q", origin, value.Text, err, want)
+				}
+				if got := warnings.List(); (len(got) == 0) != (want == tc.included) {
+					t.Errorf("origin %d gives %q with the warnings %q", origin, value.Text, got)
+				}
+			}
+		})
+	}
+}
+
 func FuzzInterpolate(f *testing.F) {
-	for _, tc := range interpolations[:10] {
+	for _, tc := range interpolations[:16] {
 		f.Add(tc.text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		if ours, err := interpolate("", text, nil); err == nil {
-			if theirs, err := template.Substitute(text, someVariables.Lookup); err != nil || ours != theirs {
+			theirs, err := template.Substitute(text, someVariables.Lookup)
+			if (err != nil && !hasAlternative(text)) || (err == nil && ours != theirs) {
 				t.Fatalf("we give %q and Docker %q, %v", ours, theirs, err)
 			}
 		}
