@@ -1,7 +1,7 @@
 // Package bundle reads a user's files for a client. It resolves
 // all that the controllers never read (variables, env files, relative paths,
-// several files, extends, profiles) as `docker stack deploy` would, and gives a
-// self-contained manifest with the configs and secrets that go with it.
+// several files, include, extends, profiles) as `docker stack deploy` would, and
+// gives a self-contained manifest with the configs and secrets that go with it.
 package bundle
 
 import (
@@ -85,7 +85,7 @@ type Secret struct {
 // Load reads a stack. A fault in the input is a *manifest.Error. With any
 // error the Bundle holds the warnings so far, which often explain it.
 func Load(options Options) (*Bundle, error) {
-	l := &loader{Options: options, bases: map[string]*source{}, envFileErrors: map[string]error{}}
+	l := &loader{Options: options, envFileErrors: map[string]error{}, includedIn: map[declaration]*project{}}
 	bundle, err := l.load()
 	if err != nil {
 		return &Bundle{Warnings: l.warnings.List()}, l.warnings.Explain(err)
@@ -119,9 +119,11 @@ type loader struct {
 	variables manifest.Variables
 	warnings  tree.Warnings
 
-	// bases holds the files that extends has read, and inherited counts the values copied from them.
-	bases     map[string]*source
+	// inherited counts the values that extends has copied.
 	inherited int
+	included  includeCost
+	// includedIn holds the project that each included declaration comes from.
+	includedIn map[declaration]*project
 	// envFileErrors holds, by service, the failure to read an env file. It counts only if a profile keeps the service.
 	envFileErrors map[string]error
 }

@@ -1,8 +1,6 @@
 package bundle
 
 import (
-	"cmp"
-	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -20,14 +18,14 @@ func (l *loader) extend(s *source, service *tree.Node, chain []*tree.Node) error
 	}
 	if file := extends.Get("file"); file.String() != "" {
 		var err error
-		if s, err = l.base(file); err != nil {
+		if s, err = l.base(s.project, file); err != nil {
 			return err
 		}
 	}
 	chain = append(chain, service)
 	base := s.services[extends.Get("service").String()]
 	switch {
-	case !base.Is(tree.Mapping):
+	case !base.Is(tree.Mapping) || base.Tag == syntax.TagReset:
 		return extends.Errorf("%s has no service %q; correct the name", s.root.File, extends.Get("service"))
 	case slices.Contains(chain, base):
 		return extends.Errorf("leads back to %s; remove one extends of the cycle", base.Key)
@@ -36,19 +34,20 @@ func (l *loader) extend(s *source, service *tree.Node, chain []*tree.Node) error
 		return err
 	}
 	merged := base.Clone()
+	settle(merged)
 	l.inherited += merged.Size()
 	if l.inherited > tree.MaxValues {
 		return extends.Errorf("the services inherit more than %d values; extend smaller ones", tree.MaxValues)
 	}
-	inherit(merged, service)
+	l.inheritService(merged, service)
 	service.SetMapping(merged.Children())
 	return nil
 }
 
 // base reads a file that extends names, once. Its paths start from its own directory.
-func (l *loader) base(file *tree.Node) (*source, error) {
+func (l *loader) base(p *project, file *tree.Node) (*source, error) {
 	path := filepath.Clean(file.Text)
-	if s := l.bases[path]; s != nil {
+	if s := p.bases[path]; s != nil {
 		return s, nil
 	}
 	data, err := l.readNamed(file)
@@ -59,36 +58,7 @@ func (l *loader) base(file *tree.Node) (*source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &source{root: root, dir: filepath.Dir(path)}
-	l.bases[path] = s
+	s := &source{root: root, dir: filepath.Dir(path), project: p}
+	p.bases[path] = s
 	return s, l.prepare(s)
-}
-
-// inherit merges by Docker Compose's rules, since `docker stack deploy` has none for extends.
-func inherit(base, own *tree.Node) {
-	overlay(base, own, func(old, entry *tree.Node) {
-		switch {
-		case old.Kind != entry.Kind, entry.Kind != tree.List && entry.Kind != tree.Mapping:
-			base.Set(entry.Key, entry)
-		case entry.Key == manifest.Extension:
-			mergeSettings(old, entry)
-		case entry.Kind == tree.Mapping:
-			inherit(old, entry)
-		case entry.Key == "command" || entry.Key == "entrypoint" || entry.Key == "test":
-			base.Set(entry.Key, entry)
-		default:
-			old.SetList(lastOfEach(slices.Concat(old.Children(), entry.Children()), itemKey, nil))
-		}
-	})
-}
-
-// itemKey tells the items of a list apart: a mount by its target, and any other by all that it says.
-func itemKey(item *tree.Node) string {
-	if !item.Is(tree.Mapping) {
-		return item.Text
-	}
-	if list := item.Parent().Key; list == "volumes" || list == "configs" || list == "secrets" {
-		return cmp.Or(item.Get("target").String(), item.Get("source").String())
-	}
-	return fmt.Sprint(item.Value())
 }

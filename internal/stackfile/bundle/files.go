@@ -11,8 +11,18 @@ import (
 	"github.com/stackop/stackop/internal/stackfile/tree"
 )
 
+// project is what the files of the command line share, or those of one entry under include.
+type project struct {
+	variables manifest.Variables
+	// bases holds the files that extends has read.
+	bases map[string]*source
+	// includers holds the files whose include led to it, outermost first.
+	includers []string
+}
+
 // source is one Compose file.
 type source struct {
+	*project
 	root *tree.Node
 	// settings is its top-level x-stackop.
 	settings *tree.Node
@@ -31,18 +41,10 @@ func (l *loader) document() (*manifest.Document, error) {
 	if err := l.readVariables(doc, sources); err != nil {
 		return nil, err
 	}
-	merged := sources[0]
-	for i, s := range sources {
-		if err := l.resolve(s); err != nil {
-			return nil, err
-		}
-		if i > 0 {
-			l.mergeFile(merged.root, s.root)
-			merged.settings = mergeSettings(merged.settings, s.settings)
-		}
+	merged, err := l.mergeSources(sources)
+	if err != nil {
+		return nil, err
 	}
-	dropTags(merged.root)
-	dropTags(merged.settings)
 	if doc != nil {
 		doc.Compose = merged.root
 		return doc, nil
@@ -58,6 +60,39 @@ func (l *loader) document() (*manifest.Document, error) {
 		}
 	}
 	return manifest.FromCompose(merged.root, merged.settings, name)
+}
+
+// mergeSources resolves the files of the command line, and merges them into the first.
+func (l *loader) mergeSources(sources []*source) (*source, error) {
+	main := &project{variables: l.variables, bases: map[string]*source{}}
+	for i, s := range sources {
+		s.project = main
+		if err := l.resolve(s); err != nil {
+			return nil, err
+		}
+		if err := manifest.Interpolate(s.settings, l.variables, &l.warnings); err != nil {
+			return nil, err
+		}
+		applyKeyTags(sources[:i], s)
+	}
+	merged := sources[0]
+	for i, s := range sources {
+		// `docker stack deploy` completes each file's environment before it merges the file.
+		for _, service := range s.root.Get("services").Children() {
+			if err := l.readKeyFiles(service); err != nil {
+				l.envFileErrors[service.Key] = err
+			}
+			compose.ResolveEnvironment(service, l.variables, &l.warnings)
+		}
+		if i > 0 {
+			l.mergeFile(merged.root, s.root)
+			merged.settings = mergeSettings(merged.settings, s.settings)
+		}
+	}
+	dropTags(merged.root)
+	dropTags(merged.settings)
+	l.exportIncludedVariables(merged.root)
+	return merged, nil
 }
 
 // readFiles parses the files. The document is nil unless the first is a manifest.
@@ -104,46 +139,52 @@ func (l *loader) parse(name string) (*tree.Node, error) {
 	return manifest.Parse(name, data)
 }
 
-// resolve does all that `docker stack deploy` does to a file before it merges it, and follows extends.
+// resolve puts a file in the long form, and follows include and extends. A service may extend an included one.
 func (l *loader) resolve(s *source) error {
 	if err := l.prepare(s); err != nil {
 		return err
 	}
-	if err := manifest.Interpolate(s.settings, l.variables, &l.warnings); err != nil {
+	if err := l.include(s); err != nil {
 		return err
 	}
-	services := s.root.Get("services").Children()
-	for _, service := range services {
+	s.indexServices()
+	for _, service := range s.root.Get("services").Children() {
 		if err := l.extend(s, service, nil); err != nil {
 			return err
 		}
 	}
-	for _, service := range services {
-		if err := l.readKeyFiles(service); err != nil {
-			l.envFileErrors[service.Key] = err
-		}
-		compose.ResolveEnvironment(service, l.variables, &l.warnings)
-	}
 	return nil
+}
+
+func (s *source) indexServices() {
+	s.services = map[string]*tree.Node{}
+	for _, service := range s.root.Get("services").Children() {
+		s.services[service.Key] = service
+	}
 }
 
 // prepare puts a file in the long form, with paths that no longer depend on where the file is.
 func (l *loader) prepare(s *source) error {
 	compose.DropExtensions(s.root)
-	if err := manifest.Interpolate(s.root, l.variables, &l.warnings); err != nil {
+	if err := manifest.Interpolate(s.root, s.variables, &l.warnings); err != nil {
 		return err
 	}
 	if err := syntax.Normalize(s.root, &l.warnings); err != nil {
 		return err
+	}
+	if len(s.includers) > 0 {
+		l.included.addTree(s.root)
+		if err := l.included.check(s.root); err != nil {
+			return err
+		}
 	}
 	for _, section := range []string{"configs", "secrets"} {
 		for _, object := range s.root.Get(section).Children() {
 			s.locate(object.Get("file"))
 		}
 	}
-	s.services = map[string]*tree.Node{}
+	s.indexServices()
 	for _, service := range s.root.Get("services").Children() {
-		s.services[service.Key] = service
 		s.locate(service.Get("extends", "file"))
 		for _, key := range []string{"env_file", "label_file"} {
 			for _, file := range service.Get(key).Children() {
@@ -172,7 +213,7 @@ func (l *loader) locateBind(s *source, mount *tree.Node) error {
 		return nil
 	}
 	if rest, inHome := strings.CutPrefix(path.Text, "~"); inHome {
-		home, set := l.variables.Lookup("HOME")
+		home, set := s.variables.Lookup("HOME")
 		if !set {
 			return path.Errorf("starts with ~, and HOME is not set; set it, or give the absolute path")
 		}

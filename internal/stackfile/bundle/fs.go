@@ -66,17 +66,28 @@ func withoutPath(err error) error {
 func (l *loader) readNamed(n *tree.Node) ([]byte, error) {
 	data, err := l.readFile(n.Text)
 	if err != nil {
-		return nil, n.Errorf("%s cannot be read (%v); check the path, which starts from the first file's directory",
-			n.Text, err)
+		return nil, n.Errorf("%s cannot be read (%v); check the path, which starts from the first file's directory, "+
+			"or from that of a file under include or extends", n.Text, err)
 	}
 	return data, nil
 }
 
 // isMissing reports whether a path may be read and nothing is there.
 func (l *loader) isMissing(path string) bool {
-	name, err := l.nameInFS(path)
-	if err == nil {
-		_, err = fs.Stat(l.FS, name)
-	}
+	_, err := l.stat(path)
 	return errors.Is(err, fs.ErrNotExist)
+}
+
+// isFile reports whether a path may be read and something other than a directory is there.
+func (l *loader) isFile(path string) bool {
+	info, err := l.stat(path)
+	return err == nil && !info.IsDir()
+}
+
+func (l *loader) stat(path string) (fs.FileInfo, error) {
+	name, err := l.nameInFS(path)
+	if err != nil {
+		return nil, err
+	}
+	return fs.Stat(l.FS, name)
 }

@@ -85,6 +85,8 @@ func TestNoPathLeavesTheFS(t *testing.T) {
 		"a Compose file":       {web(), web(), func(o *Options, path string) { o.Files = []string{path} }},
 		"--env-file":           {web(), variables, func(o *Options, path string) { o.EnvFiles = []string{path} }},
 		"extends":              {compose: web("extends: {file: 'PATH', service: web}"), content: web()},
+		"include":              {compose: "include: ['PATH']", content: web()},
+		"an included env_file": {compose: web() + "include: [{path: base.yml, env_file: 'PATH'}]", content: variables},
 		"env_file":             {compose: web("env_file: 'PATH'"), content: variables},
 		"an optional env_file": {compose: web("env_file: [{path: 'PATH', required: false}]"), content: variables},
 		"label_file":           {compose: web("label_file: 'PATH'"), content: variables},
@@ -100,6 +102,7 @@ func TestNoPathLeavesTheFS(t *testing.T) {
 			}
 			load := func(path string) error {
 				memory := files{"compose.yml": strings.ReplaceAll(use.compose, "PATH", path), "in": use.content}.inMemory()
+				memory["base.yml"] = &fstest.MapFile{Data: []byte("services: {}")}
 				memory["link-up"] = &fstest.MapFile{Mode: fs.ModeSymlink, Data: []byte("../outside")}
 				memory["link-absolute"] = &fstest.MapFile{Mode: fs.ModeSymlink, Data: []byte(outside)}
 				options := Options{FS: checkedFS{t, memory}, Files: []string{"compose.yml"}, Stack: "shop"}

@@ -4,17 +4,24 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/stackop/stackop/internal/stackfile/compose/syntax"
+	"github.com/stackop/stackop/internal/stackfile/manifest"
 	"github.com/stackop/stackop/internal/stackfile/tree"
 )
+
+// keyFileFields pairs each field that names files with the field that their entries go to.
+var keyFileFields = [][2]string{{"env_file", "environment"}, {"label_file", "labels"}}
 
 // readKeyFiles adds the entries of a service's env_file to its environment, and those of its label_file to its labels.
 // The service's own entries win.
 func (l *loader) readKeyFiles(service *tree.Node) error {
-	for _, pair := range [][2]string{{"env_file", "environment"}, {"label_file", "labels"}} {
+	if isReset(service) {
+		return nil
+	}
+	variables := l.variablesOf(service)
+	for _, pair := range keyFileFields {
 		var entries []*tree.Node
 		for _, file := range service.Take(pair[0]).Children() {
-			read, err := l.readKeyFile(file)
+			read, err := l.readKeyFile(file, variables)
 			if err != nil {
 				return err
 			}
@@ -23,21 +30,14 @@ func (l *loader) readKeyFiles(service *tree.Node) error {
 		if len(entries) == 0 {
 			continue
 		}
-		if own := service.Get(pair[1]); own != nil && own.Tag == syntax.TagReset {
-			own.SetMapping(nil)
-			own.Tag = syntax.TagOverride
-		}
 		own := service.Ensure(pair[1])
 		own.SetMapping(append(entries, own.Children()...))
 	}
 	return nil
 }
 
-func (l *loader) readKeyFile(file *tree.Node) ([]*tree.Node, error) {
+func (l *loader) readKeyFile(file *tree.Node, variables manifest.Variables) ([]*tree.Node, error) {
 	path := file.Get("path")
-	if path == nil { // the list was reset
-		return nil, nil
-	}
 	if required := file.Get("required"); required != nil && !required.IsTrue() && l.isMissing(path.Text) {
 		return nil, nil
 	}
@@ -49,7 +49,7 @@ func (l *loader) readKeyFile(file *tree.Node) ([]*tree.Node, error) {
 	if file.Get("format").String() == "raw" {
 		warnings = nil
 	}
-	return parseKeyFile(path.Text, data, l.variables.Lookup, warnings)
+	return parseKeyFile(path.Text, data, variables.Lookup, warnings)
 }
 
 // parseKeyFile reads an env_file as `docker stack deploy` does: a value is all

@@ -30,19 +30,6 @@ func overlay(base, over *tree.Node, both func(old, entry *tree.Node)) {
 	}
 }
 
-func isTagged(n *tree.Node) bool {
-	return n != nil && (n.Tag == syntax.TagReset || n.Tag == syntax.TagOverride)
-}
-
-// dropTags ends a merge: it removes the values tagged !reset, and clears the tags of the others.
-func dropTags(n *tree.Node) {
-	n.Remove(func(child *tree.Node) bool { return child.Tag == syntax.TagReset })
-	for _, child := range n.Children() {
-		child.Tag = ""
-		dropTags(child)
-	}
-}
-
 // mergeSettings merges two x-stackop mappings. A later list replaces an earlier one.
 func mergeSettings(base, over *tree.Node) *tree.Node {
 	if !base.Is(tree.Mapping) || !over.Is(tree.Mapping) || isTagged(over) {
@@ -105,6 +92,9 @@ func (l *loader) mergeService(base, over *tree.Node) {
 			overlay(old, entry, l.mergeAttachment)
 		case "logging":
 			l.mergeLogging(old, entry)
+		case "extra_hosts":
+			dropTaggedHosts(old, entry)
+			l.mergeField(old, entry)
 		default:
 			l.mergeField(old, entry)
 		}
@@ -179,8 +169,7 @@ func (l *loader) mergeAttachment(old, entry *tree.Node) {
 
 // mergeLogging merges the options of one driver, and otherwise takes the later driver with its own.
 func (l *loader) mergeLogging(old, entry *tree.Node) {
-	was, is := old.Get("driver").String(), entry.Get("driver").String()
-	if was != "" && is != "" && was != is {
+	if driversDiffer(old, entry) {
 		set(old, entry)
 		return
 	}
@@ -196,6 +185,12 @@ func (l *loader) mergeLogging(old, entry *tree.Node) {
 			set(old, entry)
 		}
 	})
+}
+
+// driversDiffer reports whether two logging sections each name a driver, and not the same one.
+func driversDiffer(a, b *tree.Node) bool {
+	was, is := a.Get("driver"), b.Get("driver")
+	return was.String() != "" && is.String() != "" && !isReset(was) && !isReset(is) && was.Text != is.Text
 }
 
 // deduplicate keeps one port for each published number, one volume for each target, and one config

@@ -195,7 +195,7 @@ func FuzzLoad(f *testing.F) {
 	}
 	f.Add(web("extends: b", "ports: !reset []")+"  b: {profiles: [x], depends_on: [web]}", web("x-stackop: {ignore: [env]}", "user: !override $$"))
 	f.Fuzz(func(t *testing.T, base, over string) {
-		if strings.Contains(strings.ReplaceAll(base+over, "profiles", ""), "file") {
+		if strings.Contains(strings.ReplaceAll(base+over, "profiles", ""), "file") || strings.Contains(base+over, "include") {
 			t.Skip("it could name any file of this machine")
 		}
 		both, options := files{"a.yml": base, "b.yml": over}, Options{Files: []string{"a.yml", "b.yml"}, Stack: "shop"}

@@ -1,11 +1,13 @@
 package bundle
 
 import (
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/stackop/stackop/internal/stackfile/compose"
 	"github.com/stackop/stackop/internal/stackfile/manifest"
 	"github.com/stackop/stackop/internal/stackfile/tree"
 )
@@ -68,5 +70,82 @@ func (l *loader) variableAdvice(dotEnv string) func(name string) string {
 			return "it is in " + dotEnv + ", which is read only with `--env-file " + dotEnv + "`"
 		}
 		return "export it, or give it with --env-file"
+	}
+}
+
+// devNull, as the env_file of an include, keeps its .env from being read.
+const devNull = "/dev/null"
+
+// includedVariables gives those of one entry under s's include. Its env files, or else the .env in its directory,
+// set only what the including file's variables do not.
+func (l *loader) includedVariables(s *source, entry *tree.Node, dir string) (manifest.Variables, error) {
+	files := entry.Get("env_file").Children()
+	for _, file := range files {
+		s.locate(file)
+	}
+	if dotEnv := filepath.Join(dir, ".env"); len(files) == 0 && l.isFile(dotEnv) {
+		files = append(files, entry.NewText(dotEnv))
+	}
+	variables := manifest.Variables{
+		Values: maps.Clone(s.variables.Values),
+		Advice: func(string) string { return "export it, or give it with --env-file or the include's env_file" },
+		Origin: manifest.Included,
+	}
+	for _, file := range files {
+		if file.Text == devNull {
+			continue
+		}
+		data, err := l.readNamed(file)
+		if err == nil {
+			err = parseDotEnv(file.Text, data, variables.Values, s.variables.Values, &l.warnings)
+		}
+		if err != nil {
+			return variables, err
+		}
+		l.included.bytes += len(data)
+	}
+	for name, value := range variables.Values {
+		if _, isOuter := s.variables.Lookup(name); !isOuter {
+			l.included.bytes += len(value)
+		}
+	}
+	return variables, l.included.check(entry)
+}
+
+// variablesOf returns the variables of the file that declares a service, a config or a secret.
+func (l *loader) variablesOf(n *tree.Node) manifest.Variables {
+	if p := l.includedIn[declarationOf(n)]; p != nil {
+		return p.variables
+	}
+	return l.variables
+}
+
+// exportIncludedVariables adds to l.variables those that included configs and secrets take their content from.
+// Two included files may give one name different values, so a name that is taken gets a number.
+func (l *loader) exportIncludedVariables(root *tree.Node) {
+	type export struct {
+		variable *tree.Node
+		value    string
+	}
+	var exports []export
+	taken := map[string]bool{compose.ProfilesVariable: true}
+	for _, object := range slices.Concat(root.Get("configs").Children(), root.Get("secrets").Children()) {
+		variable := object.Get("environment")
+		_, isOuter := l.variables.Lookup(variable.String())
+		if value, set := l.variablesOf(object).Lookup(variable.String()); set && !isOuter {
+			exports = append(exports, export{variable, value})
+		} else {
+			taken[variable.String()] = true
+		}
+	}
+	for _, e := range exports {
+		name := e.variable.Text
+		for i := 2; ; i++ {
+			if value, set := l.variables.Lookup(name); !taken[name] && (!set || value == e.value) {
+				break
+			}
+			name = fmt.Sprintf("%s_%d", e.variable.Text, i)
+		}
+		e.variable.Text, l.variables.Values[name] = name, e.value
 	}
 }

@@ -16,13 +16,15 @@ var file = all(notFirstFormat, fields{
 	"volumes":  declared(volume),
 	"configs":  declared(config),
 	"secrets":  declared(secret),
-	"include":  notIncluded,
+	"include":  include,
 	"models":   ignored(notInSwarm),
 }.closed)
 
-func notIncluded(_ *walk, n *tree.Node) error {
-	return n.Errorf("is not supported; give each file its own -c, or deploy the output of `docker compose config`")
-}
+var include = local(listOf(shortFor("path", all(fields{
+	"path":              oneOrList(text),
+	"project_directory": text,
+	"env_file":          oneOrList(text),
+}.closed, requires("path")))))
 
 // notFirstFormat catches services at the top level, where the first Compose format had them.
 func notFirstFormat(_ *walk, root *tree.Node) error {

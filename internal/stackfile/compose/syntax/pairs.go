@@ -90,26 +90,43 @@ func namesOr(r rule) rule {
 }
 
 // hosts becomes a list of HOST=ADDRESS. The loader sorts a mapping, and keeps a list's order.
+// The tag of a host in a mapping goes to its items, and a host that is reset becomes a tagged HOST=.
 func hosts(p *walk, n *tree.Node) error {
+	var resets []*tree.Node
 	if n.Kind == tree.Mapping {
 		var items []*tree.Node
 		byName := func(a, b *tree.Node) int { return cmp.Compare(a.Key+":", b.Key+":") }
 		for _, entry := range slices.SortedFunc(slices.Values(n.Children()), byName) {
+			if entry.Tag == TagReset && !p.reduce {
+				entry.SetText(entry.Key + "=")
+				resets = append(resets, entry)
+				continue
+			}
 			if err := oneOrList(text)(p, entry); err != nil {
 				return err
 			}
 			for _, address := range entry.Children() {
-				items = append(items, address.NewText(entry.Key+"="+address.Text))
+				item := address.NewText(entry.Key + "=" + address.Text)
+				if entry.Tag == TagOverride {
+					item.Tag = TagOverride
+				}
+				items = append(items, item)
 			}
 		}
 		n.SetList(items)
 	}
-	return listOf(all(text, func(p *walk, item *tree.Node) error {
-		if !strings.ContainsAny(item.Text, "=:") {
-			return ignored("write it like db.example:10.0.0.5")(p, item)
-		}
-		return nil
-	}))(p, n)
+	if err := listOf(all(text, hostAndAddress))(p, n); err != nil {
+		return err
+	}
+	n.SetList(slices.Concat(n.Children(), resets))
+	return nil
+}
+
+func hostAndAddress(p *walk, item *tree.Node) error {
+	if !strings.ContainsAny(item.Text, "=:") {
+		return ignored("write it like db.example:10.0.0.5")(p, item)
+	}
+	return nil
 }
 
 // command is a list of words, or one line that Docker splits without a shell.

@@ -19,7 +19,7 @@ const (
 	noFixedIP = "Swarm gives a task no fixed address, so reach the service by its name"
 )
 
-var service = all(fields{
+var service = all(nullCommandResets, fields{
 	manifest.Extension: kept,
 
 	"image":             text,
@@ -130,6 +130,16 @@ var service = all(fields{
 	"userns_mode":    ignored(notInSwarm),
 	"uts":            ignored(notInSwarm),
 }.closed, moveUnderDeploy)
+
+// nullCommandResets keeps a null command or entrypoint for the merge, in which it stands for the image's own.
+func nullCommandResets(p *walk, n *tree.Node) error {
+	for _, key := range []string{"command", "entrypoint"} {
+		if value := n.Get(key); value.Is(tree.Null) && !p.reduce {
+			value.Tag = TagReset
+		}
+	}
+	return nil
+}
 
 // moveUnderDeploy gives Docker Compose's own ways of setting limits their meaning in Swarm.
 func moveUnderDeploy(p *walk, n *tree.Node) error {
