@@ -73,15 +73,13 @@ func (l *loader) mergeSources(sources []*source) (*source, error) {
 		if err := manifest.Interpolate(s.settings, l.variables, &l.warnings); err != nil {
 			return nil, err
 		}
-		applyKeyTags(sources[:i], s)
+		applyEnvironmentTags(sources[:i], s)
 	}
 	merged := sources[0]
 	for i, s := range sources {
 		// `docker stack deploy` completes each file's environment before it merges the file.
 		for _, service := range s.root.Get("services").Children() {
-			if err := l.readKeyFiles(service); err != nil {
-				l.envFileErrors[service.Key] = err
-			}
+			l.readKeyFiles(service, "env_file", "environment")
 			compose.ResolveEnvironment(service, l.variables, &l.warnings)
 		}
 		if i > 0 {
@@ -91,6 +89,10 @@ func (l *loader) mergeSources(sources []*source) (*source, error) {
 	}
 	dropTags(merged.root)
 	dropTags(merged.settings)
+	// Only Docker Compose has label_file, and it lets the labels of any file win.
+	for _, service := range merged.root.Get("services").Children() {
+		l.readKeyFiles(service, "label_file", "labels")
+	}
 	l.exportIncludedVariables(merged.root)
 	return merged, nil
 }

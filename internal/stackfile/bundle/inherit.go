@@ -65,8 +65,6 @@ func inheritField(old, entry *tree.Node) {
 		overlay(old, entry, inheritField)
 	case old.Kind != tree.List || entry.Kind != tree.List || entry.Key == "test":
 		set(old, entry)
-	case entry.Key == "label_file": // a file that is named again is read again, and so wins
-		old.SetList(slices.Concat(old.Children(), entry.Children()))
 	default:
 		old.SetList(lastOfEach(slices.Concat(old.Children(), entry.Children()), itemKey, nil))
 	}
@@ -85,7 +83,7 @@ func itemKey(item *tree.Node) string {
 	case "ports":
 		address := cmp.Or(field("host_ip"), "0.0.0.0")
 		return fmt.Sprintf("%s:%s:%s/%s", address, field("published"), field("target"), syntax.Protocol(item))
-	case "env_file":
+	case "env_file", "label_file":
 		return field("path")
 	case "config": // of a network's ipam
 		return field("subnet")

@@ -35,7 +35,7 @@ func TestDockerComposesRulesOfMerging(t *testing.T) {
 		{"a host that is reset", "extra_hosts: {a: 10.0.0.1, b: 10.0.0.2}", "extra_hosts: {a: !reset null}", "extra_hosts: {b: 10.0.0.2}"},
 		{"a host that is overridden", "extra_hosts: ['a:10.0.0.1']", "extra_hosts: {a: !override 10.0.0.2}", "extra_hosts: {a: 10.0.0.2}"},
 		{"an env_file that is named again", "env_file: [a.env, b.env]", "env_file: [{path: a.env, required: false}]", "environment: [A=b]"},
-		{"a label_file that is named again", "label_file: [a.env, b.env]", "label_file: a.env", "labels: [A=a]"},
+		{"a label_file that is named again", "label_file: [a.env, b.env]", "label_file: a.env", "labels: [A=b]"},
 		{"a variable that is reset over an env_file", "env_file: a.env", "environment: {A: !reset null}", "environment: [A=a]"},
 	} {
 		for way, compose := range map[string]string{
@@ -70,6 +70,7 @@ func TestWhatALaterFileTakesBack(t *testing.T) {
 		{"an env_file", web("env_file: a.env", "environment: [B=b]"), web("env_file: !reset []"), "environment: [B=b]"},
 		{"an env_file that is absent", web("env_file: absent.env"), web("env_file: !override [a.env]"), "environment: [A=a]"},
 		{"a label_file", web("label_file: a.env"), web("label_file: !reset null"), ""},
+		{"no label by a label_file", web("labels: [A=own]"), web("label_file: a.env"), "labels: [A=own]"},
 		{"environment, and not env_file", web("env_file: a.env", "environment: [B=b]"), web("environment: !override [C=c]"), "environment: [A=a, C=c]"},
 		{"a variable, and not env_file's", web("env_file: a.env", "environment: [A=b]"), web("environment: {A: !reset null}"), "environment: [A=a]"},
 		{"a service whose env_file is absent", web("env_file: absent.env"), "services: {web: !override {image: 'app:1'}}", ""},

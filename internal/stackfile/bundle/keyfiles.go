@@ -8,32 +8,25 @@ import (
 	"github.com/stackop/stackop/internal/stackfile/tree"
 )
 
-// keyFileFields pairs each field that names files with the field that their entries go to.
-var keyFileFields = [][2]string{{"env_file", "environment"}, {"label_file", "labels"}}
-
-// readKeyFiles adds the entries of a service's env_file to its environment, and those of its label_file to its labels.
-// The service's own entries win.
-func (l *loader) readKeyFiles(service *tree.Node) error {
+// readKeyFiles adds the entries of the files that a service names under one field, such as env_file, to another,
+// such as environment. The service's own entries win.
+func (l *loader) readKeyFiles(service *tree.Node, from, to string) {
 	if isReset(service) {
-		return nil
+		return
 	}
-	variables := l.variablesOf(service)
-	for _, pair := range keyFileFields {
-		var entries []*tree.Node
-		for _, file := range service.Take(pair[0]).Children() {
-			read, err := l.readKeyFile(file, variables)
-			if err != nil {
-				return err
-			}
-			entries = append(entries, read...)
+	var entries []*tree.Node
+	for _, file := range service.Take(from).Children() {
+		read, err := l.readKeyFile(file, l.variablesOf(service))
+		if err != nil {
+			l.envFileErrors[service.Key] = err
+			return
 		}
-		if len(entries) == 0 {
-			continue
-		}
-		own := service.Ensure(pair[1])
+		entries = append(entries, read...)
+	}
+	if len(entries) > 0 {
+		own := service.Ensure(to)
 		own.SetMapping(append(entries, own.Children()...))
 	}
-	return nil
 }
 
 func (l *loader) readKeyFile(file *tree.Node, variables manifest.Variables) ([]*tree.Node, error) {

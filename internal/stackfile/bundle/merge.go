@@ -92,6 +92,8 @@ func (l *loader) mergeService(base, over *tree.Node) {
 			overlay(old, entry, l.mergeAttachment)
 		case "logging":
 			l.mergeLogging(old, entry)
+		case "label_file":
+			inheritField(old, entry)
 		case "extra_hosts":
 			dropTaggedHosts(old, entry)
 			l.mergeField(old, entry)

@@ -60,22 +60,20 @@ func splitHost(item *tree.Node) (host, address string) {
 	return host, address
 }
 
-// applyKeyTags carries out s's tags on env_file and environment, and on label_file and labels, before any of those
-// files is read. Afterwards the entries of a file could not be told from those written beside it.
-func applyKeyTags(earlier []*source, s *source) {
+// applyEnvironmentTags carries out s's tags on env_file and environment before any env file is read.
+// Afterwards the entries of the one could not be told from those of the other.
+func applyEnvironmentTags(earlier []*source, s *source) {
 	for _, service := range s.root.Get("services").Children() {
-		for _, pair := range keyFileFields {
-			for _, key := range pair {
-				field := service.Get(key)
-				for _, other := range earlier {
-					undo(other.services[service.Key], key, field, isTagged(service))
-				}
-				if isReset(field) {
-					service.Take(key)
-				} else if field != nil {
-					field.Tag = ""
-					field.Remove(isReset)
-				}
+		for _, key := range []string{"env_file", "environment"} {
+			field := service.Get(key)
+			for _, other := range earlier {
+				undo(other.services[service.Key], key, field, isTagged(service))
+			}
+			if isReset(field) {
+				service.Take(key)
+			} else if field != nil {
+				field.Tag = ""
+				field.Remove(isReset)
 			}
 		}
 	}

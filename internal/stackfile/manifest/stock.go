@@ -76,16 +76,18 @@ func (in *interpolator) check(n *tree.Node, text string, refused bool) error {
 
 func (in *interpolator) checkReference(n *tree.Node, ref reference) error {
 	value, set := in.Lookup(ref.name)
+	if ref.operator != "" && !ref.braced {
+		in.warnings.AddCause(n, "Docker takes all that follows $%s%s as part of the variable; write ${%[1]s}",
+			ref.name, ref.operator)
+	}
 	required := strings.HasSuffix(ref.operator, "?")
 	switch {
 	case required && (!set || (value == "" && ref.operator == ":?")):
 		return in.required(n, ref.name, ref.argument)
+	case ref.operator != "" && !ref.braced:
 	case required && strings.Contains(ref.argument, "-"):
 		in.warnings.Add(n, "Docker reads the - in the message of %s as the start of a default, "+
 			"and uses that in place of the value; take the - out", ref.name)
-	case ref.operator != "" && !ref.braced:
-		in.warnings.Add(n, "Docker takes all that follows $%s%s as part of the variable; write ${%[1]s}",
-			ref.name, ref.operator)
 	case !required && strings.Contains(ref.argument, "$"):
 		in.warnings.AddCause(n, "Docker does not expand a variable within the default of %s; use one variable",
 			ref.name)
