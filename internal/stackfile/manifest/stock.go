@@ -16,6 +16,12 @@ var dollar = regexp.MustCompile(`\$(?:\$|(\{)?([_a-zA-Z]\w*)(?:(:?[-?])([^}]*))?
 
 var alternative = regexp.MustCompile(`^\$\{\w+:?\+`)
 
+// twoQuestions is a ${A?message} with a :? in the message, which Docker takes for the operator.
+var twoQuestions = regexp.MustCompile(`\$\{\w+\?[^}]*:\?`)
+
+// braceInArgument is a variable with a { in its message, or with one in its default that starts no other variable.
+var braceInArgument = regexp.MustCompile(`\$\{\w+:?(\?[^}]*|-[^}$]*)\{`)
+
 // hasAlternative reports whether text has a ${A+x} or a ${A:+x} outside any default.
 func hasAlternative(text string) bool {
 	return slices.ContainsFunc(dollar.FindAllStringIndex(text, -1), func(match []int) bool {
@@ -48,8 +54,12 @@ func allowsNoDollar(n *tree.Node) bool {
 	return isImageOrPort(n) || typedField.MatchString(n.Path())
 }
 
-// check gives the error or the warnings for a text that Docker has read, or has refused.
-func (in *interpolator) check(n *tree.Node, text string, refused bool) error {
+// check gives the error or the warnings for a text that Docker has read as result, or has refused.
+func (in *interpolator) check(n *tree.Node, text, result string, refused bool) error {
+	if braceInArgument.MatchString(text) && !in.composeGives(text, result) {
+		in.warnings.AddCause(n, "Docker ends a variable at the first }, and keeps the rest as text; "+
+			"take the braces out of its default or message")
+	}
 	stray := false
 	for _, match := range dollar.FindAllStringSubmatch(text, -1) {
 		if match[0] == "$$" {
@@ -74,6 +84,12 @@ func (in *interpolator) check(n *tree.Node, text string, refused bool) error {
 	return nil
 }
 
+func (in *interpolator) composeGives(text, result string) bool {
+	expander := Expander{Lookup: in.Lookup, Room: len(result)}
+	expanded, err := expander.Expand(text)
+	return err == nil && expanded.Text == result
+}
+
 func (in *interpolator) checkReference(n *tree.Node, ref reference) error {
 	value, set := in.Lookup(ref.name)
 	if ref.operator != "" && !ref.braced {
@@ -94,9 +110,6 @@ func (in *interpolator) checkReference(n *tree.Node, ref reference) error {
 	case ref.operator == "-" && strings.Contains(ref.argument, ":-"):
 		in.warnings.Add(n, "Docker gives what follows the :- in the default of %s, whether or not that is set; "+
 			"write ${%[1]s:-default}", ref.name)
-	case set && strings.Contains(ref.argument, "{"):
-		in.warnings.Add(n, "Docker ends the variable %s at the first }, and keeps the rest as text; "+
-			"take the braces out of it", ref.name)
 	case ref.operator == "" && !set:
 		in.warnUnset(n, ref.name)
 	}

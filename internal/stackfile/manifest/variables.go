@@ -88,12 +88,12 @@ func (in *interpolator) expand(n *tree.Node, text string) (string, error) {
 	// The library's error is not used, because it repeats the whole value.
 	result, err := template.Substitute(text, in.Lookup)
 	switch {
-	case hasAlternative(text) && (err != nil || in.Origin == Given):
+	case hasAlternative(text) && (err != nil || in.Origin == Given), err != nil && twoQuestions.MatchString(text):
 		return in.asCompose(n, text)
 	case err == nil && hasNestedVariable(text) && strings.ContainsAny(result, "$}") && allowsNoDollar(n):
 		return in.asCompose(n, text)
 	}
-	if err := in.check(n, text, err != nil); err != nil {
+	if err := in.check(n, text, result, err != nil); err != nil {
 		return "", err
 	}
 	return result, nil

@@ -35,6 +35,9 @@ var interpolations = []struct{ key, text, want, message string }{
 	{text: "${A:+x", message: "write $$"},
 	{text: "${A-a:-b}", want: "b", message: "whether or not that is set"},
 	{text: "${A:-{x}}", want: "a}", message: "at the first }"},
+	{text: "${UNSET:-/{id}/x}", want: "/{id/x}", message: "at the first }"},
+	{text: "${A:?${B}}", want: "a}", message: "at the first }"},
+	{text: "${A?which:?}", want: "a"},
 	{text: "${UNSET:-{x}}", want: "{x}"},
 	{text: strings.Repeat("$LARGE", 17), message: "repeat them less"},
 	{text: strings.Repeat("$A", maxReferences+1), message: "use fewer"},
@@ -84,13 +87,13 @@ func TestTheOriginDecidesWhereDockerAndComposeDiffer(t *testing.T) {
 }
 
 func FuzzInterpolate(f *testing.F) {
-	for _, tc := range interpolations[:16] {
+	for _, tc := range interpolations[:19] {
 		f.Add(tc.text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		if ours, err := interpolate("", text, nil); err == nil {
 			theirs, err := template.Substitute(text, someVariables.Lookup)
-			if (err != nil && !hasAlternative(text)) || (err == nil && ours != theirs) {
+			if (err != nil && !hasAlternative(text) && !twoQuestions.MatchString(text)) || (err == nil && ours != theirs) {
 				t.Fatalf("we give %q and Docker %q, %v", ours, theirs, err)
 			}
 		}
