@@ -21,7 +21,9 @@ func (l *loader) inheritDeclaration(base, own *tree.Node) {
 		return
 	}
 	// A config or a secret has one origin.
-	isOrigin := func(field *tree.Node) bool { return isSource(field.Key) || (field.Key == "external" && field.IsTrue()) }
+	isOrigin := func(field *tree.Node) bool {
+		return isSource(field.Key) || (field.Key == "external" && field.IsTrue())
+	}
 	if slices.ContainsFunc(own.Children(), isOrigin) {
 		base.Remove(isOrigin)
 	}
