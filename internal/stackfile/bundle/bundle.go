@@ -50,7 +50,7 @@ type Options struct {
 	Adopt, Prune *bool
 	Images       v1alpha1.ImagePolicy
 
-	// Strict makes any warning an error.
+	// Strict makes any warning an error, unless it is only advice.
 	Strict bool
 	// Inline puts the configs into the manifest, so that it needs only its secrets.
 	Inline bool
@@ -90,9 +90,9 @@ func Load(options Options) (*Bundle, error) {
 	if err != nil {
 		return &Bundle{Warnings: l.warnings.List()}, l.warnings.Explain(err)
 	}
-	if count := len(bundle.Warnings); options.Strict && count > 0 {
+	if faults := l.warnings.WithoutAdvice(bundle.Warnings); options.Strict && len(faults) > 0 {
 		return &Bundle{Warnings: bundle.Warnings}, &manifest.Error{
-			Cause: fmt.Sprintf("--strict allows no warning, and the first of %d is: %s", count, bundle.Warnings[0]),
+			Cause: fmt.Sprintf("--strict allows no warning, and the first of %d is: %s", len(faults), faults[0]),
 		}
 	}
 	return bundle, nil

@@ -131,7 +131,7 @@ func (d *dotEnv) unescape(at *tree.Node, value string) string {
 		}
 		// These are seldom meant: "C:\files" holds a form feed.
 		if strings.ContainsAny(sequence[:2], "abfv0") {
-			d.warnings.Add(at, `a \ starts an escape in double quotes; if it is meant as it is, use single quotes`)
+			d.warnings.Advise(at, `a \ starts an escape in double quotes; if it is meant as it is, use single quotes`)
 		}
 		// An octal escape is \0 and three digits. Docker Compose drops that 0 even if the digits do not follow.
 		if digits, octal := strings.CutPrefix(sequence, `\0`); octal {
@@ -158,7 +158,7 @@ func (d *dotEnv) assign(at *tree.Node, name, template string) error {
 		d.warnings.Add(at, "a $ is followed by no variable that is set, so it is kept; "+
 			"put single quotes around the value")
 	case expanded.Malformed:
-		d.warnings.Add(at, "a ${ starts no variable, so it is kept; "+
+		d.warnings.Advise(at, "a ${ starts no variable, so it is kept; "+
 			"write it like ${NAME:-default}, or put single quotes around the value")
 	}
 	for _, unset := range expanded.Unset {

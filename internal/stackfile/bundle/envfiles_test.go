@@ -129,3 +129,17 @@ func FuzzEnvFileIsReadAsDockerReadsIt(f *testing.F) {
 		want(t, ours, theirs)
 	})
 }
+
+// Each of these passed --strict before it was warned of.
+func TestAdvicePassesStrict(t *testing.T) {
+	for name, f := range map[string]files{
+		"an escape":            {"compose.yml": web(), "e": `A="C:\apps"`},
+		"a malformed variable": {"compose.yml": web(), "e": "A=${b.c}"},
+		"a brace":              {"compose.yml": web(`user: "${UNSET:-/{id}/x}"`), "e": ""},
+		"a default in one":     {"compose.yml": web(`user: "${UNSET-x:-y}"`), "e": ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			want(t, len(f.mustLoad(t, Options{EnvFiles: []string{"e"}, Strict: true}).Warnings), 1)
+		})
+	}
+}

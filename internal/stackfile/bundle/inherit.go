@@ -55,7 +55,7 @@ func (l *loader) inheritDependency(old, entry *tree.Node) {
 		return
 	}
 	if old.Get("condition").String() == syntax.Completed {
-		l.warnings.Add(entry, "replaces the condition %s of line %d of %s; repeat the condition, or remove the name",
+		l.warnings.Advise(entry, "replaces the condition %s of line %d of %s; repeat the condition, or remove the name",
 			syntax.Completed, old.Line, old.File)
 	}
 	set(old, entry)

@@ -57,7 +57,7 @@ func allowsNoDollar(n *tree.Node) bool {
 // check gives the error or the warnings for a text that Docker has read as result, or has refused.
 func (in *interpolator) check(n *tree.Node, text, result string, refused bool) error {
 	if braceInArgument.MatchString(text) && !in.composeGives(text, result) {
-		in.warnings.AddCause(n, "Docker ends a variable at the first }, and keeps the rest as text; "+
+		in.warnings.Advise(n, "Docker ends a variable at the first }, and keeps the rest as text; "+
 			"take the braces out of its default or message")
 	}
 	stray := false
@@ -108,7 +108,7 @@ func (in *interpolator) checkReference(n *tree.Node, ref reference) error {
 		in.warnings.AddCause(n, "Docker does not expand a variable within the default of %s; use one variable",
 			ref.name)
 	case ref.operator == "-" && strings.Contains(ref.argument, ":-"):
-		in.warnings.Add(n, "Docker gives what follows the :- in the default of %s, whether or not that is set; "+
+		in.warnings.Advise(n, "Docker gives what follows the :- in the default of %s, whether or not that is set; "+
 			"write ${%[1]s:-default}", ref.name)
 	case ref.operator == "" && !set:
 		in.warnUnset(n, ref.name)

@@ -3,6 +3,7 @@ package tree
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -112,6 +113,9 @@ type Warnings struct {
 	seen     map[warning]bool
 	// causes holds what may lie behind an error on the same line.
 	causes map[Position]string
+	// advice holds the messages that are only advice, and adviceCount counts those too that were not kept.
+	advice      map[string]bool
+	adviceCount int
 }
 
 type warning struct {
@@ -135,6 +139,29 @@ func (w *Warnings) Add(n *Node, format string, args ...any) {
 	if len(w.messages) < MaxWarnings {
 		w.messages = append(w.messages, n.Errorf(format, args...).Error())
 	}
+}
+
+// Advise is Add for what --strict lets pass. Every new warning about a file that once had none is such advice.
+func (w *Warnings) Advise(n *Node, format string, args ...any) {
+	if w == nil {
+		return
+	}
+	before := len(w.seen)
+	w.Add(n, format, args...)
+	if w.advice == nil {
+		w.advice = map[string]bool{}
+	}
+	w.advice[n.Errorf(format, args...).Error()] = true
+	w.adviceCount += len(w.seen) - before
+}
+
+// WithoutAdvice returns the messages less those that are only advice.
+func (w *Warnings) WithoutAdvice(messages []string) []string {
+	own := w.List()
+	return slices.DeleteFunc(slices.Clone(messages), func(message string) bool {
+		// If all are advice, so are those that the last message only counts.
+		return w.advice[message] || (w.adviceCount == len(w.seen) && slices.Contains(own, message))
+	})
 }
 
 // AddCause is Add for something, such as an unset variable, that may well lead to an error on the same line.
