@@ -39,7 +39,7 @@ func EnsureKey(ctx context.Context, e engine.Engine) (Key, error) {
 		if err != nil {
 			return Key{}, err
 		}
-		return key, ensurePublicHalf(ctx, e, key.Public)
+		return key, publish(ctx, e, KeyName, []byte(key.Public))
 	})
 	if err != nil {
 		return Key{}, fmt.Errorf("cannot set up %s: %w", KeyName, err)
@@ -47,23 +47,23 @@ func EnsureKey(ctx context.Context, e engine.Engine) (Key, error) {
 	return key, nil
 }
 
-func ensurePrivateHalf(ctx context.Context, e engine.Engine) (Key, error) {
-	secrets, err := e.Secrets(ctx, engine.Filter{NamePrefixes: []string{KeyName}})
+// findKey reads the public key from the secret. Its error matches engine.ErrNotFound if there is none.
+func findKey(ctx context.Context, e engine.Engine) (Key, error) {
+	secret, err := findSecret(ctx, e, KeyName)
 	if err != nil {
 		return Key{}, err
 	}
-	for _, secret := range secrets {
-		if secret.Spec.Name != KeyName {
-			continue
-		}
-		public := secret.Spec.Labels[labelPublicKey]
-		if _, err := age.ParseX25519Recipient(public); err != nil {
-			return Key{}, fmt.Errorf("a secret of that name is not stackop's: remove it with `docker secret rm %s`",
-				KeyName)
-		}
-		return Key{SecretID: secret.ID, Public: public}, nil
+	public := secret.Spec.Labels[labelPublicKey]
+	if _, err := age.ParseX25519Recipient(public); err != nil {
+		return Key{}, fmt.Errorf("the secret %s is %w: remove it with `docker secret rm %[1]s`", KeyName, errNotOurs)
 	}
+	return Key{SecretID: secret.ID, Public: public}, nil
+}
 
+func ensurePrivateHalf(ctx context.Context, e engine.Engine) (Key, error) {
+	if key, err := findKey(ctx, e); !errors.Is(err, engine.ErrNotFound) {
+		return key, err
+	}
 	identity, err := age.GenerateX25519Identity()
 	if err != nil {
 		return Key{}, err
@@ -78,29 +78,13 @@ func ensurePrivateHalf(ctx context.Context, e engine.Engine) (Key, error) {
 	return key, err
 }
 
-func ensurePublicHalf(ctx context.Context, e engine.Engine, public string) error {
-	config, err := e.Config(ctx, KeyName)
-	switch {
-	case errors.Is(err, engine.ErrNotFound):
-	case err != nil:
-		return err
-	case string(config.Spec.Data) == public:
-		return nil
-	case config.Spec.Labels[v1alpha1.LabelKind] != string(v1alpha1.KindCluster):
-		return fmt.Errorf("a config of that name is not stackop's: remove it with `docker config rm %s`", KeyName)
-	default: // its private half is gone
-		if err := e.RemoveConfig(ctx, config.ID); err != nil && !errors.Is(err, engine.ErrNotFound) {
-			return err
-		}
-	}
-	_, err = e.CreateConfig(ctx, swarm.ConfigSpec{
-		Annotations: swarm.Annotations{Name: KeyName, Labels: store.Stamp(nil, v1alpha1.KindCluster, "")},
-		Data:        []byte(public),
-	})
-	return err
-}
-
+// findRecipient prefers the secret, because the config may have been removed, or copied from another swarm.
 func findRecipient(ctx context.Context, e engine.Engine) (age.Recipient, error) {
+	if key, err := findKey(ctx, e); err == nil {
+		return age.ParseX25519Recipient(key.Public)
+	} else if !errors.Is(err, engine.ErrNotFound) && !errors.Is(err, errNotOurs) {
+		return nil, fmt.Errorf("cannot read %s: %w", KeyName, err)
+	}
 	config, err := e.Config(ctx, KeyName)
 	if errors.Is(err, engine.ErrNotFound) {
 		return nil, ErrNoKey

@@ -38,8 +38,8 @@ func TestCallersThatRaceAgree(t *testing.T) {
 			t.Errorf("caller %d got %q and %v, and the first %q and %v", i, salts[i], keys[i], salts[0], keys[0])
 		}
 	}
-	if writes := s.Writes().Strings(); len(writes) != 3 {
-		t.Errorf("wrote %q, want the salt and the key's two halves", writes)
+	if writes := s.Writes().Strings(); len(writes) != 4 {
+		t.Errorf("wrote %q, want a config and a secret for each of the salt and the key", writes)
 	}
 }
 
