@@ -98,7 +98,9 @@ func (r requests) unchanged(manifest []byte) (v1alpha1.RevisionStatus, bool) {
 	case v1alpha1.PhaseInvalid, v1alpha1.PhaseSuperseded, v1alpha1.PhaseOrphaned:
 		return status, false
 	default:
-		return status, newest.ID != "" && bytes.Equal(newest.Spec.Data, manifest) && !r.undoneAfter(newest.Index)
+		// A copy that has no number yet may be part of a restored history, and never be deployed.
+		counts := newest.ID != "" && (status.Number > 0 || !store.IsCopy(newest.Config))
+		return status, counts && bytes.Equal(newest.Spec.Data, manifest) && !r.undoneAfter(newest.Index)
 	}
 }
 

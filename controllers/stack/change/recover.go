@@ -53,6 +53,39 @@ func Recover(from v1alpha1.RecordKey, rollingOut bool) Event {
 	}}
 }
 
+// RecoverRemoved restores what a lost Status must have said of a service that the revision in force has, and that
+// someone has removed. That is drift, and a one-shot among such services must not run again.
+var RecoverRemoved = Event{"RecoverRemoved", func(m *machine) {
+	stable := m.specIn(m.Stable)
+	if stable.DeclaredOneShot() && m.Records[m.Stable].Stack.Rollback {
+		m.setSkipped(stable.SpecHash)
+	} else {
+		m.setBaseline(m.Stable)
+	}
+}}
+
+// AwaitCreatedAgain has a new rollout wait for a service that drift correction has created again, if it is not up yet.
+var AwaitCreatedAgain = Event{"AwaitCreatedAgain", func(m *machine) {
+	if store.CreatedAgain(m.Status) && m.Status.Watch == nil && m.Live != nil && !m.Live.Health().Full() && !m.Held {
+		m.watchForgottenWrite(false)
+	}
+}}
+
+// MoveRecord follows a record to its new key.
+func MoveRecord(from, to v1alpha1.RecordKey) Event {
+	return Event{"MoveRecord", func(m *machine) {
+		keys := []*v1alpha1.RecordKey{&m.Status.From, &m.Status.Back}
+		if m.Status.Write != nil {
+			keys = append(keys, &m.Status.Write.Record)
+		}
+		for _, key := range keys {
+			if *key == from {
+				*key = to
+			}
+		}
+	}}
+}
+
 // RecoverSharedCanary assumes that a canary which takes traffic has only just left the proxy, if it is not in it.
 var RecoverSharedCanary = Event{"RecoverSharedCanary", (*machine).noteInProxy}
 

@@ -19,10 +19,9 @@ func Group(stack string) cache.Group { return cache.Group{Index: Index.Name, Key
 func classify(config swarm.Config) (cache.Class, bool) {
 	class := store.Classify(config)
 	isRequest := class.Kind == v1alpha1.KindStack || class.Kind == v1alpha1.KindAction
-	_, answered := config.Spec.Labels[v1alpha1.LabelIndex]
 	return cache.Class{
 		Key: class.Stack, Kind: class.Kind,
-		Unanswered: isRequest && !answered,
+		Unanswered: isRequest && !store.Placed(config),
 		DropData:   class.Kind == v1alpha1.KindContent,
 	}, isRequest || (class.Kind != "" && class.Stack != "")
 }

@@ -29,17 +29,37 @@ func (l *Loader) Snapshot(ctx context.Context, stack string) (*snapshot.Stack, e
 		}
 	}
 	mounted := cache.MountedConfigs(services)
-	if err := l.readConfigs(ctx, s, mounted); err != nil {
+	if err := l.readConfirmed(ctx, s, mounted); err != nil {
 		return nil, err
+	}
+	if s.StatusMayBeCopied() {
+		if err := l.fetchStack(ctx, stack); err != nil {
+			return nil, err
+		}
+		if err := l.readConfirmed(ctx, s, mounted); err != nil {
+			return nil, err
+		}
+	}
+	if s.StatusMayBeCopied() {
+		s.Status.State = nil // It is rebuilt, as a damaged one is.
+	}
+	s.SetAsideCopiedRecords()
+	return s, nil
+}
+
+// readConfirmed is readConfigs, with every absence that matters confirmed by the engine.
+func (l *Loader) readConfirmed(ctx context.Context, s *snapshot.Stack, mounted map[string]bool) error {
+	if err := l.readConfigs(ctx, s, mounted); err != nil {
+		return err
 	}
 	// Reading the configs again can bring a newer Status, which may name other objects that the cache lacks.
 	for {
 		confirmed := s.StatusVersion()
 		if fetched, err := l.fetchMissing(ctx, s); err != nil || !fetched {
-			return s, err
+			return err
 		}
 		if err := l.readConfigs(ctx, s, mounted); err != nil || s.StatusVersion() == confirmed {
-			return s, err
+			return err
 		}
 	}
 }
@@ -170,7 +190,7 @@ func missingConfigs(s *snapshot.Stack) []string {
 	state := s.State()
 	var missing []string
 	for _, revision := range state.Revisions {
-		if _, found := s.Revision(revision.Index); !found {
+		if _, found := s.RevisionWithID(revision.ID); !found {
 			missing = append(missing, revision.ID)
 		}
 	}

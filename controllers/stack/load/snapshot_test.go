@@ -108,9 +108,10 @@ func TestSnapshot(t *testing.T) {
 			b.status("shop", v1alpha1.StackStatus{Verdicts: []v1alpha1.Verdict{{ID: b.action()}}, Deletion: &v1alpha1.DeletionStatus{}})
 		}, []string{"action"}},
 		"a deleted stack is not rebuilt from the cache": {func(b bench) {
-			id := b.config("old", "services: {}", store.Stamp(map[string]string{
-				v1alpha1.LabelIndex: "1", v1alpha1.LabelRevision: "1",
-			}, v1alpha1.KindStack, "shop"))
+			id := b.manifest("old", "shop")
+			config, err := b.Config(b.t.Context(), id)
+			b.must("", err)
+			b.must("", b.LabelConfig(b.t.Context(), config, store.RevisionOf(config).Labels("shop", v1alpha1.RevisionStatus{Number: 1})))
 			b.sync()
 			b.must("", b.RemoveConfig(b.t.Context(), id))
 		}, nil},

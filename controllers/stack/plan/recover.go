@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/assess"
 	"github.com/stackop/stackop/controllers/stack/change"
 	"github.com/stackop/stackop/controllers/stack/record"
 	"github.com/stackop/stackop/controllers/stack/sibling"
@@ -16,7 +17,7 @@ import (
 
 // statusFromLabels starts a status from what the manifests and actions say of themselves.
 func statusFromLabels(snap *snapshot.Stack, held []string, now v1alpha1.Instant) *v1alpha1.StackStatus {
-	status := &v1alpha1.StackStatus{Held: slices.Clone(held)}
+	status := &v1alpha1.StackStatus{}
 	for _, manifest := range snap.Revisions {
 		revision := manifest.Status()
 		if revision.Number == 0 {
@@ -26,13 +27,19 @@ func statusFromLabels(snap *snapshot.Stack, held []string, now v1alpha1.Instant)
 		status.Revisions = append(status.Revisions, revision)
 		status.Marks.Revision = revision.Number
 		status.Marks.FirstIndex = cmp.Or(status.Marks.FirstIndex, revision.Index)
-		if revision.Phase == v1alpha1.PhaseInvalid {
+		_, copied := manifest.Origin()
+		wasHistory := copied && revision.Phase == v1alpha1.PhaseSuperseded && revision.Record == ""
+		if revision.Phase == v1alpha1.PhaseInvalid || wasHistory {
 			continue
 		}
 		status.Revision, status.Marks.TargetIndex = revision.Number, revision.Index
 		if revision.Phase == v1alpha1.PhaseReady {
 			status.StableRevision, status.Stable = revision.Number, revision.Record
 		}
+	}
+	// Leases that come before a stack's first revision and its services are a copy, and hold nothing here.
+	if len(status.Revisions)+len(snap.Services) > 0 {
+		status.Held = slices.Clone(held)
 	}
 	for i := range status.Revisions {
 		switch r := &status.Revisions[i]; {
@@ -86,6 +93,7 @@ func (s state) lostRecords() []record.Request {
 
 // recoverServices gives every service of ours a status and a baseline, whatever someone has removed.
 func (p *planner) recoverServices() {
+	p.bindNewRecords()
 	like := cmp.Or(p.record(p.status.Stable), p.targetRecord())
 	if p.snap.State() == nil {
 		p.recognizeServices(like)
@@ -95,11 +103,37 @@ func (p *planner) recoverServices() {
 	p.adoptLiveSpecs(p.among(p.snap.LiveNames(), func(s change.Input) bool {
 		return s.Live.Spec.Labels[v1alpha1.LabelSpecHash] != "" && s.Status.From == "" && s.Status.Write == nil
 	}), like)
+	p.recognizeOneShots()
 
 	// If a baseline's Record is lost for good, assume that the live spec is the one we wrote last.
 	lost := p.where(func(s change.Input) bool { return s.Status.From != "" && s.NeedsBaseline() })
 	p.tell(p.names(), change.DropLostRecords)
 	p.adoptLiveSpecs(lost, like)
+}
+
+// bindNewRecords notes in each record that is yet to be stored which manifest it is for, so that no copy passes for it.
+func (p *planner) bindNewRecords() {
+	for key, built := range p.records {
+		if manifest, found := p.snap.Revision(store.RevisionIndex(key)); found && built.ID == "" {
+			built.Manifest = manifest.ID
+			p.records[key] = built
+		}
+	}
+}
+
+// recognizeOneShots takes back the adopted one-shots of a stack whose history is lost. They have no labels, so
+// only the labels of the services beside them show that the stack was ours.
+func (p *planner) recognizeOneShots() {
+	labelled := func(s change.Input) bool { return s.Live.Spec.Labels[v1alpha1.LabelSpecHash] != "" }
+	if len(p.status.Revisions) > 0 || len(p.among(p.snap.LiveNames(), labelled)) == 0 {
+		return
+	}
+	for _, draft := range p.pendingSpecs() {
+		p.adoptLiveSpecs(p.among(p.snap.LiveNames(), func(s change.Input) bool {
+			want := draft.Service(s.Name)
+			return s.Status.From == "" && !labelled(s) && want != nil && assess.IsOneShot(want, s.Live, false)
+		}), draft)
+	}
 }
 
 // adoptLiveSpecs makes the services' live specs their baselines. like says which fields are ours.
@@ -138,8 +172,8 @@ func (p *planner) recognizeServices(like *spec.Stack) {
 		return
 	}
 	for i := range stable.Services {
-		if want := &stable.Services[i]; p.snap.Service(want.Name) == nil && !want.DeclaredOneShot() {
-			p.tellOne(want.Name, change.SetBaseline(p.status.Stable)) // Someone removed it, which is drift.
+		if name := stable.Services[i].Name; p.snap.Service(name) == nil {
+			p.tellOne(name, change.RecoverRemoved)
 		}
 	}
 }

@@ -22,6 +22,8 @@ func (p *planner) takeRequests() {
 			return
 		}
 		switch {
+		case p.awaitsMoreCopies(manifests, actions):
+			return
 		case len(manifests) > 0 && p.deletedSince(manifests[0].Index):
 			p.rejected = append(p.rejected, manifests[0].Config)
 			manifests = manifests[1:]
@@ -59,10 +61,13 @@ func (p *planner) accept(manifest store.Revision) {
 		revision.Phase, revision.Message = shown.Phase, shown.Message // Its author has been told that it is ignored.
 	case invalid != "":
 		revision.Phase, revision.Message = v1alpha1.PhaseInvalid, text.Line(invalid)
+	case p.isHistory(manifest):
+		revision.Phase, revision.Message = v1alpha1.PhaseSuperseded, partOfAHistory
 	case manifest.Index <= marks.TargetIndex:
 		revision.Phase, revision.Message = v1alpha1.PhaseSuperseded, "a newer revision came first"
 	default:
 		p.supersede(fmt.Sprintf("superseded by revision %d", revision.Number))
+		p.tell(p.where(func(s change.Input) bool { return store.CreatedAgain(s.Status) }), change.AwaitCreatedAgain)
 		revision.Phase = v1alpha1.PhaseProgressing
 		marks.TargetIndex, p.status.Revision = manifest.Index, revision.Number
 		p.status.Rollout = &v1alpha1.RolloutStatus{Revision: revision.Number, Since: p.now}

@@ -10,6 +10,7 @@ import (
 	"github.com/stackop/stackop/controllers/stack/prerequisite"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // keepAdoptedObjects lets the configs and secrets of `docker stack deploy`
@@ -44,6 +45,38 @@ func keepAdoptedObjects(request Request, stack *spec.Stack, snap *snapshot.Stack
 		}
 		object.Name = object.Stock
 	}
+	for i := range stack.Services {
+		keepRemovedOneShot(&stack.Services[i], stack, snap)
+	}
+}
+
+// keepRemovedOneShot leaves the stock names in a one-shot that has been removed with its adopted objects, as by
+// `docker stack rm`, if nothing else in it has changed. New names for the same content would run it again.
+func keepRemovedOneShot(service *spec.Service, stack *spec.Stack, snap *snapshot.Stack) {
+	base := snap.Baseline(service.Name)
+	if base == nil || snap.Service(service.Name) != nil || base.Cron() ||
+		(!base.DeclaredOneShot() && snap.State().Services[service.Name].Run == nil) {
+		return
+	}
+	kept, mounts := *service, spec.Mounts(base.Spec)
+	var objects []spec.Object
+	for _, object := range stack.Objects {
+		mounted := slices.Contains(mounts, spec.Object{Kind: object.Kind, Name: object.Stock})
+		if mounted && object.Name == object.Content && slices.Contains(recordedContent(snap, object), object.Content) {
+			kept.Spec = spec.RenameObject(kept.Spec, object.Kind, object.Name, object.Stock)
+			object.Name = object.Stock
+			objects = append(objects, object)
+		}
+	}
+	if len(objects) == 0 || len(spec.Changed(base, &kept)) > 0 {
+		return
+	}
+	*service = kept
+	for _, object := range objects {
+		if !slices.Contains(stack.Objects, object) {
+			stack.Objects = append(stack.Objects, object)
+		}
+	}
 }
 
 // mountsStock reports whether a service of the stack mounts the object under its stock name, and whether
@@ -59,7 +92,9 @@ func mountsStock(
 	for _, service := range stack.Services {
 		switch live, base := snap.Service(service.Name), snap.Baseline(service.Name); {
 		case live != nil && mounts(live.Spec):
-			mounted, adopting = true, adopting || request.Rebuild || base == nil
+			// A baseline of live specs says nothing of what the object holds, as when all our configs were lost.
+			unknown := base == nil || store.RevisionIndex(snap.State().Services[service.Name].From) == 0
+			mounted, adopting = true, adopting || request.Rebuild || unknown
 		case live == nil && base != nil && mounts(base.Spec):
 			mounted = true
 		}

@@ -28,6 +28,8 @@ type Stack struct {
 	Records             map[v1alpha1.RecordKey]store.Record
 	Status              *store.Status
 	Leases              *swarm.Config
+	// CopiedRecords belong to another swarm's revisions, and are not among the Records.
+	CopiedRecords []store.Record
 	// Unreadable names the objects that are damaged, or in a newer format.
 	Unreadable []string
 	// NameTakenBy is an older stack whose name differs only in case, so that Swarm cannot tell the two apart.
@@ -65,7 +67,7 @@ func (s *Stack) StatusVersion() uint64 {
 // version fences a create, so one that was long on its way can land after someone has removed a newer Status.
 func (s *Stack) StatusLandedLate() bool {
 	state := s.State()
-	return state != nil && s.Status.UpdatedAt.Equal(s.Status.CreatedAt) &&
+	return state != nil && store.NeverUpdated(s.Status.Config) &&
 		slices.ContainsFunc(s.Revisions, func(r store.Revision) bool {
 			return r.Version.Index < s.StatusVersion() && r.Status().Number > state.Marks.Revision
 		})

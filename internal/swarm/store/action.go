@@ -15,7 +15,7 @@ type Action struct {
 	swarm.Config
 	Index   uint64
 	Request v1alpha1.ActionSpec
-	// Invalid says why the manifest could not be read, if so.
+	// Invalid says why the action must not be carried out, if so.
 	Invalid string
 }
 
@@ -28,12 +28,15 @@ func ActionOf(config swarm.Config) Action {
 		return action
 	}
 	action.Request = parsed.Spec
+	if IsCopy(config) {
+		action.Invalid = "it is a copy of an action that had been answered; to ask again, store it without its labels"
+	}
 	return action
 }
 
 // Phase is empty until a controller has answered.
 func (a Action) Phase() v1alpha1.Phase {
-	if _, seen := a.Spec.Labels[v1alpha1.LabelIndex]; !seen {
+	if !Placed(a.Config) {
 		return ""
 	}
 	return v1alpha1.Phase(a.Spec.Labels[v1alpha1.LabelPhase])

@@ -28,9 +28,12 @@ const (
 // Record is a revision's resolved specs, or the live specs that were adopted.
 type Record struct {
 	Key v1alpha1.RecordKey
-	// ID is empty until the record is stored.
+	// ID and Index, its config's place in the Raft log, are empty until the record is stored.
 	ID    string
-	Stack *spec.Stack
+	Index uint64
+	// Manifest is the config ID of its revision. It is empty for live specs, and where the first release stored it.
+	Manifest string
+	Stack    *spec.Stack
 }
 
 // RevisionKey is the key of the record of the revision with this index.
@@ -87,6 +90,7 @@ func (r Record) Config() (swarm.ConfigSpec, error) {
 	}
 	labels := Stamp(nil, v1alpha1.KindRecord, r.Stack.Name)
 	labels[v1alpha1.LabelRecord] = string(r.Key)
+	setOrDelete(labels, labelManifest, r.Manifest)
 	return swarm.ConfigSpec{
 		Annotations: swarm.Annotations{Name: RecordName(r.Stack.Name, r.Key), Labels: labels},
 		Data:        data,
@@ -115,6 +119,9 @@ func RecordOf(config swarm.Config) (Record, error) {
 	if err := json.NewDecoder(reader).Decode(&stack); err != nil {
 		return Record{}, fmt.Errorf("record %s: %w", config.Spec.Name, err)
 	}
-	key := v1alpha1.RecordKey(config.Spec.Labels[v1alpha1.LabelRecord])
-	return Record{Key: key, ID: config.ID, Stack: &stack}, nil
+	labels := config.Spec.Labels
+	return Record{
+		Key: v1alpha1.RecordKey(labels[v1alpha1.LabelRecord]), ID: config.ID, Index: config.Version.Index,
+		Manifest: labels[labelManifest], Stack: &stack,
+	}, nil
 }

@@ -25,7 +25,7 @@ func RevisionOf(config swarm.Config) Revision {
 func (r Revision) Status() v1alpha1.RevisionStatus {
 	status := v1alpha1.RevisionStatus{ID: r.ID, Name: r.Spec.Name, Index: r.Index}
 	labels := r.Spec.Labels
-	if _, seen := labels[v1alpha1.LabelIndex]; !seen {
+	if !Placed(r.Config) {
 		return status
 	}
 	status.Number, _ = strconv.Atoi(labels[v1alpha1.LabelRevision])
@@ -39,6 +39,9 @@ func (r Revision) Status() v1alpha1.RevisionStatus {
 
 // Restores is the Record that a revision made by rollback copies, or empty.
 func (r Revision) Restores() v1alpha1.RecordKey {
+	if !Placed(r.Config) {
+		return ""
+	}
 	return v1alpha1.RecordKey(r.Spec.Labels[v1alpha1.LabelRestores])
 }
 
@@ -51,6 +54,11 @@ func (r Revision) Labels(stack string, status v1alpha1.RevisionStatus) map[strin
 	setOrDelete(labels, v1alpha1.LabelMessage, text.Line(status.Message))
 	setOrDelete(labels, v1alpha1.LabelCause, text.Line(status.Cause))
 	setOrDelete(labels, v1alpha1.LabelRecord, string(status.Record))
+	setOrDelete(labels, v1alpha1.LabelRestores, string(r.Restores()))
+	delete(labels, labelCopiedIndex)
+	if origin, copied := r.Origin(); copied {
+		labels[labelCopiedIndex] = strconv.FormatUint(origin.Index, 10)
+	}
 	delete(labels, v1alpha1.LabelWasReady)
 	if status.WasReady {
 		labels[v1alpha1.LabelWasReady] = "true"

@@ -45,9 +45,10 @@ func Newer(config swarm.Config) bool {
 	return format > v1alpha1.Format
 }
 
-// Index is the Raft index at which a revision or an action was created.
+// Index is the Raft index at which a revision or an action was created. That cannot be
+// later than its last write, though the first release kept such an index if a copy came with it.
 func Index(config swarm.Config) uint64 {
-	if saved, err := strconv.ParseUint(config.Spec.Labels[v1alpha1.LabelIndex], 10, 64); err == nil {
+	if saved := labelledIndex(config); saved > 0 && saved <= config.Version.Index && !IsCopy(config) {
 		return saved
 	}
 	return config.Version.Index
