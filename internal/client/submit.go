@@ -24,6 +24,8 @@ type Submission struct {
 	StoredAs string
 	// MovedTag is set if the input equals the newest revision, and a new one was stored because this tag has moved.
 	MovedTag string
+	// Missing is set if the input equals the revision in force, and a new one was stored to bring these services back.
+	Missing []string
 	// Retry is set if the input equals the newest revision, and that has Failed. It is the action that would try it
 	// again. Submit leaves it to the caller whether to submit it.
 	Retry *v1alpha1.ActionSpec
@@ -33,7 +35,7 @@ type Submission struct {
 }
 
 // Submit stores input as its stack's next revision, unless it equals the newest one. It does not wait for the
-// controllers. With an error, the Submission says what had been done by then.
+// rollout. With an error, the Submission says what had been done by then.
 func (c Client) Submit(ctx context.Context, input Input) (Submission, error) {
 	packed, err := manifest.Pack(input.Manifest)
 	if err != nil {
@@ -57,7 +59,12 @@ func (c Client) Submit(ctx context.Context, input Input) (Submission, error) {
 		if err != nil {
 			return submission, err
 		}
-		if submission.MovedTag == "" {
+		if newest.Phase == v1alpha1.PhaseReady {
+			if submission.Missing, err = c.missingServices(ctx, input.Stack, earlier.status); err != nil {
+				return submission, err
+			}
+		}
+		if submission.MovedTag == "" && len(submission.Missing) == 0 {
 			submission.RevisionID, submission.Retry = newest.ID, retryIfFailed(input.Name, newest)
 			return submission, nil
 		}
@@ -66,8 +73,7 @@ func (c Client) Submit(ctx context.Context, input Input) (Submission, error) {
 	if err != nil {
 		return submission, err
 	}
-	// Until now no revision named the content, so the controllers may have collected it when another became Ready.
-	return submission, c.storeContent(ctx, input.Bundle)
+	return submission, c.secureContent(ctx, input.Bundle, submission.RevisionID, earlier.status != nil)
 }
 
 func retryIfFailed(stack string, revision v1alpha1.RevisionStatus) *v1alpha1.ActionSpec {

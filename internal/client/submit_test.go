@@ -197,12 +197,25 @@ func mustSubmit(t *testing.T, e engine.Engine, input Input) Submission {
 	return submission
 }
 
+// createServices does what the controllers would have done for a revision that is Ready.
+func createServices(t *testing.T, e engine.Engine, input Input) {
+	t.Helper()
+	for _, service := range input.Stack.Services {
+		bare := spec.Clone(service.Spec)
+		bare.TaskTemplate.Networks = nil
+		if _, err := e.CreateService(t.Context(), bare, ""); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
 func TestSubmitStoresEqualInputOnceAndLeavesTheRetryToItsCaller(t *testing.T) {
 	s, input := newScriptedSwarm(t), inputOf(t, "services: {web: {image: 'app:1'}}")
 	first := mustSubmit(t, s, input)
 	if first.StoredAs == "" {
 		t.Fatalf("new input was not stored: %+v", first)
 	}
+	createServices(t, s, input)
 	for phase, retry := range map[v1alpha1.Phase]*v1alpha1.ActionSpec{
 		v1alpha1.PhaseReady:  nil,
 		v1alpha1.PhaseFailed: {Stack: "shop", Verb: v1alpha1.VerbRetry, Revision: 1},
@@ -271,6 +284,7 @@ func TestSubmitListsTheRequestsOnce(t *testing.T) {
 			s := newScriptedSwarm(t)
 			id := mustSubmit(t, s, deployed).RevisionID
 			s.setStatus(v1alpha1.RevisionStatus{Number: 1, ID: id, Phase: v1alpha1.PhaseReady})
+			createServices(t, s, deployed)
 			if c.unlabelled != nil {
 				byHand := swarm.ConfigSpec{Annotations: swarm.Annotations{Name: "by-hand"}, Data: c.unlabelled}
 				if _, err := s.CreateConfig(t.Context(), byHand); err != nil {

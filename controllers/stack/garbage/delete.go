@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/docker/docker/api/types/swarm"
+
 	"github.com/stackop/stackop/controllers/stack/op"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/swarm/observed"
@@ -49,6 +51,13 @@ func (c *collector) deleteObjects() {
 	}
 }
 
+// mayBeForTheNextStack reports whether credentials may be those of a manifest that waits behind the delete.
+// A client stores them first, so the delete can come between the two.
+func (c *collector) mayBeForTheNextStack(credentials swarm.Config) bool {
+	waiting := func(r store.Revision) bool { return r.Index > c.Status.Deletion.Index }
+	return credentials.Version.Index > c.Status.Marks.TargetIndex && slices.ContainsFunc(c.Snapshot.Revisions, waiting)
+}
+
 // deleteOwnConfigs keeps what is newer than the delete, which will create the stack afresh.
 func (c *collector) deleteOwnConfigs() {
 	snap, index := c.Snapshot, c.Status.Deletion.Index
@@ -58,7 +67,7 @@ func (c *collector) deleteOwnConfigs() {
 		}
 	}
 	for _, config := range snap.Credentials {
-		if config.Version.Index < index {
+		if config.Version.Index < index && !c.mayBeForTheNextStack(config) {
 			c.discardConfig(config)
 		}
 	}

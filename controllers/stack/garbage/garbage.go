@@ -4,7 +4,6 @@ package garbage
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -138,35 +137,6 @@ func (c *collector) collect() {
 		c.out.RequeueAfter = assess.Sooner(c.out.RequeueAfter, assess.SlowPoll)
 	default:
 		c.collectRecords()
-	}
-}
-
-// collectRecords removes the records that are not needed, after the objects that only they name.
-func (c *collector) collectRecords() {
-	needed := NeededRecords(c.Snapshot, c.Status)
-	var kept, expiredRevisions []*spec.Stack
-	var expired []store.Record
-	for _, key := range slices.Sorted(maps.Keys(c.Records)) {
-		switch record := c.Records[key]; {
-		case needed[key]:
-			kept = append(kept, record.Stack)
-		case record.ID == "":
-		case store.RevisionIndex(key) == 0:
-			// What was only ever adopted is the user's to remove: a secret cannot be got back.
-			expired = append(expired, record)
-		default:
-			expired, expiredRevisions = append(expired, record), append(expiredRevisions, record.Stack)
-		}
-	}
-	owned := ownedBy(expiredRevisions)
-	for _, object := range c.unused(kept, func(ref op.Ref, object snapshot.Object) bool {
-		// Content newer than the target may be for a manifest that is about to be created.
-		return owned[ref] || (isContent(object) && object.Index < c.Status.Marks.TargetIndex)
-	}) {
-		c.discard(object)
-	}
-	for _, record := range expired {
-		c.discardRecord(record)
 	}
 }
 
