@@ -45,13 +45,11 @@ func keepAdoptedObjects(request Request, stack *spec.Stack, snap *snapshot.Stack
 		}
 		object.Name = object.Stock
 	}
-	for i := range stack.Services {
-		keepRemovedOneShot(&stack.Services[i], stack, snap)
-	}
 }
 
 // keepRemovedOneShot leaves the stock names in a one-shot that has been removed with its adopted objects, as by
 // `docker stack rm`, if nothing else in it has changed. New names for the same content would run it again.
+// The service's image must be pinned by now.
 func keepRemovedOneShot(service *spec.Service, stack *spec.Stack, snap *snapshot.Stack) {
 	base := snap.Baseline(service.Name)
 	if base == nil || snap.Service(service.Name) != nil || base.Cron() ||
