@@ -2,6 +2,7 @@
 package controllers
 
 import (
+	"github.com/stackop/stackop/controllers/cluster"
 	"github.com/stackop/stackop/controllers/stack"
 	"github.com/stackop/stackop/internal/manager"
 )
@@ -16,5 +17,6 @@ type Options struct {
 func New(o Options) *manager.Manager {
 	m := manager.New(o.Manager)
 	m.Register(stack.New(m, o.Stack))
+	m.Register(cluster.New(m))
 	return m
 }

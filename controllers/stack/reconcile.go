@@ -47,6 +47,7 @@ func (c *Controller) Reconcile(ctx context.Context, request manager.Request) (ma
 	m := c.memoryOf(snap.Name)
 	opened, warnings := m.logins.open(c.options.Keyring, snap.Credentials)
 	warnings = append(expiryWarnings(snap), warnings...)
+	keepUsableCredentials(c.options.Keyring, snap)
 	auth := func(image string) string { encoded, _ := opened.For(image); return encoded }
 	in := plan.Input{
 		Snapshot: snap, Outcomes: m.outcomes, Held: leases.Held(), Warnings: warnings,

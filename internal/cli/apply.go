@@ -77,7 +77,8 @@ func (s *session) apply(ctx context.Context, options applyOptions, args []string
 		s.describePins(stalePins(), options.waiting)
 		return nil
 	}
-	result, err := s.follower(c, input.Name, options.waiting).Revision(waitCtx, submission.RevisionID)
+	follower := s.follower(c, input.Name, options.waiting).Supplying(input, submission.RevisionID)
+	result, err := follower.Revision(waitCtx, submission.RevisionID)
 	if err != nil {
 		return stoppedWaiting(err, input.Name, rolloutWork)
 	}
@@ -111,6 +112,9 @@ func (s *session) applyInput(
 func (s *session) describe(submission client.Submission) {
 	if submission.MovedTag != "" {
 		s.out.Say(submission.MovedTag + " has moved, which makes a new revision.")
+	}
+	if len(submission.Missing) > 0 {
+		s.out.Say("Someone removed " + text.List(submission.Missing) + ", which makes a new revision.")
 	}
 	switch {
 	case submission.StoredAs != "":

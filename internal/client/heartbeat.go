@@ -23,7 +23,7 @@ const (
 // request, which would otherwise take effect at some later install. consequence completes the error's sentence,
 // "no controller is running, so ...".
 func (c Client) RequireController(ctx context.Context, consequence string) error {
-	replicas, err := lease.Controllers(ctx, c.Engine)
+	replicas, err := c.awaitReplicas(ctx)
 	if err != nil || len(replicas) > 0 {
 		return err
 	}

@@ -208,9 +208,12 @@ func (in *installer) prepare(ctx context.Context, live *swarm.Service) (wanted, 
 		return want, err
 	}
 
-	if _, err := secrets.Salt(ctx, in.engine); err != nil {
+	// The controllers do not read the salt's secret. They mount it so that nobody can remove it.
+	saltID, err := secrets.SaltSecret(ctx, in.engine)
+	if err != nil {
 		return want, err
 	}
+	want.secrets = append(want.secrets, secretAt("salt", secrets.SaltName, saltID))
 	key, err := secrets.EnsureKey(ctx, in.engine)
 	want.secrets = append(want.secrets, secretAt(secrets.KeyTarget, secrets.KeyName, key.SecretID))
 	return want, err

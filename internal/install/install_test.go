@@ -130,7 +130,7 @@ func TestUpgradeKeepsWhatItIsNotGiven(t *testing.T) {
 	if !strings.HasPrefix(container.Image, secondRelease+"@sha256:") || model.Env(container.Env, EnvImage) != container.Image {
 		t.Errorf("the image is %s, with %s", container.Image, container.Env)
 	}
-	if *spec.Mode.Replicated.Replicas != 2 || spec.Labels["team"] == "" || model.Env(container.Env, "HTTPS_PROXY") == "" || len(container.Secrets) != 2 {
+	if *spec.Mode.Replicated.Replicas != 2 || spec.Labels["team"] == "" || model.Env(container.Env, "HTTPS_PROXY") == "" || len(container.Secrets) != 3 {
 		t.Errorf("a setting was lost: %d replicas, %v, %s, %d secrets", *spec.Mode.Replicated.Replicas, spec.Labels, container.Env, len(container.Secrets))
 	}
 }
@@ -243,7 +243,7 @@ func TestUninstallRemovesOnlyHeartbeats(t *testing.T) {
 	must(0, installerOf(t, s, Options{}).listLeftovers(t.Context(), &left))
 
 	slices.Sort(left.Configs)
-	want := Left{Stacks: []string{"shop"}, Configs: []string{secrets.SaltName, "stackop.status.shop"}, Content: []string{"shop_site-1a"}}
+	want := Left{Stacks: []string{"shop"}, Configs: []string{secrets.SaltName, "stackop.status.shop"}, Secrets: []string{secrets.SaltName}, Content: []string{"shop_site-1a"}}
 	if diff := cmp.Diff(want, left); diff != "" {
 		t.Errorf("left (-want +got):\n%s", diff)
 	}

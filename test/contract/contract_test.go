@@ -20,7 +20,7 @@ import (
 type clauses map[string]func(*subject)
 
 // parallelClauses are the clauses that can share a swarm at the same time.
-var parallelClauses = []clauses{objectClauses, serviceClauses, taskClauses, healthClauses, updateClauses}
+var parallelClauses = []clauses{objectClauses, serviceClauses, taskClauses, healthClauses, updateClauses, timeClauses}
 
 var image = lab.Probe("1")
 

@@ -198,6 +198,8 @@ func (s *Swarm) commit(meta *swarm.Meta) {
 	meta.Version.Index, meta.UpdatedAt = s.index, s.now
 	if meta.CreatedAt.IsZero() {
 		meta.CreatedAt = s.now
+	} else if !s.now.After(meta.CreatedAt) {
+		meta.UpdatedAt = meta.CreatedAt.Add(time.Nanosecond) // A real clock moves between two writes.
 	}
 }
 

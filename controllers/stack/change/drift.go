@@ -13,6 +13,7 @@ import (
 	"github.com/stackop/stackop/controllers/stack/op"
 	"github.com/stackop/stackop/controllers/stack/strategy"
 	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/internal/text"
 )
 
@@ -22,9 +23,6 @@ const (
 	freeCorrections = 3
 	firstBackoff    = 30 * time.Second
 	driftMemory     = 10 * time.Minute
-
-	// fieldRemoved stands for every field of a service that someone removed.
-	fieldRemoved = "(the service was removed)"
 )
 
 // Drifted reports whether the service differed from what we wrote when it was last checked.
@@ -42,7 +40,7 @@ func (in Input) driftReference() *spec.Service {
 // checkDrift reports whether the service has drifted, and corrects it where that is safe.
 func (m *machine) checkDrift(oneShot bool) bool {
 	reference := m.driftReference()
-	fields := []string{fieldRemoved}
+	fields := []string{store.FieldRemoved}
 	if m.Live != nil {
 		fields = spec.Fields(spec.Drifted(m.Live.Spec, reference))
 	}

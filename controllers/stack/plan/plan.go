@@ -144,6 +144,9 @@ func Make(in Input) Plan {
 	if len(snap.Unreadable) > 0 {
 		return leaveAlone(snap)
 	}
+	if copies := copiedRecords(in); len(copies) > 0 {
+		return Plan{Garbage: copies}
+	}
 	if snap.Name == "" || snap.NameTakenBy != "" || !exists(snap) {
 		return withoutStack(in)
 	}

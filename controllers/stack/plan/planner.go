@@ -47,7 +47,9 @@ func newPlanner(in Input) *planner {
 		s.status.Services = map[string]*v1alpha1.ServiceStatus{}
 	}
 	maps.DeleteFunc(s.status.Services, func(_ string, status *v1alpha1.ServiceStatus) bool { return status == nil })
-	return &planner{state: s, creating: map[op.Ref]bool{}}
+	p := &planner{state: s, creating: map[op.Ref]bool{}}
+	p.correctIndexes()
+	return p
 }
 
 // tell gives an event to each of the services in turn.

@@ -38,6 +38,7 @@ func Build(request Request, draft *spec.Stack, snap *snapshot.Stack, answers map
 			spec.RestartCondition(service.Spec) == swarm.RestartPolicyConditionOnFailure {
 			service.OneShot = ptr.To(true)
 		}
+		keepRemovedOneShot(service, stack, snap)
 		service.SpecHash, service.TaskHash = spec.Hashes(service.Spec)
 	}
 	return stack
