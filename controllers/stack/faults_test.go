@@ -2,6 +2,7 @@ package stack_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -136,5 +137,58 @@ func TestDeleteWaitsForACanaryBeforeItsDependencies(t *testing.T) {
 	w.must(err)
 	if slices.ContainsFunc(tasks, func(task swarm.Task) bool { return task.ID == canary.ID && task.Status.State == swarm.TaskStateRunning }) {
 		t.Error("api was removed under the canary of web, which depends on it")
+	}
+}
+
+func TestServiceThatAppearsBeforeItsCreateGetsACanary(t *testing.T) {
+	const file = `
+	services:
+	  migrate: {image: "$1", deploy: {restart_policy: {condition: none}}}
+	  web: {image: "app:$2", depends_on: [migrate]}`
+	w := newWorld(t)
+	w.deploy(file, "job:1", "1")
+	late, _ := w.Service("shop_web")
+	w.do(v1alpha1.VerbHold)
+	w.must(w.RemoveService(t.Context(), late.ID))
+	revision := w.store(file, "job:slow", "crash")
+	w.pass(20 * time.Second)
+	w.do(v1alpha1.VerbRelease)
+
+	_, err := w.CreateService(t.Context(), late.Spec, "")
+	w.must(err)
+	w.Writes()
+	revision.await(v1alpha1.PhaseFailed, "canary")
+	w.runs("web", 1, "app:1")
+}
+
+func TestPuttingBackGoesOnAfterAKilledTask(t *testing.T) {
+	const file = `
+	x-stackop: {rollout: {strategy: Rolling}}
+	services:
+	  web: {image: "app:$1", deploy: {replicas: 2, update_config: {delay: 10s, monitor: 20s}}}`
+	w := newWorld(t)
+	w.deploy(file, "1")
+	revision := w.store(file, "2")
+	running := func(image string) []swarm.Task {
+		return slices.DeleteFunc(w.Running("shop_web"), func(task swarm.Task) bool {
+			return !strings.HasPrefix(task.Spec.ContainerSpec.Image, image)
+		})
+	}
+	w.until("both updated", func() bool { return len(running("app:2")) == 2 })
+	w.do(v1alpha1.VerbAbort)
+	w.until("one put back", func() bool { return len(running("app:1")) == 1 })
+	w.KillTask(running("app:1")[0].ID)
+	revision.await(v1alpha1.PhaseFailed, "Put back: web")
+	w.runs("web", 2, "app:1")
+}
+
+func TestDeleteFindsTheNetworkWithOnlyTheLiveSpecs(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(oneService, "1")
+	w.removeAll(v1alpha1.KindStack, v1alpha1.KindRecord)
+	w.pass(time.Minute)
+	w.do(v1alpha1.VerbDelete)
+	if _, err := w.Network(t.Context(), "shop_default"); err == nil {
+		t.Error("the network outlived its stack")
 	}
 }

@@ -167,6 +167,28 @@ func TestRenameSurvives(t *testing.T) {
 	}
 }
 
+func TestRenameThatLosesEveryConfigLeavesOneRunning(t *testing.T) {
+	const thing = "environment: {HAS: data 80, DRAIN: 4s}, volumes: [data:/data], ports: [80:8080]"
+	for moment := 100 * time.Millisecond; moment < 20*time.Second; moment += 1900 * time.Millisecond {
+		t.Run(moment.String(), func(t *testing.T) {
+			w := newWorld(t)
+			w.neverTogether()
+			w.deploy(renamed, "db", "app:1", thing, "1", "false")
+			w.store(renamed, "postgres", "app:1", thing, "2", "true")
+			w.pass(moment)
+			w.removeAll(v1alpha1.KindStatus, v1alpha1.KindLeases, v1alpha1.KindStack, v1alpha1.KindRecord)
+			w.pass(time.Minute)
+			if (w.taskIDs("db") == "") == (w.taskIDs("postgres") == "") {
+				t.Errorf("db runs %q, and postgres %q", w.taskIDs("db"), w.taskIDs("postgres"))
+			}
+
+			w.store(renamed, "postgres", "app:1", thing, "2", "true").await(v1alpha1.PhaseReady)
+			w.awaitGone("db")
+			w.runs("postgres", 1, "app:1")
+		})
+	}
+}
+
 const twoServices = `
 	x-stackop: {rollout: {soak: 5s, deadline: 1m}}
 	volumes: {data: {}}

@@ -116,10 +116,14 @@ func (j *judge) noteNotAdopted(service string) {
 }
 
 // configRemoved takes in a user's removal of one of our configs.
-func (j *judge) configRemoved(config swarm.Config, kind v1alpha1.Kind) {
-	switch kind {
-	case v1alpha1.KindStack:
-		j.revision(config.ID).removed = true
+func (j *judge) configRemoved(config swarm.Config) {
+	if r := j.revision(config.ID); r != nil {
+		r.removed = true
+	}
+	for _, a := range j.actions {
+		a.removed = a.removed || a.id == config.ID
+	}
+	switch v1alpha1.Kind(config.Spec.Labels[v1alpha1.LabelKind]) {
 	case v1alpha1.KindStatus:
 		j.status, j.statusLostAt = nil, j.now
 		j.noteLostPhases()

@@ -32,12 +32,13 @@ const (
 	NewLeader     Fault = "new leader"
 	RegistryDown  Fault = "registry down"
 	RemovedObject Fault = "removed object"
+	RemovedAll    Fault = "removed all"
 )
 
 // Faults lists every fault.
 var Faults = []Fault{
 	Conflict, SlowCall, StaleReads, LostEvent, LateWrite, Crash, Freeze, SkewedClock,
-	Sigterm, LostNode, PausedNode, TaskKill, NewLeader, RegistryDown, RemovedObject,
+	Sigterm, LostNode, PausedNode, TaskKill, NewLeader, RegistryDown, RemovedObject, RemovedAll,
 }
 
 // maxFaultsOfAKind leaves the controllers room to get somewhere.
@@ -105,8 +106,9 @@ func (w *world) inject(f Fault, p *process) (happened bool) {
 		w.swarm.SetRegistryDown(true)
 		w.afterPending(w.faultRandom.between(time.Second, 20*time.Second), func() { w.swarm.SetRegistryDown(false) })
 	case RemovedObject:
-		kind := pick(w.faultRandom, v1alpha1.KindStatus, v1alpha1.KindLeases, v1alpha1.KindRecord)
-		return pick(w.faultRandom, w.stacks...).users.removeOne(w.faultRandom, kind)
+		return w.removeAnyConfig()
+	case RemovedAll:
+		return w.removeEveryConfig()
 	default:
 		return false
 	}

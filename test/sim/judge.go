@@ -97,10 +97,12 @@ func (r *revision) failing() bool { return r.cause != "" && r.phase.InFlight() }
 
 type action struct {
 	v1alpha1.ActionSpec
-	name     string
+	id, name string
 	index    uint64
 	phase    v1alpha1.Phase
 	answered time.Duration
+	// removed is set once a user has removed it. Only the Status can then say what came of it.
+	removed bool
 }
 
 func (a *action) done() bool     { return a.phase == v1alpha1.PhaseDone }
@@ -121,7 +123,9 @@ func (j *judge) stored(config swarm.Config, file *stackFile) {
 }
 
 func (j *judge) requested(config swarm.Config, spec v1alpha1.ActionSpec) {
-	j.actions = append(j.actions, &action{ActionSpec: spec, name: config.Spec.Name, index: config.Version.Index})
+	j.actions = append(j.actions, &action{
+		ActionSpec: spec, id: config.ID, name: config.Spec.Name, index: config.Version.Index,
+	})
 }
 
 // asked reports whether some action with a verb is newer than index, and passes a test.
@@ -173,12 +177,22 @@ func (j *judge) committed(w *write, before swarm.Service) {
 			j.checkNetworkRemoval(w)
 		}
 		if w.name == store.StatusName(j.name) {
+			j.noteDeleted(w)
 			j.status = nil
 		}
 	default:
 		j.excuses.close(w.name, LateCreate)
 		j.excuses.open(j.unfenced(w), w.name)
 		j.configWritten(w)
+	}
+}
+
+// noteDeleted takes a Status that the controllers remove for the answer to a delete that a user has removed.
+func (j *judge) noteDeleted(w *write) {
+	for _, a := range j.actions {
+		if a.removed && a.open() && j.status != nil && j.status.Deletion != nil && j.status.Deletion.Index == a.index {
+			j.answered(w, a, v1alpha1.PhaseDone)
+		}
 	}
 }
 

@@ -55,7 +55,7 @@ func (j *judge) crashLoops(service string) bool {
 
 func (j *judge) checkAnswered(vs *verdicts) {
 	for _, a := range j.actions {
-		vs.require(Stuck, !a.open(), noExcuse, "%s has no result", a.name)
+		vs.require(Stuck, !a.open() || a.removed, noExcuse, "%s has no result", a.name)
 	}
 	for _, r := range j.revisions {
 		if config, err := j.swarm.Config(context.Background(), r.id); err == nil {

@@ -173,18 +173,6 @@ func (u *users) create(prefix string, data []byte) swarm.Config {
 	return must(u.swarm.Config(context.Background(), name))
 }
 
-func (u *users) removeOne(rng random, kind v1alpha1.Kind) bool {
-	configs := u.configs(ofKind(kind))
-	if len(configs) == 0 {
-		return false
-	}
-	config := pick(rng, configs...)
-	u.logf("user", "removes %s", config.Spec.Name)
-	must(0, u.swarm.RemoveConfig(context.Background(), config.ID))
-	u.judge.configRemoved(config, kind)
-	return true
-}
-
 func (u *users) editByHand(service string) {
 	// An update of a database that is being replaced, or is slow to stop, would itself start two.
 	if hasCanary(service) || (isDatabase(service) && !u.story.slow && u.judge.isSteady(service)) {

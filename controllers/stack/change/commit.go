@@ -20,6 +20,8 @@ import (
 var Start = Event{"Start", func(m *machine) {
 	if m.Held {
 		m.explainHold()
+	} else if m.Appeared() {
+		m.explain("it has appeared meanwhile, so the changes are worked out again")
 	} else if m.Status.Watch == nil && m.Status.Write == nil {
 		m.start()
 	}
@@ -58,6 +60,12 @@ var Perform = Event{"Perform", func(m *machine) {
 
 // HasOpenCommit reports whether a committed write or removal has yet to reach the service.
 func (in Input) HasOpenCommit() bool { return in.Status.Write != nil || in.toRemove() != nil }
+
+// Appeared reports whether a service that was to be created exists after all, as when an older create lands late.
+// Writing to it now would be an update with no trial.
+func (in Input) Appeared() bool {
+	return in.Kind() == v1alpha1.ChangeCreate && in.Live != nil && in.Is(Waiting, InTrial, Blocked)
+}
 
 func (m *machine) start() {
 	m.moveTo(v1alpha1.StageWritten)
@@ -154,6 +162,10 @@ func (m *machine) observeWrite() {
 		m.abandonWrite("a service that is not this stack's has taken its name")
 	case m.Live != nil && spec.ModeChanges(m.Live.Spec, want.Spec):
 		m.abandonWrite("someone has created it again in another mode")
+	case m.Live != nil && m.Is(Committed) && m.Kind() == v1alpha1.ChangeCreate:
+		// Another create came first. Its name fences ours.
+		m.dropWrite()
+		m.stopWatching()
 	case m.Live != nil && want.Cron() && !m.Is(Committed, PuttingBack) && m.Live.RunUnderWay():
 		m.dropWrite() // The cron tool's own write has fenced ours, which now waits for the run to end.
 	case m.Status.Write.SpecHash != want.SpecHash:

@@ -66,7 +66,7 @@ func (in Input) Intent() Intent {
 	base, want := in.Baseline(), in.Want()
 	adopt := in.NeedsBaseline() || in.baselineLacksLabels()
 	if adopt {
-		base = new(spec.Adopt(in.Live.Spec, want))
+		base = new(spec.Adopt(in.Live.SpecBeforeStop(nil), want))
 	}
 	intent := in.intentFrom(base, want)
 	intent.Adopt = adopt

@@ -25,13 +25,13 @@ var Maintain = Event{"Maintain", func(m *machine) {
 	if parked := m.parkFailedJob(); parked || m.inRollout() {
 		return
 	}
+	if m.Stopped() && !oneShot {
+		m.maintainStopped()
+		return
+	}
 	if m.Governing() == nil {
 		m.forgetDrift()
 		m.setUnhealthy(nil)
-		return
-	}
-	if m.Stopped() && !oneShot {
-		m.maintainStopped()
 		return
 	}
 	m.checkHealth(oneShot)
@@ -99,7 +99,10 @@ func (in Input) NeedsHashLabels() bool {
 // needsResuming reports whether an update of ours that no rollout watches, such
 // as a correction of drift, has stopped short through no fault of its spec.
 func (in Input) needsResuming() bool {
-	return in.liveHash() != "" && (in.Live.UpdateLostNode() || in.Live.UpdateLeftOldTasks()) && !in.refused(in.Live)
+	// A spec that is not in force may be the very cause of the pause.
+	byChance := in.Status.From == in.Stable && in.Live.UpdatePausedByChance()
+	return in.liveHash() != "" && (in.Live.UpdateLostNode() || in.Live.UpdateLeftOldTasks() || byChance) &&
+		!in.refused(in.Live)
 }
 
 // needsCredential reports whether the service has another registry login than the newest, and can safely be given it.

@@ -123,7 +123,9 @@ func (in Input) evictionWait() time.Duration {
 // maintainStopped starts a service that is still wanted, whatever the drift policy, as it is we who stopped it.
 func (m *machine) maintainStopped() {
 	waitsForRollout := m.Rollout != NoRollout && (m.Want() == nil || m.Status.Back != "")
-	if m.specIn(m.Stable) == nil || waitsForRollout || spec.Stopped(m.Baseline().Spec) {
+	// If the revision in force is lost, no service is known to be unwanted.
+	wanted := m.specIn(m.Stable) != nil || (m.Orphaned && m.Records[m.Stable].Stack == nil)
+	if !wanted || waitsForRollout {
 		m.setUnhealthy(nil)
 		return
 	}

@@ -67,7 +67,7 @@ func (m *machine) watchTasks() (assessment assess.Assessment) {
 	if assessment.Passed() && m.Status.Watch.Steady.Since != 0 && m.Live.Tasks.Any(m.Live.Serves) {
 		m.noteStayedUp(&want)
 	}
-	if assessment.Pending() && m.Live.UpdateLostNode() {
+	if assessment.Pending() && (m.Live.UpdateLostNode() || (m.Is(PuttingBack) && m.Live.UpdatePausedByChance())) {
 		m.resumeUpdate()
 	}
 	return assessment

@@ -67,7 +67,7 @@ func (in Input) showsWrite() bool {
 		return false
 	}
 	want := in.specIn(write.Record)
-	if in.Stopped() && !spec.Stopped(want.Spec) {
+	if in.Stopped() {
 		return false
 	}
 	// A leader that is older than the other managers drops recent fields, and the write must still end.

@@ -40,6 +40,14 @@ func (c *collector) deleteObjects() {
 		}
 	}
 	owned := ownedBy(records)
+	// A Record that was rebuilt may no longer show which objects were adopted for their content.
+	for _, record := range records {
+		for _, object := range record.Objects {
+			if record.Adopt && object.Stock != "" {
+				owned[op.Object(object.Kind, object.Stock)] = true
+			}
+		}
+	}
 	for _, object := range c.unused(nil, func(ref op.Ref, object snapshot.Object) bool {
 		return inline[ref] || ((owned[ref] || isContent(object)) && object.Index < deletion.Index)
 	}) {

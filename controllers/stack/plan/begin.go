@@ -7,6 +7,7 @@ import (
 	"github.com/stackop/stackop/controllers/stack/change"
 	"github.com/stackop/stackop/controllers/stack/prerequisite"
 	"github.com/stackop/stackop/controllers/stack/record"
+	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/internal/text"
 )
@@ -44,14 +45,12 @@ func (p *planner) begin() {
 		p.fail("its Record could not be stored: " + refusal)
 		return
 	}
-	digest := record.Digest(target)
-	// If the Record was rebuilt and differs, the changes are worked out again, once every commit is complete.
-	if r.Digest == digest || (r.Digest != "" && len(p.where(change.Input.HasOpenCommit)) > 0) {
+	if !p.mustOutline(target) {
 		return
 	}
 
 	p.tell(p.names(), change.Cancel)
-	revision.Record, r.Digest, r.Since = key, digest, p.now
+	revision.Record, r.Digest, r.Since = key, record.Digest(target), p.now
 	outline := p.outline()
 	if outline.refusal != "" {
 		p.fail(outline.refusal)
@@ -62,6 +61,14 @@ func (p *planner) begin() {
 	for _, want := range target.Services {
 		p.tellOne(want.Name, change.Begin(outline.intents[want.Name]))
 	}
+}
+
+// mustOutline reports whether the changes are to be worked out now. That is done again if the Record was rebuilt
+// and differs, or a service has appeared that was to be created, once every commit is complete.
+func (s state) mustOutline(target *spec.Stack) bool {
+	digest := s.status.Rollout.Digest
+	outdated := digest != record.Digest(target) || len(s.where(change.Input.Appeared)) > 0
+	return digest == "" || (outdated && len(s.where(change.Input.HasOpenCommit)) == 0)
 }
 
 // outline is what the target asks of the stack as it is now.

@@ -9,6 +9,7 @@ import (
 	"github.com/stackop/stackop/controllers/stack/garbage"
 	"github.com/stackop/stackop/controllers/stack/op"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/internal/text"
 )
@@ -16,7 +17,20 @@ import (
 // exists reports whether there is a stack, and not just an action or some content with its name.
 func exists(snap *snapshot.Stack) bool {
 	return snap.Status != nil || len(snap.Revisions)+len(snap.Records) > 0 ||
-		slices.ContainsFunc(snap.Actions, isDeleting)
+		slices.ContainsFunc(snap.Actions, isDeleting) || wasCutOff(snap)
+}
+
+// wasCutOff reports whether services of ours show a rollout that has lost all its configs half
+// way. Its canaries must still leave the proxy, and what it stopped must start again.
+func wasCutOff(snap *snapshot.Stack) bool {
+	if len(snap.Services) == 0 {
+		return false
+	}
+	index := snapshot.NewIndex(snap)
+	return slices.ContainsFunc(index.LiveNames(), func(name string) bool {
+		live := index.Live(name).Spec
+		return spec.Stopped(live) || (live.Labels[v1alpha1.LabelSpecHash] != "" && len(index.Siblings) > 0)
+	})
 }
 
 // withoutStack answers the requests that have no stack to go to.

@@ -119,7 +119,7 @@ func previewChange(s change.Input, planned *v1alpha1.Change, roomNote string) Se
 	if s.Live != nil {
 		// This is not strategy.NextSpec: the update config that we choose is not a change that anyone asked for.
 		live := s.Live.Spec
-		started := strategy.Started(s.Live, cmp.Or(s.Baseline(), want))
+		started := s.Live.SpecBeforeStop(s.Baseline())
 		next := spec.Merge(started, s.Baseline(), want)
 		if spec.ModeChanges(live, want.Spec) {
 			next = spec.Fresh(want)

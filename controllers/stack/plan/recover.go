@@ -138,6 +138,14 @@ func (p *planner) recognizeOneShots() {
 
 // adoptLiveSpecs makes the services' live specs their baselines. like says which fields are ours.
 func (p *planner) adoptLiveSpecs(names []string, like *spec.Stack) {
+	// Services of one record share their volumes on purpose, which a stopped one and its taker do not.
+	for _, name := range p.among(names, change.Input.Stopped) {
+		p.adoptTogether([]string{name}, like)
+	}
+	p.adoptTogether(p.among(names, func(s change.Input) bool { return !s.Stopped() }), like)
+}
+
+func (p *planner) adoptTogether(names []string, like *spec.Stack) {
 	if len(names) == 0 {
 		return
 	}
@@ -182,7 +190,7 @@ func (p *planner) recognizeServices(like *spec.Stack) {
 func (s state) origin(name string, keys []v1alpha1.RecordKey) (from v1alpha1.RecordKey, ours bool) {
 	live := s.snap.Live(name).Spec
 	hash := live.Labels[v1alpha1.LabelSpecHash]
-	ours = hash != ""
+	ours = hash != "" || spec.Stopped(live)
 	for _, key := range keys {
 		candidate := s.record(key).Service(name)
 		if candidate == nil {

@@ -12,7 +12,6 @@ import (
 	"github.com/stackop/stackop/controllers/stack/change"
 	"github.com/stackop/stackop/controllers/stack/claim"
 	"github.com/stackop/stackop/controllers/stack/placement"
-	"github.com/stackop/stackop/controllers/stack/record"
 	"github.com/stackop/stackop/controllers/stack/sibling"
 	"github.com/stackop/stackop/controllers/stack/strategy"
 	"github.com/stackop/stackop/internal/swarm/spec"
@@ -28,7 +27,7 @@ func (s state) question() placement.Question {
 		return placement.AskNothing
 	}
 	target := s.record(recordKey(revision))
-	if target == nil || r.Digest == record.Digest(target) {
+	if target == nil || !s.mustOutline(target) {
 		return placement.AskNothing
 	}
 	question := placement.AskNothing

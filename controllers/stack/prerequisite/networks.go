@@ -20,8 +20,6 @@ import (
 const (
 	overlay     = "overlay"
 	defaultIPAM = "default"
-	// vxlanIDs is the option that Swarm adds to every overlay network.
-	vxlanIDs = "com.docker.network.driver.overlay.vxlanid_list"
 )
 
 // NetworkWarnings name the networks that exist with other settings than a record's. Swarm cannot update a network.
@@ -52,8 +50,8 @@ func compareNetwork(live engine.Network, want spec.Network, earlier *spec.Stack)
 		// Swarm shows no options and no subnets of a driver that each node runs by itself, and a plugin adds its own.
 		created := cmp.Or(networkIn(earlier, want.Name), &want).Options
 		driverOptions, ipam = created.Options, ipamOf(created)
-	} else if _, chosen := options.Options[vxlanIDs]; !chosen {
-		delete(driverOptions, vxlanIDs)
+	} else if _, chosen := options.Options[spec.VXLANOption]; !chosen {
+		delete(driverOptions, spec.VXLANOption)
 	}
 	wanted := ipamOf(options)
 	if ipam.Driver != "" {

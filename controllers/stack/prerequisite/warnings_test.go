@@ -38,7 +38,7 @@ func subnets(prefixes ...string) *network.IPAM {
 // allocated is an overlay as Swarm shows it.
 func allocated(subnet string) engine.Network {
 	return engine.Network{
-		ID: "id", Name: "net", Driver: overlay, Options: map[string]string{vxlanIDs: "4097"},
+		ID: "id", Name: "net", Driver: overlay, Options: map[string]string{spec.VXLANOption: "4097"},
 		Labels: map[string]string{v1alpha1.LabelNamespace: "another"},
 		IPAM:   network.IPAM{Driver: defaultIPAM, Config: []network.IPAMConfig{{Subnet: subnet, Gateway: "10.0.1.1"}}},
 	}

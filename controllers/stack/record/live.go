@@ -10,8 +10,11 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/docker/docker/api/types/network"
+
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/swarm/store"
 )
@@ -22,7 +25,7 @@ import (
 func Live(snap *snapshot.Stack, names []string, like *spec.Stack) store.Record {
 	stack := &spec.Stack{Name: snap.Name, Drift: v1alpha1.DriftReport, HistoryLimit: v1alpha1.DefaultHistoryLimit}
 	for _, name := range slices.Sorted(slices.Values(names)) {
-		live := snap.Service(name).Spec
+		live := snap.Service(name).SpecBeforeStop(nil)
 		want := like.Service(name)
 		if want == nil {
 			want = &spec.Service{Name: name, Spec: spec.Clone(live)}
@@ -34,6 +37,13 @@ func Live(snap *snapshot.Stack, names []string, like *spec.Stack) store.Record {
 		}
 		stack.Services = append(stack.Services, spec.Adopt(live, want))
 
+		for _, attachment := range spec.Networks(live) {
+			found := snap.Networks[attachment.Target]
+			isListed := func(n spec.Network) bool { return n.Name == found.Name }
+			if found.Labels[v1alpha1.LabelNamespace] == snap.Name && !slices.ContainsFunc(stack.Networks, isListed) {
+				stack.Networks = append(stack.Networks, networkOf(found))
+			}
+		}
 		for _, object := range spec.Mounts(live) {
 			found := snap.Objects[snapshot.ObjectName{Kind: object.Kind, Name: object.Name}]
 			if found.Labels[v1alpha1.LabelNamespace] == snap.Name {
@@ -44,10 +54,21 @@ func Live(snap *snapshot.Stack, names []string, like *spec.Stack) store.Record {
 			}
 		}
 	}
+	slices.SortFunc(stack.Networks, func(a, b spec.Network) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(stack.Objects, func(a, b spec.Object) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 	})
 	return store.Record{Key: store.LiveKey(Digest(stack)), Stack: stack}
+}
+
+// networkOf records one of the stack's networks, so that a delete finds it after the services have gone.
+func networkOf(live engine.Network) spec.Network {
+	options := maps.Clone(live.Options)
+	delete(options, spec.VXLANOption)
+	return spec.Network{Name: live.Name, Options: network.CreateOptions{
+		Driver: live.Driver, Attachable: live.Attachable, Internal: live.Internal, Labels: live.Labels,
+		Options: options,
+	}}
 }
 
 // Digest sums up what a record asks of its services.

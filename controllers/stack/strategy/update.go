@@ -18,7 +18,7 @@ func NextSpec(live *observed.Service, base, want *spec.Service, oneShot bool) sw
 	if live == nil || spec.ModeChanges(live.Spec, want.Spec) {
 		return spec.Fresh(want)
 	}
-	next := spec.Merge(Started(live, cmp.Or(base, want)), base, want)
+	next := spec.Merge(live.SpecBeforeStop(base), base, want)
 	if !oneShot && overlooksEndpoint(live, next) {
 		next.TaskTemplate.ForceUpdate++
 	}
@@ -46,18 +46,6 @@ func overlooksEndpoint(live *observed.Service, next swarm.ServiceSpec) bool {
 		return t.MayRun() && t.Wanted() && spec.SameTask(t.Spec, next.TaskTemplate) &&
 			!equality.Semantic.DeepEqual(t.Spec.Placement, next.TaskTemplate.Placement)
 	}) && spec.Restarts(live.Spec, sameTemplate)
-}
-
-// Started is the live spec, or if we have stopped the service, as it was before.
-func Started(live *observed.Service, base *spec.Service) swarm.ServiceSpec {
-	switch previous := live.PreviousSpec; {
-	case !spec.Stopped(live.Spec):
-		return live.Spec
-	case previous != nil && !spec.Restarts(spec.Stop(*previous), live.Spec) && !spec.Stopped(*previous):
-		return spec.Unstopped(live.Spec, *previous)
-	default:
-		return spec.Unstopped(live.Spec, base.Spec)
-	}
 }
 
 // EarlierSpec is NextSpec for a return to an earlier spec. Where Swarm still has that

@@ -28,6 +28,21 @@ func (s *Service) RunsCurrentSpec(t Task) bool { return spec.SameTask(t.Spec, s.
 // Serves reports whether a task is up on the service's current spec.
 func (s *Service) Serves(t Task) bool { return t.Up() && s.RunsCurrentSpec(t) }
 
+// SpecBeforeStop is the live spec, or if we have stopped the service, as it was. Where another write has
+// come since, the ports are taken from base, which may be nil.
+func (s *Service) SpecBeforeStop(base *spec.Service) swarm.ServiceSpec {
+	switch previous := s.PreviousSpec; {
+	case !spec.Stopped(s.Spec):
+		return s.Spec
+	case previous != nil && !spec.Stopped(*previous) && !spec.Restarts(spec.Stop(*previous), s.Spec):
+		return spec.Unstopped(s.Spec, *previous)
+	case base != nil:
+		return spec.Unstopped(s.Spec, base.Spec)
+	default:
+		return spec.Unstopped(s.Spec, swarm.ServiceSpec{})
+	}
+}
+
 // Deferred reports whether Swarm leaves a task as it is until its node is active again.
 // It neither updates nor starts a global service's task on a paused node.
 func (s *Service) Deferred(t Task) bool {
@@ -75,9 +90,18 @@ func (s *Service) LastRollback() string {
 // UpdateLeftOldTasks reports whether a paused update has left old tasks beside a full set of
 // new ones, as start-first does when it loses a new task. Resuming it only stops the old ones.
 func (s *Service) UpdateLeftOldTasks() bool {
-	return s.UpdateState() == swarm.UpdateStatePaused && s.Count(s.Serves).Full() &&
-		slices.ContainsFunc(s.Tasks, func(t Task) bool { return t.Up() && !s.RunsCurrentSpec(t) && !s.Deferred(t) })
+	return s.UpdateState() == swarm.UpdateStatePaused && s.Count(s.Serves).Full() && s.Tasks.Any(s.isOutdated)
 }
+
+// UpdatePausedByChance reports whether an update has paused for a failure or two that has not come
+// back, as after a killed task, and has left some tasks on the spec before.
+func (s *Service) UpdatePausedByChance() bool {
+	failures := s.Tasks.Where(func(t Task) bool { return t.Exited() && s.RunsCurrentSpec(t) })
+	return s.UpdateState() == swarm.UpdateStatePaused && s.Health().Full() && s.Tasks.Any(s.Serves) &&
+		len(failures) < MaxTries && s.Tasks.Any(s.isOutdated)
+}
+
+func (s *Service) isOutdated(t Task) bool { return t.Up() && !s.RunsCurrentSpec(t) && !s.Deferred(t) }
 
 // UpdateLostNode reports whether Swarm's update has stopped because a node went away, with
 // no fault in the new version. Its updater waits for ever on a task whose node

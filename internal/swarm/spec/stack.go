@@ -82,6 +82,9 @@ type Network struct {
 	Options  network.CreateOptions `json:"options,omitzero"`
 }
 
+// VXLANOption is the option that Swarm adds to every overlay network.
+const VXLANOption = "com.docker.network.driver.overlay.vxlanid_list"
+
 // ObjectKind tells configs from secrets.
 type ObjectKind string
 
