@@ -48,5 +48,8 @@ func summaryOf(status client.NamedStatus) Summary {
 			summary.Services++
 		}
 	}
+	if summary.Services == 0 && status.State != nil {
+		summary.Services = len(status.State.Services) // A very large Status has no room for their labels.
+	}
 	return summary
 }

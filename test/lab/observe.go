@@ -2,7 +2,6 @@ package lab
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // read repeats a call until the swarm answers it, which it does not during an election.
@@ -53,10 +53,12 @@ func (s *Stack) Labels() map[string]string {
 // Status returns the zero value if the stack has none.
 func (s *Stack) Status() (status v1alpha1.StackStatus) {
 	s.t.Helper()
-	if state := s.Labels()[v1alpha1.LabelState]; state != "" {
-		if err := json.Unmarshal([]byte(state), &status); err != nil {
-			s.t.Fatalf("read %s: %v", v1alpha1.LabelState, err)
-		}
+	config, _ := s.config(s.statusName())
+	if stored := store.StatusOf(config).State; stored != nil {
+		return *stored
+	}
+	if label := config.Spec.Labels[v1alpha1.LabelState]; label != "" {
+		s.t.Fatalf("%s cannot be read: %.200s", v1alpha1.LabelState, label)
 	}
 	return status
 }

@@ -41,14 +41,45 @@ func (p *planner) finish() Plan {
 		return p.plan
 	}
 
+	p.storeRecords()
 	p.summarize()
-	p.plan.Records, p.plan.Status = p.recordsToStore(), p.status
-	p.plan.WriteStatus = writing || len(collected.Remove) > 0 || p.plan.Rollback != nil || p.statusIsDue()
-	if p.plan.WriteStatus {
+	p.plan.Status = p.status
+	changed := p.statusHasChanged()
+	if changed && shortenMessages(p.snap.Name, p.status) {
+		changed = p.statusHasChanged()
+	}
+	switch due := changed || p.clockIsDue(); {
+	case !due && p.onlyRetries():
+		// The rest of the garbage comes after the write that fails, and waits for a plan that stores the Status.
+		p.plan.Garbage = slices.DeleteFunc(p.plan.Garbage, func(o garbage.Object) bool { return !p.hasFailed(o.Ref) })
+	case due || writing || len(collected.Remove) > 0 || p.plan.Rollback != nil:
+		p.plan.WriteStatus = true
 		p.status.Clock = v1alpha1.Clock{Keeper: p.in.Controller, At: metav1.NewMicroTime(p.in.Now), Reading: p.now}
 	}
 	return p.plan
 }
+
+// onlyRetries reports whether the plan's first writes have all just failed, under a Status that was stored in this
+// term. Trying one again is then no different from its first try landing late, so the Status is not written ahead
+// of it again. A conflict is no such failure: it is a sign that the plan was stale.
+func (p *planner) onlyRetries() bool {
+	if p.snap.State().Clock.Keeper != p.in.Controller || p.hasFailed(op.Config(store.StatusName(p.snap.Name))) {
+		return false
+	}
+	for _, o := range p.plan.Operations {
+		if last := p.in.Outcomes[op.Service(o.Name)]; last.Error == "" || last.Purpose != o.Purpose {
+			return false
+		}
+	}
+	if rollback := p.plan.Rollback; rollback != nil {
+		return p.hasFailed(op.Config(rollback.Name))
+	}
+	return len(p.plan.Operations) > 0 ||
+		slices.ContainsFunc(p.plan.Labels, func(r Relabel) bool { return p.hasFailed(op.Config(r.Config.Spec.Name)) }) ||
+		slices.ContainsFunc(p.plan.Garbage, func(o garbage.Object) bool { return p.hasFailed(o.Ref) })
+}
+
+func (s state) hasFailed(ref op.Ref) bool { return s.in.Outcomes[ref].Error != "" }
 
 // pendingSpecs are those of the valid manifests that the stored status has not numbered.
 func (s state) pendingSpecs() []*spec.Stack {
@@ -61,28 +92,33 @@ func (s state) pendingSpecs() []*spec.Stack {
 	return specs
 }
 
-func (s state) recordsToStore() []store.Record {
-	needed := garbage.NeededRecords(s.snap.Stack, s.status)
-	var records []store.Record
-	for _, key := range slices.Sorted(maps.Keys(s.records)) {
-		if record := s.records[key]; record.ID == "" && needed[key] && s.recordRefusal(key) == "" {
-			records = append(records, record)
+// storeRecords has the new records stored. One that the engine refuses is made again in each pass.
+func (p *planner) storeRecords() {
+	needed := garbage.NeededRecords(p.snap.Stack, p.status)
+	for _, key := range slices.Sorted(maps.Keys(p.records)) {
+		switch record, refusal := p.records[key], p.recordRefusal(key); {
+		case record.ID != "" || !needed[key]:
+		case refusal == "":
+			p.plan.Records = append(p.plan.Records, record)
+		default:
+			p.warn(store.RecordName(p.snap.Name, key) + " cannot be stored: " + refusal)
 		}
 	}
-	return records
 }
 
 func (s state) recordRefusal(key v1alpha1.RecordKey) string {
 	return s.in.Outcomes.Refusal(op.Config(store.RecordName(s.snap.Name, key)))
 }
 
-// statusIsDue reports whether the status has changed, or its clock must be written.
-// The clock stands still until its new keeper has written it.
-func (s state) statusIsDue() bool {
+func (s state) statusHasChanged() bool {
 	stored := s.snap.State()
-	if stored == nil || !equality.Semantic.DeepEqual(stored, s.status) {
-		return true
-	}
+	return stored == nil || !equality.Semantic.DeepEqual(stored, s.status)
+}
+
+// clockIsDue reports whether the stored status must be written for the sake of its
+// clock, which stands still until its new keeper has written it.
+func (s state) clockIsDue() bool {
+	stored := s.snap.State()
 	newKeeper, inFlight := stored.Clock.Keeper != s.in.Controller, s.status.Rollout != nil
 	if inFlight && s.status.Phase != v1alpha1.PhaseAwaitingPromotion && len(s.status.Held) == 0 {
 		return newKeeper || s.now.Sub(stored.Clock.Reading) > checkpoint

@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strconv"
 
 	"github.com/docker/docker/api/types/swarm"
@@ -20,13 +21,16 @@ type Status struct {
 // StatusOf reads a config of kind Status.
 func StatusOf(config swarm.Config) Status {
 	var state v1alpha1.StackStatus
-	if err := json.Unmarshal([]byte(config.Spec.Labels[v1alpha1.LabelState]), &state); err != nil {
+	whole, err := unpack(config.Spec.Labels[v1alpha1.LabelState])
+	if err != nil || json.Unmarshal(whole, &state) != nil {
 		return Status{Config: config}
 	}
 	return Status{Config: config, State: &state}
 }
 
 // StatusLabels encodes state: whole in one label, and again in pieces for `docker config ls`.
+// If that is too much for a config, the services' own labels are left out, and then the whole
+// is compressed. If it is still too much, the error is ErrTooLarge.
 func StatusLabels(stack string, state *v1alpha1.StackStatus) (map[string]string, error) {
 	whole, err := json.Marshal(state)
 	if err != nil {
@@ -38,16 +42,27 @@ func StatusLabels(stack string, state *v1alpha1.StackStatus) (map[string]string,
 	labels[v1alpha1.LabelMessage] = state.Message
 	setOrDelete(labels, v1alpha1.LabelRevision, number(state.Revision))
 	setOrDelete(labels, v1alpha1.LabelStableRevision, number(state.StableRevision))
-	for name, service := range state.Services {
-		setOrDelete(labels, v1alpha1.LabelServicePrefix+name, service.Summary)
-	}
 	for _, condition := range state.Conditions {
 		labels[v1alpha1.LabelConditionPrefix+condition.Type] = string(condition.Status)
 	}
 	for i, warning := range state.Warnings {
 		labels[v1alpha1.LabelWarningPrefix+strconv.Itoa(i+1)] = warning
 	}
-	return labels, nil
+
+	withServices := maps.Clone(labels)
+	for name, service := range state.Services {
+		setOrDelete(withServices, v1alpha1.LabelServicePrefix+name, service.Summary)
+	}
+	if fits(withServices) {
+		return withServices, nil
+	}
+	if !fits(labels) {
+		labels[v1alpha1.LabelState], err = pack(whole)
+	}
+	if err == nil && !fits(labels) {
+		return nil, ErrTooLarge
+	}
+	return labels, err
 }
 
 // Labelled is a config that lives in its labels. Its data is one byte, the
