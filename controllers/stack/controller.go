@@ -62,12 +62,16 @@ type Controller struct {
 
 	mu       sync.Mutex
 	memories map[string]*memory
+	setbacks map[string]*setbacks
 	// owned has the stacks that this replica last worked on.
 	owned map[string]gaugeValues
+	// blocked has those that it cannot go on with. They may have no Status.
+	blocked map[string]bool
 }
 
 var _ interface {
 	manager.Controller
+	manager.Explainer
 	manager.LeaseHolder
 	manager.Poller
 	manager.Runner
@@ -85,10 +89,11 @@ func New(m *manager.Manager, o Options) *Controller {
 		applier: apply.New(m.Engine(), m.Cache(), m.Members(), parallelism),
 		metrics: newMetrics(o.Metrics),
 		started: m.Scheduler().Now(), memories: map[string]*memory{}, owned: map[string]gaugeValues{},
+		blocked: map[string]bool{}, setbacks: map[string]*setbacks{},
 	}
 	c.notifier = newNotifier(o.Notify, c.metrics)
 	if o.Metrics != nil {
-		o.Metrics.MustRegister(gauges{ready: m.Ready, stacks: c.ownedStacks})
+		o.Metrics.MustRegister(gauges{ready: m.Ready, stacks: c.ownedStacks, blocked: c.blockedStacks})
 	}
 	return c
 }
@@ -128,10 +133,13 @@ func (c *Controller) Holders(ctx context.Context, stack string) ([]string, error
 // Forget implements manager.LeaseHolder.
 func (c *Controller) Forget(stack string) {
 	c.notifier.offer(stack, nil)
+	c.metrics.stackWrites.DeleteLabelValues(stack)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.memories, stack)
+	delete(c.setbacks, stack)
 	delete(c.owned, stack)
+	delete(c.blocked, stack)
 }
 
 // ReleaseAll implements manager.LeaseHolder. A lease that it misses is put right by its next holder.

@@ -8,8 +8,9 @@ import (
 
 // gauges report only the stacks that this replica works on, so that a sum over replicas counts each once.
 type gauges struct {
-	ready  func() error
-	stacks func() map[string]gaugeValues
+	ready   func() error
+	stacks  func() map[string]gaugeValues
+	blocked func() map[string]bool
 }
 
 // gaugeValues are what the gauges say of one stack.
@@ -51,13 +52,14 @@ var (
 		"stack")
 	unhealthyGauge = gauge("stackop_stack_unhealthy_services", "Services that lack tasks, outside any rollout.",
 		"stack")
-	heldGauge = gauge("stackop_stack_held_services", "Services that a person holds.", "stack")
+	heldGauge    = gauge("stackop_stack_held_services", "Services that a person holds.", "stack")
+	blockedGauge = gauge("stackop_stack_blocked", "1 while the controllers cannot go on with a stack.", "stack")
 )
 
 // Describe implements prometheus.Collector.
 func (gauges) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
-		leasesGauge, outboxGauge, phaseGauge, revisionGauge, driftedGauge, unhealthyGauge, heldGauge,
+		leasesGauge, outboxGauge, phaseGauge, revisionGauge, driftedGauge, unhealthyGauge, heldGauge, blockedGauge,
 	} {
 		out <- desc
 	}
@@ -71,7 +73,14 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	leases, undelivered := 0, 0
 	// A replica that is cut off no longer knows the state of its stacks.
 	if g.ready() == nil {
+		blocked := g.blocked()
+		for stack := range blocked {
+			set(blockedGauge, 1, stack)
+		}
 		for stack, v := range g.stacks() {
+			if !blocked[stack] {
+				set(blockedGauge, 0, stack)
+			}
 			leases, undelivered = leases+v.leases, undelivered+v.undelivered
 			set(phaseGauge, 1, stack, string(v.phase))
 			set(revisionGauge, v.revision, stack)

@@ -15,6 +15,8 @@ type metrics struct {
 	rollouts, writes, notifications *prometheus.CounterVec
 	conflicts, corrections          prometheus.Counter
 	rolloutSeconds                  prometheus.Histogram
+	// stackWrites has a series only for the stacks that this replica works on.
+	stackWrites *prometheus.CounterVec
 }
 
 func newMetrics(registry prometheus.Registerer) *metrics {
@@ -28,6 +30,7 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 	m := &metrics{
 		rollouts:      counters("stackop_rollouts_total", "Revisions by how they ended.", "result"),
 		writes:        counters("stackop_service_writes_total", "Writes to services, by their purpose.", "purpose"),
+		stackWrites:   counters("stackop_stack_writes_total", "Writes to the swarm, to objects of any type.", "stack"),
 		notifications: counters("stackop_notifications_total", "Attempts to call the webhook.", "outcome"),
 		conflicts:     counter("stackop_conflicts_total", "Writes that met another writer's, and were planned again."),
 		corrections:   counter("stackop_drift_corrections_total", "Writes that corrected drift."),
@@ -53,6 +56,10 @@ func (m *metrics) countNotification(err error) {
 		outcome = "error"
 	}
 	m.notifications.WithLabelValues(outcome).Inc()
+}
+
+func (m *metrics) countStackWrites(stack string, writes int) {
+	m.stackWrites.WithLabelValues(stack).Add(float64(writes))
 }
 
 func (m *metrics) countWrites(report apply.Report) {

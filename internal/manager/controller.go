@@ -37,6 +37,22 @@ type Result struct {
 	RequeueAfter time.Duration
 	// Conflict says that another writer came first. Many conflicts in a row slow the passes down.
 	Conflict bool
+	// OnlyReported says that the pass wrote nothing but its object's progress. That
+	// write's event starts the next pass, so many of these in a row slow the passes down too.
+	OnlyReported bool
+
+	// Setback says what went wrong in a pass that has dealt with it, such as a write that the
+	// engine refused. It is no error, and asks for no pass, but the next one backs off as after an error.
+	Setback string
+	// Blocked is a Setback that lasts until a person acts. An Explainer is told of it at once.
+	Blocked string
+}
+
+// Explainer is a Controller that shows people why an object makes no progress.
+type Explainer interface {
+	// Explain is called after each pass that is Blocked, and after each of a long run of
+	// failures, panics too. The reason seldom changes. It is empty after a pass that went well.
+	Explain(ctx context.Context, request Request, reason string) error
 }
 
 // LeaseHolder is a Controller whose objects stay with the replica that has begun

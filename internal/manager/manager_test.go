@@ -98,10 +98,28 @@ func TestWhenTheNextPassComes(t *testing.T) {
 				return manager.Result{Requeue: true}, nil
 			}
 			return failing(n)
-		}, gaps: []time.Duration{50 * ms, 100 * ms, 0, 50 * ms}, goesOn: true},
+		}, gaps: []time.Duration{50 * ms, 100 * ms, 0, 200 * ms}, goesOn: true},
 		"after many conflicts": {pass: func(int) (manager.Result, error) {
 			return manager.Result{Requeue: true, Conflict: true}, nil
-		}, gaps: append(make([]time.Duration, 10), 50*ms, 100*ms, 150*ms), goesOn: true},
+		}, gaps: append(make([]time.Duration, 10), 50*ms, 100*ms, 200*ms), goesOn: true},
+		"after an error that follows a long calm": {pass: func(n int) (manager.Result, error) {
+			if n == 2 {
+				return manager.Result{RequeueAfter: 20 * time.Second}, nil
+			}
+			return failing(n)
+		}, gaps: []time.Duration{50 * ms, 100 * ms, 20000 * ms, 50 * ms}, goesOn: true},
+		"after a setback": {pass: func(int) (manager.Result, error) {
+			return manager.Result{Requeue: true, Setback: "refused"}, nil
+		}, gaps: backOff, goesOn: true},
+		"after a setback that polls": {pass: func(int) (manager.Result, error) {
+			return manager.Result{RequeueAfter: 250 * ms, Setback: "refused"}, nil
+		}, gaps: append([]time.Duration{250 * ms, 250 * ms, 250 * ms}, backOff[3:]...), goesOn: true},
+		"after a setback that asks for none": {pass: func(int) (manager.Result, error) {
+			return manager.Result{Setback: "refused"}, nil
+		}},
+		"after many reports of progress": {pass: func(int) (manager.Result, error) {
+			return manager.Result{Requeue: true, OnlyReported: true}, nil
+		}, gaps: append(make([]time.Duration, 10), 50*ms, 100*ms, 200*ms, 400*ms, 800*ms, 1000*ms, 1000*ms), goesOn: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

@@ -2,30 +2,22 @@ package manager
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
 )
 
-const (
-	firstRetry, slowestRetry = 50 * time.Millisecond, 5 * time.Second
-	// restFactor keeps the polling of a large object to a fraction of a worker's time.
-	restFactor = 3
-
-	// After freeConflicts passes in a row that met a conflict, each waits conflictStep longer than the last.
-	freeConflicts   = 10
-	conflictStep    = 50 * time.Millisecond
-	slowestConflict = 2 * time.Second
-)
+// restFactor keeps the polling of a large object to a fraction of a worker's time.
+const restFactor = 3
 
 // queue holds the keys of one controller that wait for a pass, now or at a later time.
 type queue struct {
 	scheduler Scheduler
 	// ready gives a key to one worker at a time. Its Get would block outside the Scheduler, so workers wait on added.
-	ready   *workqueue.Typed[string]
-	added   Signal
-	retries workqueue.TypedRateLimiter[string]
+	ready *workqueue.Typed[string]
+	added Signal
 
 	mu sync.Mutex
 	// timers holds the function that stops each key's timer.
@@ -33,15 +25,15 @@ type queue struct {
 	// notBefore holds back a key that is backing off, even if an event comes:
 	// a pass's own writes cause the events that would start the next one.
 	notBefore map[string]time.Time
-	// conflicts counts each key's passes in a row that met one.
-	conflicts map[string]int
+	// histories has the keys whose last passes still count. The rest were dropped at swept.
+	histories map[string]*history
+	swept     time.Time
 }
 
 func newQueue(s Scheduler) *queue {
 	return &queue{
 		scheduler: s, ready: workqueue.NewTyped[string](), added: s.NewSignal(),
-		retries: workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, slowestRetry),
-		timers:  map[string]func(){}, notBefore: map[string]time.Time{}, conflicts: map[string]int{},
+		timers: map[string]func(){}, notBefore: map[string]time.Time{}, histories: map[string]*history{},
 	}
 }
 
@@ -79,39 +71,36 @@ func (q *queue) take() (key string, found bool) {
 	return key, found
 }
 
-// done schedules a key's next pass from the result of its last, which replaces any earlier timer.
-func (q *queue) done(key string, result Result, err error, took time.Duration) {
+// record takes in a key's pass, and returns its history so far.
+func (q *queue) record(key string, o outcome) history {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if o.ended.Sub(q.swept) > failureMemory {
+		q.swept = o.ended
+		maps.DeleteFunc(q.histories, func(_ string, h *history) bool { return h.expired(o.began) })
+	}
+	if q.histories[key] == nil {
+		q.histories[key] = &history{}
+	}
+	delete(q.notBefore, key)
+	if backOff := q.histories[key].add(o); backOff > 0 {
+		q.notBefore[key] = o.ended.Add(backOff)
+	}
+	return *q.histories[key]
+}
+
+// done schedules a key's next pass from the one just recorded, which replaces any earlier timer.
+func (q *queue) done(key string, o outcome) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.stopTimer(key)
-	delete(q.notBefore, key)
-	backOff := q.countFailure(key, result, err)
-	if backOff > 0 {
-		q.notBefore[key] = q.scheduler.Now().Add(backOff)
-	}
 	switch {
-	case err != nil:
-		q.setTimer(key, backOff)
-	case result.Requeue:
-		q.ready.Add(key)
-	case result.RequeueAfter > 0:
-		q.setTimer(key, max(result.RequeueAfter, min(restFactor*took, slowestRetry)))
+	case o.err != nil, o.Requeue:
+		q.ready.Add(key) // take holds it back until notBefore.
+	case o.RequeueAfter > 0:
+		q.setTimer(key, max(o.RequeueAfter, min(restFactor*o.ended.Sub(o.began), slowestRetry)))
 	}
 	q.ready.Done(key)
-}
-
-// countFailure counts an error or a conflict, or ends a run of them, and returns how long the key must back off.
-func (q *queue) countFailure(key string, result Result, err error) time.Duration {
-	if err != nil {
-		return q.retries.When(key)
-	}
-	q.retries.Forget(key)
-	if !result.Conflict {
-		delete(q.conflicts, key)
-		return 0
-	}
-	q.conflicts[key]++
-	return min(time.Duration(q.conflicts[key]-freeConflicts)*conflictStep, slowestConflict)
 }
 
 func (q *queue) setTimer(key string, d time.Duration) {

@@ -1,6 +1,7 @@
 package manager
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -19,23 +20,39 @@ func (m *Manager) work(ctx context.Context, c registered) {
 		if !ok {
 			return
 		}
-		log, began := m.log.WithValues(c.Name(), key), m.scheduler.Now()
-		var result Result
-		err := parallel.Catch(func() (err error) {
-			result, err = m.pass(logr.NewContext(ctx, log), c.Controller, key)
+		log := m.log.WithValues(c.Name(), key)
+		ctx, request := logr.NewContext(ctx, log), Request{Key: key}
+		o := outcome{began: m.scheduler.Now()}
+		o.err = parallel.Catch(func() (err error) {
+			o.Result, err = m.pass(ctx, c.Controller, &request)
 			return err
 		})
-		took := m.scheduler.Since(began)
-		m.metrics.observePass(took, err)
-		if err != nil && ctx.Err() == nil {
-			log.Error(err, "a pass failed, and will be made again")
+		o.ended = m.scheduler.Now()
+		m.metrics.observePass(o.ended.Sub(o.began), o.err)
+		if o.err != nil && ctx.Err() == nil {
+			log.Error(o.err, "a pass failed, and will be made again")
 		}
-		c.queue.done(key, result, err, took)
+		if err := m.explain(ctx, c.Controller, request, c.queue.record(key, o)); err != nil {
+			log.Error(err, "could not show whether the "+c.Name()+" is blocked")
+			o.RequeueAfter = min(cmp.Or(o.RequeueAfter, slowestRetry), slowestRetry)
+		}
+		c.queue.done(key, o)
 	}
 }
 
-// pass reconciles a key if it is this replica's.
-func (m *Manager) pass(ctx context.Context, c Controller, key string) (Result, error) {
+// explain tells an Explainer that an object is stuck, or is not. After the first few failures it is too early to say.
+func (m *Manager) explain(ctx context.Context, c Controller, request Request, h history) error {
+	explainer, ok := c.(Explainer)
+	if !ok || request.Term == "" || ctx.Err() != nil || (h.fruitless > 0 && h.stuck == "") {
+		return nil
+	}
+	ctx, cancel := m.scheduler.WithTimeout(ctx, passTimeout)
+	defer cancel()
+	return parallel.Catch(func() error { return explainer.Explain(ctx, request, h.stuck) })
+}
+
+// pass reconciles a key if it is this replica's, and then sets the request's term.
+func (m *Manager) pass(ctx context.Context, c Controller, request *Request) (Result, error) {
 	ctx, cancel := m.scheduler.WithTimeout(ctx, passTimeout)
 	defer cancel()
 
@@ -44,10 +61,11 @@ func (m *Manager) pass(ctx context.Context, c Controller, key string) (Result, e
 		return Result{RequeueAfter: time.Second}, nil
 	}
 	m.enterTerm(term)
-	if owned, err := m.owns(ctx, c, key); err != nil || !owned {
+	if owned, err := m.owns(ctx, c, request.Key); err != nil || !owned {
 		return Result{}, err
 	}
-	return c.Reconcile(ctx, Request{Key: key, Term: term})
+	request.Term = term
+	return c.Reconcile(ctx, *request)
 }
 
 // enterTerm invalidates the cache after the heartbeat has lapsed. Other replicas

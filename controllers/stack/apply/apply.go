@@ -23,6 +23,13 @@ import (
 // ErrNoHeartbeat means that the other controllers may already have taken this one for dead.
 var ErrNoHeartbeat = errors.New("this controller's heartbeat is overdue")
 
+// BlockedError means that the Status or the Leases cannot be stored until a person acts. No plan can do without them.
+type BlockedError struct {
+	Config, Reason string
+}
+
+func (e *BlockedError) Error() string { return e.Config + " cannot be stored: " + e.Reason }
+
 // Applier carries out plans for one controller. It is safe for concurrent use on different stacks.
 type Applier struct {
 	engine  engine.Engine
@@ -52,6 +59,8 @@ type Report struct {
 	// Moved is set if the swarm is no longer as the plan saw it, by our writes or by another's.
 	Moved     bool
 	Conflicts int
+	// Writes counts those that the engine took, to objects of any type.
+	Writes int
 }
 
 // run is one plan being carried out.
@@ -62,7 +71,7 @@ type run struct {
 	auth func(image string) string
 	log  logr.Logger
 	term string
-	// state is the status as this run stored it.
+	// state is the stored status that the operations rest on.
 	state string
 
 	mu     sync.Mutex
@@ -130,6 +139,7 @@ func (r *run) recordOutcome(ref op.Ref, outcome op.Outcome, err error) error {
 	r.report.Outcomes[ref] = outcome
 	switch {
 	case err == nil:
+		r.report.Writes++
 		return nil
 	case outcome.Refused:
 		r.log.Info("the engine refused a write", "kind", ref.Type, "name", ref.Name, "reason", outcome.Error)

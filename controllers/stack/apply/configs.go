@@ -32,9 +32,17 @@ func (r *run) storeRecords(ctx context.Context) error {
 func (r *run) storeStatus(ctx context.Context) error {
 	if !r.plan.WriteStatus {
 		r.report.Stored = r.plan.Status != nil
+		if r.snap.Status != nil {
+			r.state = r.snap.Status.Spec.Labels[v1alpha1.LabelState]
+		}
 		return nil
 	}
+	name := store.StatusName(r.snap.Name)
 	labels, err := store.StatusLabels(r.snap.Name, r.plan.Status)
+	if errors.Is(err, store.ErrTooLarge) {
+		return &BlockedError{name, fmt.Sprintf("with %d services it takes more than the %d bytes that a config holds, "+
+			"even compressed; apply a revision that changes fewer", len(r.plan.Status.Services), store.MaxLabelBytes)}
+	}
 	if err != nil {
 		return err
 	}
@@ -42,13 +50,8 @@ func (r *run) storeStatus(ctx context.Context) error {
 	if r.snap.Status != nil {
 		stored = &r.snap.Status.Config
 	}
-	name := store.StatusName(r.snap.Name)
 	err = r.put(ctx, stored, name, labels)
 	r.report.Stored, r.state = err == nil, labels[v1alpha1.LabelState]
-	// No plan can do without its status, so planning again at once would only spin.
-	if outcome := r.report.Outcomes[op.Config(name)]; outcome.Refused {
-		return fmt.Errorf("storing %s: %s", name, outcome.Error)
-	}
 	return err
 }
 
@@ -71,12 +74,17 @@ func (r *run) labelAll(ctx context.Context, relabels []plan.Relabel) error {
 	return nil
 }
 
-// put writes a config that lives in its labels: by compare-and-swap on stored, or if that is nil, by its unique name.
-func (r *run) put(ctx context.Context, stored *swarm.Config, name string, labels map[string]string) error {
+// put writes the Status or the Leases: by compare-and-swap on stored, or if that is nil, by its unique name.
+func (r *run) put(ctx context.Context, stored *swarm.Config, name string, labels map[string]string) (err error) {
 	if stored == nil {
-		return r.createConfig(ctx, store.Labelled(name, labels))
+		err = r.createConfig(ctx, store.Labelled(name, labels))
+	} else {
+		err = r.labelConfig(ctx, *stored, labels)
 	}
-	return r.labelConfig(ctx, *stored, labels)
+	if refusal := r.report.Outcomes.Refusal(op.Config(name)); refusal != "" {
+		return &BlockedError{name, refusal}
+	}
+	return err
 }
 
 // createConfig and labelConfig tell the cache at once, so that the next plan need not wait for an event.
@@ -88,6 +96,7 @@ func (r *run) createConfig(ctx context.Context, config swarm.ConfigSpec) error {
 		if err := r.cache.FetchConfig(ctx, config.Name); err != nil {
 			return err
 		}
+		err = r.refuseIfNameIsTaken(ctx, config, err)
 	}
 	return r.recordOutcome(op.Config(config.Name), op.Outcome{}, err)
 }
@@ -96,7 +105,8 @@ func (r *run) labelConfig(ctx context.Context, config swarm.Config, labels map[s
 	err := r.engine.LabelConfig(ctx, config, labels)
 	if errors.Is(err, engine.ErrNotFound) {
 		r.cache.ConfigRemoved(config.ID)
-		return errReplan
+		// Whoever removed it came first.
+		return r.recordOutcome(op.Config(config.Spec.Name), op.Outcome{}, engine.ErrConflict)
 	}
 	r.cache.ConfigChanged(config.ID, config.Spec.Name, load.Group(r.snap.Name))
 	return r.recordOutcome(op.Config(config.Spec.Name), op.Outcome{}, err)
