@@ -131,8 +131,6 @@ func (s *session) act(ctx context.Context, options actionOptions) error {
 		}
 	}
 
-	ctx, cancel := options.waiting.limit(ctx)
-	defer cancel()
 	action, err := s.runAction(ctx, c, request, options.waiting)
 	switch {
 	case err != nil:

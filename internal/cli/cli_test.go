@@ -2,9 +2,11 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -28,6 +30,9 @@ type user struct {
 	t     *testing.T
 	swarm *model.Swarm
 	stdin string
+	// engine and input, if set, stand in for the swarm and for stdin.
+	engine engine.Engine
+	input  io.Reader
 }
 
 func newUser(t *testing.T) *user {
@@ -50,9 +55,9 @@ func (u *user) write(name, content string) {
 func (u *user) run(command string, code int, words ...string) (stdout string) {
 	u.t.Helper()
 	var out, errs bytes.Buffer
-	s := newSession(strings.NewReader(u.stdin), &out, &errs)
+	s := newSession(cmp.Or[io.Reader](u.input, strings.NewReader(u.stdin)), &out, &errs)
 	if u.swarm != nil {
-		s.engine = func() (engine.Engine, error) { return u.swarm, nil }
+		s.engine = func() (engine.Engine, error) { return cmp.Or[engine.Engine](u.engine, u.swarm), nil }
 	}
 	args := strings.Fields(command)
 	got := s.run(u.t.Context(), append([]string{args[0], "--config", "docker-settings"}, args[1:]...))

@@ -41,5 +41,6 @@ controller, which takes up to 5 seconds, or 15 if one is dead.`,
 		},
 	}
 	format.addTo(cmd)
+	addReadTimeout(cmd)
 	return cmd
 }

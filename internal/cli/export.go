@@ -39,5 +39,6 @@ restarts no task. It holds the values of environment variables, and no secret.`,
 		},
 	}
 	format.addTo(cmd)
+	addReadTimeout(cmd)
 	return cmd
 }

@@ -28,7 +28,7 @@ func (s *session) findStack(ctx context.Context, stack string) (client.Client, *
 	if err != nil {
 		return c, nil, err
 	}
-	status, err := c.AwaitStatus(ctx, stack)
+	status, err := s.follower(c, stack, waitOptions{quiet: true}).FirstStatus(ctx)
 	if err == nil && status == nil {
 		err = noSuchStack(ctx, c, stack)
 	}
@@ -77,6 +77,14 @@ func suggest(misspelt string, names []string) string {
 		return "did you mean " + text.List(near) + "?"
 	}
 	return "there are: " + text.List(names)
+}
+
+// warnIfBlocked names the stacks whose status is out of date, or missing, although the controllers run.
+func (s *session) warnIfBlocked(ctx context.Context, c client.Client) {
+	blockages, _ := c.Blockages(ctx)
+	for _, blockage := range blockages {
+		s.warn(blockage.Err().Error())
+	}
 }
 
 // warnIfNoController says so when what was just printed is not being kept up to date.

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -52,7 +54,7 @@ upgrades them and keeps every setting that it is not given.`,
 	flags.StringVar(&options.WebhookSecret, "webhook-secret", "", "Swarm `SECRET` that holds the URL to notify")
 	flags.StringVar(&options.Network, "network", "",
 		"Overlay `NETWORK` to join, so that Prometheus can scrape the controllers")
-	flags.DurationVar(&options.Timeout, "timeout", install.DefaultTimeout, "How long to wait for the controllers")
+	addInstallTimeout(cmd, &options)
 	return cmd
 }
 
@@ -78,9 +80,13 @@ func newUninstall(s *session) *cobra.Command {
 			return nil
 		},
 	}
-	cmd.Flags().DurationVar(&options.Timeout, "timeout", install.DefaultTimeout,
-		"How long to wait for the controllers to exit")
+	addInstallTimeout(cmd, &options)
 	return cmd
+}
+
+func addInstallTimeout(cmd *cobra.Command, options *install.Options) {
+	cmd.Flags().DurationVar(&options.Timeout, "timeout", install.DefaultTimeout, "Give up after this long")
+	limitCommand(cmd, func() time.Duration { return cmp.Or(options.Timeout, install.DefaultTimeout) })
 }
 
 func installError(err error) error {

@@ -29,10 +29,12 @@ func newList(s *session) *cobra.Command {
 				return err
 			}
 			defer s.warnIfNoController(cmd.Context(), c)
+			defer s.warnIfBlocked(cmd.Context(), c)
 			return show(s, format, stacks, func(stacks []report.Summary) { s.out.List(stacks, time.Now()) })
 		},
 	}
 	format.addTo(cmd)
+	addReadTimeout(cmd)
 	return cmd
 }
 
@@ -55,6 +57,7 @@ func newHistory(s *session) *cobra.Command {
 		},
 	}
 	format.addTo(cmd)
+	addReadTimeout(cmd)
 	return cmd
 }
 

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -28,9 +30,7 @@ func newStatus(s *session) *cobra.Command {
 		Args:              oneStack,
 		ValidArgsFunction: s.completeStack(),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, cancel := waiting.limit(cmd.Context())
-			defer cancel()
-			stack := args[0]
+			ctx, stack := cmd.Context(), args[0]
 			c, status, err := s.findStack(ctx, stack)
 			switch {
 			case err != nil:
@@ -42,11 +42,21 @@ func newStatus(s *session) *cobra.Command {
 			}
 			defer s.warnIfNoController(ctx, c)
 			tasks := report.NewTaskReader(c.Engine, stack).Read(ctx, status)
-			return show(s, format, report.StatusOf(stack, status, tasks, time.Now()), s.out.Status)
+			document := report.StatusOf(stack, status, tasks, time.Now())
+			if blockage, _ := c.Blockage(ctx, stack); blockage != nil {
+				document.Warnings = slices.Insert(document.Warnings, 0, blockage.Err().Error())
+			}
+			return show(s, format, document, s.out.Status)
 		},
 	}
 	format.addTo(cmd)
-	waiting.addTo(cmd)
+	waiting.addFlags(cmd)
+	limitCommand(cmd, func() time.Duration {
+		if watch || wait {
+			return waiting.timeout
+		}
+		return cmp.Or(waiting.timeout, readTimeout)
+	})
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "Keep showing changes, until Ctrl-C")
 	cmd.Flags().BoolVar(&wait, "wait", false, "Wait for the newest revision, and exit as apply would")
 	cmd.MarkFlagsMutuallyExclusive("wait", "watch")

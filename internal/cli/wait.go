@@ -15,31 +15,48 @@ import (
 
 var errInterrupted = errors.New("stopped waiting")
 
+// goesOnError is the end of a wait, and says what the controllers do meanwhile.
+type goesOnError struct {
+	error
+	goesOn string
+}
+
+func (e goesOnError) Error() string { return e.error.Error() + "\n" + e.goesOn }
+func (e goesOnError) Unwrap() error { return e.error }
+
 // waitOptions are the flags of every command that waits for the controllers.
 type waitOptions struct {
 	timeout time.Duration
 	quiet   bool
 }
 
+// addTo makes the timeout cover the whole command. Call it once RunE is set.
 func (w *waitOptions) addTo(cmd *cobra.Command) {
-	cmd.Flags().DurationVar(&w.timeout, "timeout", 0, "Stop waiting after this long, such as 10m (default: no limit)")
+	w.addFlags(cmd)
+	limitCommand(cmd, func() time.Duration { return w.timeout })
+}
+
+func (w *waitOptions) addFlags(cmd *cobra.Command) {
+	cmd.Flags().DurationVar(&w.timeout, "timeout", 0, "Give up after this long, such as 10m (default: no limit)")
 	cmd.Flags().BoolVarP(&w.quiet, "quiet", "q", false, "Show no progress")
 }
 
+// limit is for a wait within a command, whose own limit ends first.
 func (w *waitOptions) limit(ctx context.Context) (context.Context, context.CancelFunc) {
-	if w.timeout <= 0 {
-		return context.WithCancel(ctx)
-	}
-	return context.WithTimeoutCause(ctx, w.timeout, fmt.Errorf("%w after %s", client.ErrTimedOut, w.timeout))
+	return context.WithCancel(ctx)
 }
 
 // follower follows a stack and shows its progress.
 func (s *session) follower(c client.Client, stack string, options waitOptions) client.Follower {
-	follower := client.Follower{Client: c, Stack: stack}
+	follower := client.Follower{Client: c, Stack: stack, OnDelay: func(why string) { s.warn(why) }}
 	if options.quiet {
 		return follower
 	}
 	progress, reader := s.out.Progress(), report.NewTaskReader(c.Engine, stack)
+	follower.OnDelay = func(why string) {
+		s.warn(why)
+		progress = s.out.Progress() // The next frame is drawn below the warning, and not over it.
+	}
 	follower.OnStatus = func(ctx context.Context, status *v1alpha1.StackStatus) {
 		var tasks map[string][]report.Task
 		if progress.WantsTasks() {
@@ -94,11 +111,13 @@ func stoppedWaiting(err error, stack, work string) error {
 	}
 	switch {
 	case errors.Is(err, context.Canceled):
-		return fmt.Errorf("%w\n%s", errInterrupted, goesOn)
+		return goesOnError{errInterrupted, goesOn}
 	case errors.Is(err, client.ErrTimedOut):
-		return fmt.Errorf("%w\n%s", err, goesOn)
+		return goesOnError{err, goesOn}
 	case errors.Is(err, client.ErrNoController):
-		return fmt.Errorf("%w\nThe %s goes on when a controller is back", err, work)
+		return goesOnError{err, "The " + work + " goes on when a controller is back"}
+	case errors.Is(err, client.ErrBlocked):
+		return goesOnError{err, "The " + work + " goes on once that is mended"}
 	default:
 		return err
 	}

@@ -25,13 +25,15 @@ var ErrTimedOut = errors.New("timed out")
 // Follower waits for the controllers' answers about one stack. An event makes it read again at once. It also polls,
 // because events can be lost.
 //
-// A wait fails with ErrNoController when no controller has a heartbeat, and with the context's cause when that ends.
-// Ending a wait does not stop the controllers.
+// A wait fails with ErrNoController when no controller has a heartbeat, with ErrBlocked when they have long been
+// unable to go on with the stack, and with the context's cause when that ends. Ending a wait does not stop the controllers.
 type Follower struct {
 	Client
 	Stack string
 	// OnStatus, if set, is called with the stack's status after each read, whether or not it has changed.
 	OnStatus func(ctx context.Context, status *v1alpha1.StackStatus)
+	// OnDelay, if set, is told why the wait goes on, where the status does not say.
+	OnDelay func(why string)
 }
 
 // Revision waits until the revision with this config ID is no longer Pending.
@@ -113,6 +115,7 @@ func (f Follower) poll(ctx context.Context, id string, check func(context.Contex
 	var (
 		changes            <-chan struct{}
 		monitor            heartbeatMonitor
+		blockage           blockageMonitor
 		lastAnswer         = f.Clock.Now()
 		lastHeartbeatCheck = lastAnswer
 	)
@@ -120,7 +123,9 @@ func (f Follower) poll(ctx context.Context, id string, check func(context.Contex
 		done, err := check(ctx)
 		if err == nil && !done && f.Clock.Since(lastHeartbeatCheck) >= time.Second {
 			lastHeartbeatCheck = f.Clock.Now()
-			err = f.checkHeartbeats(ctx, &monitor)
+			if err = f.checkHeartbeats(ctx, &monitor); err == nil {
+				err = f.checkBlockage(ctx, &blockage)
+			}
 		}
 		switch {
 		case done:

@@ -17,6 +17,7 @@ var ErrNoController = errors.New("no controller is running")
 const (
 	runInstall     = "Run `stackop install`."
 	seeControllers = "See `docker service ps --no-trunc " + v1alpha1.ControllerService + "` and `stackop doctor`."
+	seeLogs        = "See `docker service logs " + v1alpha1.ControllerService + "` and `stackop doctor`."
 )
 
 // RequireController fails with ErrNoController if the swarm has no Controller object. Call it before storing a

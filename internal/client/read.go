@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
@@ -28,28 +30,64 @@ func (c Client) Status(ctx context.Context, stack string) (*v1alpha1.StackStatus
 	return store.StatusOf(config).State, nil
 }
 
-// AwaitStatus is Status, except that it waits for the first status of a stack whose first revision has just been
-// stored. It returns nil if there is no such stack.
+// AwaitStatus is Follower.FirstStatus, with nobody to tell of a delay.
 func (c Client) AwaitStatus(ctx context.Context, stack string) (*v1alpha1.StackStatus, error) {
-	status, err := c.Status(ctx, stack)
+	return Follower{Client: c, Stack: stack}.FirstStatus(ctx)
+}
+
+// FirstStatus is Status, except that it waits for the first status of a stack whose first revision has just been
+// stored. It returns nil if there is no such stack, and fails if the stack is not going to get a status.
+func (f Follower) FirstStatus(ctx context.Context) (*v1alpha1.StackStatus, error) {
+	status, err := f.Status(ctx, f.Stack)
 	if err != nil || status != nil {
 		return status, err
 	}
-	mayHaveRevision := func() bool {
-		revisions, err := c.Engine.Configs(ctx, labelled(v1alpha1.KindStack, stack))
-		return err != nil || len(revisions) > 0
-	}
-	if !mayHaveRevision() {
-		return nil, nil
-	}
-	if err := c.RequireController(ctx, stack+" has no status yet"); err != nil {
+	if due, err := f.statusIsDue(ctx); err != nil || !due {
 		return nil, err
 	}
-	err = Follower{Client: c, Stack: stack}.Until(ctx, func(seen *v1alpha1.StackStatus) bool {
-		status = seen
-		return status != nil || !mayHaveRevision()
+	if err := f.RequireController(ctx, f.Stack+" has no status yet"); err != nil {
+		return nil, err
+	}
+
+	const usual = 5 * time.Second
+	began, told := f.Clock.Now(), false
+	err = f.poll(ctx, "", func(ctx context.Context) (done bool, err error) {
+		if status, err = f.Status(ctx, f.Stack); err != nil || status != nil {
+			return err == nil, err
+		}
+		if due, err := f.statusIsDue(ctx); err != nil || !due {
+			return err == nil, err
+		}
+		switch waited := f.Clock.Since(began); {
+		case waited >= maxSilence:
+			return true, fmt.Errorf("%s has a manifest, and has had no status for %s. %s", f.Stack, maxSilence, seeLogs)
+		case waited >= usual && !told:
+			told = true
+			f.delayed(f.Stack + " has a manifest and no status yet; waiting for the controllers")
+		}
+		return false, nil
 	})
 	return status, err
+}
+
+// statusIsDue reports whether a stack that has no status has a manifest. It fails if that will not get it one.
+func (f Follower) statusIsDue(ctx context.Context) (bool, error) {
+	configs, err := f.Engine.Configs(ctx, labelled(v1alpha1.KindStack, f.Stack))
+	if err != nil || len(configs) == 0 {
+		return false, err
+	}
+	var found requests
+	for _, config := range configs {
+		found.revisions = append(found.revisions, store.RevisionOf(config))
+	}
+	newest := found.newest()
+	if reason := newest.Spec.Labels[store.LabelBlocked]; reason != "" {
+		return false, Blockage{f.Stack, reason}.Err()
+	}
+	if shown := newest.Status(); shown.Phase == v1alpha1.PhaseInvalid && shown.Number == 0 {
+		return false, fmt.Errorf("there is no stack %s, because its manifest is Invalid: %s", f.Stack, shown.Message)
+	}
+	return true, nil
 }
 
 // NamedStatus is a Status config, with the name of its stack.

@@ -214,21 +214,3 @@ func hasFailed(status *v1alpha1.StackStatus, service string) bool {
 	own := status.Services[service]
 	return status.Phase == v1alpha1.PhaseFailed || (own != nil && own.Change != nil)
 }
-
-func checkStacks(facts Facts) (found findings) {
-	needAttention := []v1alpha1.Phase{
-		v1alpha1.PhaseFailed, v1alpha1.PhaseInvalid, v1alpha1.PhaseDegraded, v1alpha1.PhaseOrphaned,
-		v1alpha1.PhaseAwaitingPromotion,
-	}
-	for _, stack := range slices.Sorted(maps.Keys(facts.Statuses)) {
-		switch status := facts.Statuses[stack]; {
-		case status == nil:
-			found.add(Warning, "the status of "+stack+" cannot be read",
-				"run `docker config rm "+v1alpha1.StatusNamePrefix+stack+"`, and a controller rebuilds it")
-		case slices.Contains(needAttention, status.Phase):
-			found.add(Warning, fmt.Sprintf("%s is %s: %s", stack, status.Phase, status.Message),
-				"see `stackop status "+stack+"`")
-		}
-	}
-	return found.orFine(text.Count(len(facts.Statuses), "stack") + ", and none needs a person")
-}

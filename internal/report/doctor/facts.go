@@ -16,6 +16,7 @@ import (
 	"github.com/stackop/stackop/internal/parallel"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // Facts are what Gather read from a swarm.
@@ -36,6 +37,11 @@ type Facts struct {
 	// Statuses and Leases are by stack. A status is nil if it is damaged.
 	Statuses map[string]*v1alpha1.StackStatus
 	Leases   map[string]lease.Table
+	// Newer names the stacks whose Status is in a format that this program may misread.
+	Newer []string
+	// Squatters names the configs that have the name of a Status or of Leases, and are neither.
+	Squatters []string
+	Blockages []client.Blockage
 }
 
 // Gather reads a swarm. It waits for one heartbeat of each controller, or until that is overdue.
@@ -85,11 +91,8 @@ func (f *Facts) read(ctx context.Context, e engine.Engine) error {
 		f.Nodes, err = e.Nodes(ctx)
 		return err
 	}
-	leases := func(ctx context.Context) error {
-		tables, err := e.Configs(ctx, engine.Filter{NamePrefixes: []string{v1alpha1.LeasesNamePrefix}})
-		for _, table := range tables {
-			f.Leases[table.Spec.Labels[v1alpha1.LabelStack]] = lease.Parse(table.Spec.Labels)
-		}
+	blockages := func(ctx context.Context) (err error) {
+		f.Blockages, err = client.New(e).Blockages(ctx)
 		return err
 	}
 	stacks := func(ctx context.Context) (err error) {
@@ -97,10 +100,13 @@ func (f *Facts) read(ctx context.Context, e engine.Engine) error {
 		if f.Services, err = e.Services(ctx, engine.Filter{Labels: []string{v1alpha1.LabelRole}}); err != nil {
 			return err
 		}
-		statuses, err := client.New(e).Statuses(ctx)
-		for _, status := range statuses {
-			f.Statuses[status.Stack] = status.State
+		configs, err := e.Configs(ctx, engine.Filter{
+			NamePrefixes: []string{v1alpha1.StatusNamePrefix, v1alpha1.LeasesNamePrefix},
+		})
+		for _, config := range configs {
+			f.add(config)
 		}
+		slices.Sort(f.Squatters)
 		return err
 	}
 	tasks := func(ctx context.Context) (err error) {
@@ -109,6 +115,21 @@ func (f *Facts) read(ctx context.Context, e engine.Engine) error {
 		})
 		return err
 	}
-	reads := []func(context.Context) error{nodes, leases, stacks, tasks}
+	reads := []func(context.Context) error{nodes, blockages, stacks, tasks}
 	return parallel.All(ctx, len(reads), reads...)
+}
+
+// add takes in a config that is named like a Status or like Leases.
+func (f *Facts) add(config swarm.Config) {
+	switch stack := config.Spec.Labels[v1alpha1.LabelStack]; {
+	case !isNamedAsLabelled(config):
+		f.Squatters = append(f.Squatters, config.Spec.Name)
+	case config.Spec.Name == store.LeasesName(stack):
+		f.Leases[stack] = lease.Of(&config)
+	default:
+		f.Statuses[stack] = store.StatusOf(config).State
+		if store.Newer(config) {
+			f.Newer = append(f.Newer, stack)
+		}
+	}
 }
