@@ -59,6 +59,23 @@ groups:
           summary: A service of {{ $labels.stack }} differs from its manifest.
           description: Run `stackop status {{ $labels.stack }}`.
 
+      - alert: StackopStackBlocked
+        expr: max by (stack) (stackop_stack_blocked) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The controllers cannot go on with {{ $labels.stack }}, and its status is out of date.
+          description: Run `stackop doctor`.
+
+      - alert: StackopTooManyWrites
+        # The window is short, so that one large deploy has left it long before the alert is due.
+        expr: sum by (stack) (rate(stackop_stack_writes_total[3m])) > 0.75
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The controllers keep writing to the swarm for {{ $labels.stack }}, which loads every manager.
+          description: Run `stackop status {{ $labels.stack }}`. `docker events -f scope=swarm` shows what is written.
+
       - alert: StackopEngineErrors
         expr: >-
           sum by (instance) (rate(stackop_engine_calls_total{outcome="unknown", call!="ResolveImage"}[5m]))

@@ -121,6 +121,8 @@ func TestMonitoring(t *testing.T) {
 		`stackop_rollouts_total{result="Failed"} == 1`,
 		`stackop_drift_corrections_total == 1`,
 		`stackop_leases == 1`,
+		`stackop_stack_writes_total{stack="`+s.Name+`"} > 10`,
+		`stackop_stack_blocked{stack="`+s.Name+`"} == 0`,
 		`stackop_conflicts_total`,
 		`stackop_engine_calls_total{call="UpdateService", outcome="ok"} >= 2`,
 		`ALERTS{alertname="StackopRevisionFailed", stack="`+s.Name+`"}`,

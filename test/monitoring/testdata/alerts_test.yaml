@@ -28,3 +28,32 @@ tests:
             exp_annotations:
               summary: No stackop controller is working, so nothing is deployed or corrected.
               description: Workloads are not affected. Run `stackop doctor`.
+  - name: writes that go on are too many, across a takeover too; a large deploy and a crash loop are not
+    interval: 1m
+    input_series:
+      - {series: 'stackop_stack_writes_total{instance="a", stack="shop"}', values: 0+60x7 stale}
+      - {series: 'stackop_stack_writes_total{instance="b", stack="shop"}', values: _x7 0+60x20}
+      - {series: 'stackop_stack_writes_total{instance="a", stack="large"}', values: 0 5000x30}
+      - {series: 'stackop_stack_writes_total{instance="a", stack="crashing"}', values: 0+30x30}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: StackopTooManyWrites}
+      - eval_time: 14m
+        alertname: StackopTooManyWrites
+        exp_alerts:
+          - exp_labels: {severity: warning, stack: shop}
+            exp_annotations:
+              summary: The controllers keep writing to the swarm for shop, which loads every manager.
+              description: Run `stackop status shop`. `docker events -f scope=swarm` shows what is written.
+  - name: a stack that stays blocked
+    interval: 1m
+    input_series:
+      - {series: 'stackop_stack_blocked{instance="a", stack="shop"}', values: 1x10}
+      - {series: 'stackop_stack_blocked{instance="a", stack="blog"}', values: 1x3 0x7}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: StackopStackBlocked
+        exp_alerts:
+          - exp_labels: {severity: critical, stack: shop}
+            exp_annotations:
+              summary: The controllers cannot go on with shop, and its status is out of date.
+              description: Run `stackop doctor`.
