@@ -2,6 +2,8 @@
 //
 // All tests share one lab. Those that call sideBySide run together. Those that
 // call alone may disturb the swarm: Go runs them one by one, before the others.
+//
+// Every test fails if its stack is written to more than lab.EnforceWriteBudgets allows.
 package e2e
 
 import (
@@ -30,6 +32,7 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", parallelTests); err != nil {
 		panic(err)
 	}
+	lab.EnforceWriteBudgets()
 	defer shared.Close()
 	m.Run()
 }

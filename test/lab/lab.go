@@ -4,6 +4,7 @@
 package lab
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 	"os"
@@ -42,6 +43,9 @@ type Lab struct {
 	dir      string
 	stop     func()
 	snapshot func() (string, error)
+	// writes starts to follow the swarm's events, until stopFollowing.
+	writes        func() *writeLog
+	stopFollowing func()
 }
 
 // Start starts a lab that ends with the test. Under -short it skips the test.
@@ -52,7 +56,7 @@ func Start(t testing.TB, options Options) *Lab {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(l.stop)
+	t.Cleanup(l.close)
 	return l
 }
 
@@ -90,8 +94,13 @@ func (s *Shared) Get(t testing.TB) *Lab {
 // Close stops the lab, if it started. Call it from TestMain.
 func (s *Shared) Close() {
 	if s.lab != nil {
-		s.lab.stop()
+		s.lab.close()
 	}
+}
+
+func (l *Lab) close() {
+	l.stopFollowing()
+	l.stop()
 }
 
 func open(options Options, engines string) (*Lab, error) {
@@ -123,6 +132,8 @@ func open(options Options, engines string) (*Lab, error) {
 func describe(name string, options Options) *Lab {
 	l := &Lab{Name: name, dir: filepath.Join(labsDir, name), stop: func() {}}
 	l.snapshot = sync.OnceValues(func() (string, error) { return snapshotBinary(l.dir) })
+	ctx, cancel := context.WithCancel(context.Background())
+	l.writes, l.stopFollowing = sync.OnceValue(func() *writeLog { return followWrites(ctx, l.Managers()) }), cancel
 	for i := range options.Managers + options.Workers {
 		l.Nodes = append(l.Nodes, newNode(l, i+1, i < options.Managers))
 	}

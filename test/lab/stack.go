@@ -29,6 +29,8 @@ type Stack struct {
 	t       testing.TB
 	node    *Node
 	objects *atomic.Int32
+	// extraWrites is what AllowWrites has added to the budget.
+	extraWrites *allowances
 }
 
 var notInNames = regexp.MustCompile(`[^a-z0-9]+`)
@@ -37,7 +39,7 @@ var notInNames = regexp.MustCompile(`[^a-z0-9]+`)
 // deleted, and if the test failed it is described first.
 func (l *Lab) NewStack(t testing.TB) *Stack {
 	name := notInNames.ReplaceAllString(strings.ToLower(strings.TrimPrefix(t.Name(), "Test")), "")
-	s := &Stack{Lab: l, Dir: t.TempDir(), t: t, objects: new(atomic.Int32)}
+	s := &Stack{Lab: l, Dir: t.TempDir(), t: t, objects: new(atomic.Int32), extraWrites: &allowances{}}
 	s.Name = name[:min(len(name), 16)] + "-" + strings.ToLower(rand.Text()[:4])
 	s = s.Via(l.Nodes[0])
 	t.Cleanup(func() {
@@ -46,6 +48,10 @@ func (l *Lab) NewStack(t testing.TB) *Stack {
 		}
 	})
 	l.DumpOnFailure(t, s.Name)
+	if budgetsEnforced {
+		writes := l.writes()
+		t.Cleanup(func() { s.checkWrites(writes.of(s.Name)) })
+	}
 	return s
 }
 

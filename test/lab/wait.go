@@ -84,7 +84,7 @@ func (l *Lab) Dump(t testing.TB, stack string) string {
 		fmt.Fprintln(&dump, config.Spec.Name)
 		for _, key := range slices.Sorted(maps.Keys(config.Spec.Labels)) {
 			if key != v1alpha1.LabelStack && key != v1alpha1.LabelFormat {
-				fmt.Fprintf(&dump, "    %s=%s\n", key, config.Spec.Labels[key])
+				fmt.Fprintf(&dump, "    %s=%.20000s\n", key, config.Spec.Labels[key])
 			}
 		}
 	}
