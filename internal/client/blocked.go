@@ -33,7 +33,8 @@ func (c Client) Blockages(ctx context.Context) ([]Blockage, error) {
 
 // Blockage returns nil if the stack is not blocked.
 func (c Client) Blockage(ctx context.Context, stack string) (*Blockage, error) {
-	found, err := c.blockages(ctx, engine.Filter{Labels: []string{store.LabelBlocked, v1alpha1.LabelStack + "=" + stack}})
+	filter := engine.Filter{Labels: []string{store.LabelBlocked, v1alpha1.LabelStack + "=" + stack}}
+	found, err := c.blockages(ctx, filter)
 	if len(found) == 0 {
 		return nil, err
 	}

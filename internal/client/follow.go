@@ -26,7 +26,8 @@ var ErrTimedOut = errors.New("timed out")
 // because events can be lost.
 //
 // A wait fails with ErrNoController when no controller has a heartbeat, with ErrBlocked when they have long been
-// unable to go on with the stack, and with the context's cause when that ends. Ending a wait does not stop the controllers.
+// unable to go on with the stack, and with the context's cause when that ends.
+// Ending a wait does not stop the controllers.
 type Follower struct {
 	Client
 	Stack string

@@ -74,8 +74,8 @@ func (p *planner) onlyRetries() bool {
 	if rollback := p.plan.Rollback; rollback != nil {
 		return p.hasFailed(op.Config(rollback.Name))
 	}
-	return len(p.plan.Operations) > 0 ||
-		slices.ContainsFunc(p.plan.Labels, func(r Relabel) bool { return p.hasFailed(op.Config(r.Config.Spec.Name)) }) ||
+	labelFailed := func(r Relabel) bool { return p.hasFailed(op.Config(r.Config.Spec.Name)) }
+	return len(p.plan.Operations) > 0 || slices.ContainsFunc(p.plan.Labels, labelFailed) ||
 		slices.ContainsFunc(p.plan.Garbage, func(o garbage.Object) bool { return p.hasFailed(o.Ref) })
 }
 
