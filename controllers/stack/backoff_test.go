@@ -115,8 +115,10 @@ func TestWriteThatKeepsConflictingBacksOffAndShows(t *testing.T) {
 	w := newWorld(t)
 	e := w.failEvery("CreateService", engine.ErrConflict)
 	revision := w.store(oneService, "1")
+	w.pass(5 * time.Minute)
+	e.tries = 0
 	w.pass(time.Minute)
-	if e.tries > 30 {
+	if e.tries > 12 {
 		t.Errorf("%d tries in a minute", e.tries)
 	}
 	revision.awaitBlocked("another writer")

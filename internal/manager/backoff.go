@@ -67,7 +67,9 @@ func (h *history) add(o outcome) time.Duration {
 		return doubled(h.failures, slowestRetry)
 	}
 	h.conflicts, h.reports = inARow(h.conflicts, o.Conflict), inARow(h.reports, o.OnlyReported)
-	return max(doubled(h.conflicts-freePasses, slowestRetry), doubled(h.reports-freePasses, slowestReport))
+	// The wait after a conflict grows slowly, because each try at a busy object has the same chance as the last.
+	afterConflict := min(time.Duration(h.conflicts-freePasses)*firstRetry, slowestRetry)
+	return max(afterConflict, doubled(h.reports-freePasses, slowestReport))
 }
 
 func (h *history) noteIfStuck(o outcome) {

@@ -101,7 +101,7 @@ func TestWhenTheNextPassComes(t *testing.T) {
 		}, gaps: []time.Duration{50 * ms, 100 * ms, 0, 200 * ms}, goesOn: true},
 		"after many conflicts": {pass: func(int) (manager.Result, error) {
 			return manager.Result{Requeue: true, Conflict: true}, nil
-		}, gaps: append(make([]time.Duration, 10), 50*ms, 100*ms, 200*ms), goesOn: true},
+		}, gaps: append(make([]time.Duration, 10), 50*ms, 100*ms, 150*ms), goesOn: true},
 		"after an error that follows a long calm": {pass: func(n int) (manager.Result, error) {
 			if n == 2 {
 				return manager.Result{RequeueAfter: 20 * time.Second}, nil
