@@ -1,15 +1,19 @@
 package stack_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/docker/docker/api/types/swarm"
+
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/dryrun"
 	"github.com/stackop/stackop/internal/stackfile/manifest"
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 // manyServices is a stack of services that have no tasks, and names of 50 characters.
@@ -78,4 +82,39 @@ func TestRecordThatIsTooLargeFailsItsRevision(t *testing.T) {
 	w.wrote()
 	w.writesAtMost(0, time.Hour)
 	w.deploy(oneService, "1")
+}
+
+// verbose is an engine on which each task, while on is set, is pending with a long error that does not compress.
+type verbose struct {
+	engine.Engine
+	on bool
+}
+
+func (v *verbose) Tasks(ctx context.Context, filter engine.Filter) ([]swarm.Task, error) {
+	tasks, err := v.Engine.Tasks(ctx, filter)
+	for i := 0; v.on && i < len(tasks); i++ {
+		var seed [32]byte
+		copy(seed[:], tasks[i].ID)
+		noise := make([]byte, 100_000)
+		_, _ = rand.NewChaCha8(seed).Read(noise)
+		tasks[i].Status = swarm.TaskStatus{State: swarm.TaskStatePending, Err: fmt.Sprintf("no room: %x", noise)}
+	}
+	return tasks, err
+}
+
+func TestLongMessagesAreCutAndStoredOnce(t *testing.T) {
+	w := newWorld(t)
+	file := "services:\n"
+	for i := range 16 {
+		file += fmt.Sprintf("  s%d: {image: 'app:1'}\n", i)
+	}
+	w.deploy(file)
+	e := &verbose{w.engine, true}
+	w.engine = e
+	w.restart()
+	w.awaitPhase(v1alpha1.PhaseDegraded, "no room")
+	w.pass(time.Second)
+	w.writesAtMost(0, 7*time.Second)
+	e.on = false
+	w.awaitPhase(v1alpha1.PhaseReady)
 }

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"slices"
 	"strings"
@@ -65,6 +66,29 @@ func everything(t *testing.T, s *model.Swarm) plan.Plan {
 		Labels:      []plan.Relabel{{Config: config("manifest")}},
 		Garbage:     []garbage.Object{{Ref: op.Config("old"), ID: config("old").ID}},
 		Finally:     []plan.Relabel{{Config: config("action")}},
+	}
+}
+
+func TestStatusThatCannotBeMadeToFitBlocksTheStack(t *testing.T) {
+	s := model.New(model.Options{})
+	members := lease.NewMembers(s, s, lease.Controller{ID: "c1"})
+	if err := members.Beat(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	request := Request{Snapshot: &snapshot.Stack{Name: fixture.Stack}, Plan: everything(t, s), Term: members.Term()}
+	watch := &v1alpha1.Watch{}
+	for range 100_000 {
+		watch.Ended = append(watch.Ended, rand.Text())
+	}
+	request.Plan.Status.Services["web"].Watch = watch
+
+	_, err := New(s, cache.New(s, s, logr.Discard()), members, 1).Apply(t.Context(), request)
+
+	if _, blocked := errors.AsType[*BlockedError](err); !blocked || !strings.Contains(err.Error(), "1560000 bytes") {
+		t.Errorf("got %v", err)
+	}
+	if writes := s.Writes().To(engine.TypeService); len(writes) > 0 {
+		t.Errorf("wrote %q", writes.Strings())
 	}
 }
 
