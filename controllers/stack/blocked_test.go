@@ -11,6 +11,7 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/stackfile/manifest"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/store"
 )
@@ -90,8 +91,8 @@ func TestConfigWithTheNameOfARecordFailsItsRevision(t *testing.T) {
 			w := newWorld(t)
 			w.stop()
 			revision := w.store(oneService, "1")
-			manifest, _ := w.Config(t.Context(), revision.id)
-			name := spell(store.RecordName(stack, store.RevisionKey(manifest.Version.Index)))
+			stored, _ := w.Config(t.Context(), revision.id)
+			name := spell(store.RecordName(stack, store.RevisionKey(stored.Version.Index)))
 			theirs := w.createNamed(name, nil)
 			w.restart()
 			revision.await(v1alpha1.PhaseFailed, "docker config rm "+name)
@@ -128,6 +129,22 @@ func TestObjectInANewerFormatShowsOnTheManifest(t *testing.T) {
 			revision.awaitUnblocked()
 		})
 	}
+}
+
+func TestCopiedActionStaysACopyWhileItsStackIsBlocked(t *testing.T) {
+	w := newWorld(t)
+	revision := w.deploy(oneService, "1")
+	e := &broken{w.engine, func() error { return engine.NewError(engine.ErrUnknownOutcome, "trouble") }}
+	w.engine, w.faulty = e, true
+	w.restart()
+	copied := w.create(manifest.EncodeAction(v1alpha1.ActionSpec{Stack: stack, Verb: v1alpha1.VerbDelete}),
+		store.Action{Index: 900000}.Labels(stack, v1alpha1.PhaseDone, "deleted"))
+	revision.awaitBlocked()
+	w.pass(time.Minute)
+
+	e.fault = nil
+	copied.await(v1alpha1.PhaseRejected, "a copy")
+	w.runs("web", 2, "app:1")
 }
 
 // broken is an engine on which reading a stack's tasks goes wrong, for as long as fault is set.

@@ -57,9 +57,13 @@ func blockedLabels(stack string, configs []cache.Member, reason string) map[stri
 	var status *v1alpha1.StackStatus
 	var revisions []store.Revision
 	wanted := map[string]map[string]string{}
+	// The labels of a newer format may mean something else. A copy is known
+	// only until it is first written to, and a copied action must not be carried out.
+	configs = slices.DeleteFunc(slices.Clone(configs), func(member cache.Member) bool {
+		return store.Newer(member.Config.Config) || store.IsCopy(member.Config.Config)
+	})
 	for _, member := range configs {
 		switch config := member.Config.Config; {
-		case store.Newer(config): // Its labels may mean something else.
 		case member.Kind == v1alpha1.KindStatus && config.Spec.Name == store.StatusName(stack):
 			status = cache.Decode(member.Config, store.StatusOf).State
 		case member.Kind == v1alpha1.KindStack:
@@ -78,7 +82,7 @@ func blockedLabels(stack string, configs []cache.Member, reason string) map[stri
 	}
 	for _, member := range configs {
 		config := member.Config.Config
-		if config.Spec.Labels[store.LabelBlocked] != "" && wanted[config.ID] == nil && !store.Newer(config) {
+		if config.Spec.Labels[store.LabelBlocked] != "" && wanted[config.ID] == nil {
 			wanted[config.ID] = store.Unblocked(config, status)
 		}
 	}

@@ -177,7 +177,13 @@ func TestTimeoutCoversConnecting(t *testing.T) {
 
 func (u *user) withManifest(labels map[string]string) (id string) {
 	u.t.Helper()
-	id, err := u.swarm.CreateConfig(u.t.Context(), store.Labelled("shop-v1", store.Stamp(labels, v1alpha1.KindStack, "shop")))
+	ctx := u.t.Context()
+	id, err := u.swarm.CreateConfig(ctx, store.Labelled("shop-v1", nil))
+	if err == nil {
+		u.swarm.Advance(time.Second)
+		config, _ := u.swarm.Config(ctx, id)
+		err = u.swarm.LabelConfig(ctx, config, store.Stamp(labels, v1alpha1.KindStack, "shop"))
+	}
 	if err != nil {
 		u.t.Fatal(err)
 	}
@@ -207,7 +213,7 @@ func TestStackWithAManifestAndNoStatusEndsEveryCommand(t *testing.T) {
 		"has had no status for 2m0s":              nil,
 		"cannot go on with shop: a name is taken": {store.LabelBlocked: "a name is taken"},
 		"Invalid: stack Shop exists": {
-			v1alpha1.LabelIndex: "9", v1alpha1.LabelPhase: string(v1alpha1.PhaseInvalid), v1alpha1.LabelMessage: "stack Shop exists",
+			v1alpha1.LabelIndex: "1", v1alpha1.LabelPhase: string(v1alpha1.PhaseInvalid), v1alpha1.LabelMessage: "stack Shop exists",
 		},
 	} {
 		synctest.Test(t, func(t *testing.T) {
