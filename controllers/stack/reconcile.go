@@ -50,7 +50,8 @@ func (c *Controller) Reconcile(ctx context.Context, request manager.Request) (ma
 	keepUsableCredentials(c.options.Keyring, snap)
 	auth := func(image string) string { encoded, _ := opened.For(image); return encoded }
 	in := plan.Input{
-		Snapshot: snap, Outcomes: m.outcomes, Held: leases.Held(), Warnings: warnings,
+		Snapshot: snap, Held: leases.Held(), Warnings: warnings,
+		Outcomes:   c.setbacksOf(snap.Name).outcomes(m.outcomes, snap, began),
 		Controller: request.Term, Image: c.options.Image, Node: c.members.Self().Node, Began: began,
 		Credential: func(image string) string { _, fingerprint := opened.For(image); return fingerprint },
 		Notify:     c.options.Notify != nil, Delivered: c.notifier.delivered(snap.Name),
@@ -80,8 +81,7 @@ func (c *Controller) Reconcile(ctx context.Context, request manager.Request) (ma
 	logPlan(logr.FromContextOrDiscard(ctx), snap, p)
 
 	report, err := c.applier.Apply(ctx, apply.Request{Snapshot: snap, Plan: p, Term: request.Term, Auth: auth})
-	c.remember(ctx, snap, p, report)
-	return manager.Result{Requeue: report.Moved, RequeueAfter: p.RequeueAfter, Conflict: report.Conflicts > 0}, err
+	return c.conclude(ctx, snap, p, report, err)
 }
 
 var errIllegalMove = errors.New("illegal move: the state machine has no such transition")

@@ -66,10 +66,8 @@ func (s *session) apply(ctx context.Context, options applyOptions, args []string
 	}
 	stalePins := inBackground(func() client.PinReport { return c.StalePins(ctx, input, submission) })
 
-	waitCtx, cancel := options.waiting.limit(ctx)
-	defer cancel()
 	if submission.Retry != nil {
-		if err := s.retry(waitCtx, c, *submission.Retry, options.waiting); err != nil {
+		if err := s.retry(ctx, c, *submission.Retry, options.waiting); err != nil {
 			return err
 		}
 	}
@@ -78,7 +76,7 @@ func (s *session) apply(ctx context.Context, options applyOptions, args []string
 		return nil
 	}
 	follower := s.follower(c, input.Name, options.waiting).Supplying(input, submission.RevisionID)
-	result, err := follower.Revision(waitCtx, submission.RevisionID)
+	result, err := follower.Revision(ctx, submission.RevisionID)
 	if err != nil {
 		return stoppedWaiting(err, input.Name, rolloutWork)
 	}

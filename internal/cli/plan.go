@@ -41,6 +41,7 @@ It exits 3 if the revision would be refused. With --detailed-exitcode it exits
 	}
 	options.input.addTo(s, cmd)
 	options.format.addTo(cmd)
+	addReadTimeout(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&options.detailed, "detailed-exitcode", false,
 		"Exit 0 for no changes, 2 for changes and 1 for an error")

@@ -41,11 +41,6 @@ func (w *waitOptions) addFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP(&w.quiet, "quiet", "q", false, "Show no progress")
 }
 
-// limit is for a wait within a command, whose own limit ends first.
-func (w *waitOptions) limit(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithCancel(ctx)
-}
-
 // follower follows a stack and shows its progress.
 func (s *session) follower(c client.Client, stack string, options waitOptions) client.Follower {
 	follower := client.Follower{Client: c, Stack: stack, OnDelay: func(why string) { s.warn(why) }}

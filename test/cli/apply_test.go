@@ -134,7 +134,7 @@ func TestAMovedTag(t *testing.T) {
 	s.Lab.PushProbeAs(t, lab.Probe(s.Name), "1")
 	s.Apply(idle).OK(t)
 	s.Lab.PushProbeAs(t, lab.Probe(s.Name), "2")
-	s.Apply(idle).Exits(t, 0, "has moved", "--resolve-image always")
+	s.StackopNearby(s.ApplyArgs(idle)...).Exits(t, 0, "has moved, and the old digest stays pinned", "--resolve-image always")
 	wantRevisions(t, s, 1)
 
 	always := as("apply", s.ApplyArgs(idle), "--resolve-image", "always")

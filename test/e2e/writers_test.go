@@ -59,6 +59,7 @@ func keepWritingLabel(t *testing.T, s *lab.Stack, service string) (stop func() i
 	return func() int {
 		cancel()
 		running.Wait()
+		s.AllowWrites(written, "the test's other client makes them")
 		return written
 	}
 }

@@ -110,6 +110,7 @@ func (s state) outline() outline {
 		o.refusal = text.List(foreign) + ": not deployed by stackop, so left alone; " +
 			"to take over, set spec.adopt: true or run `stackop apply --adopt`"
 	}
+	o.refusal = cmp.Or(o.refusal, s.sizeRefusal())
 	givers := s.giversOf(changed)
 	o.refusal = cmp.Or(o.refusal, prerequisite.Missing(s.snap.Stack, target, changed...).External(),
 		o.whyNoHandover(givers))

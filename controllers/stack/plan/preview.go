@@ -45,6 +45,7 @@ func MakePreview(in Input, manifest store.Revision, retry bool) (Preview, []reco
 	outline := p.outline()
 	p.adoptLiveSpecs(outline.newBaselines, target)
 	preview := p.preview(outline)
+	preview.Refusal = cmp.Or(preview.Refusal, p.recordSizeRefusal())
 	preview.Warnings = slices.Concat(p.warnings, preview.Warnings, p.recordWarnings(target))
 	return preview, nil
 }

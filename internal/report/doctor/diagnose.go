@@ -44,6 +44,8 @@ func Diagnose(facts Facts) []Finding {
 		{"engine", checkEngine, !facts.Info.Manager},
 		{"quorum", checkQuorum, facts.QuorumError != ""},
 		{"controllers", checkControllers, false},
+		{"notifications", checkNotifications, false},
+		{"logins", checkLogins, false},
 		{"leases", checkLeases, false},
 		{"canaries", checkSiblings, false},
 		{"stacks", checkStacks, false},

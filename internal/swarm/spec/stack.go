@@ -59,7 +59,7 @@ type Service struct {
 
 	SpecHash string `json:"specHash,omitempty"`
 	TaskHash string `json:"taskHash,omitempty"`
-	// Unresolved is the registry's reason for giving no digest, when the image deploys by tag.
+	// Unresolved is the registry's reason for giving no digest for a tag, or for not offering a digest.
 	Unresolved string `json:"unresolved,omitempty"`
 
 	// DependsOn names services of the same stack, with no cycle.
