@@ -38,6 +38,9 @@ const (
 	LabelRecord = "stackop.record"
 	// LabelRestores is set on a revision made by rollback: the Record that it copies.
 	LabelRestores = "stackop.restores"
+	// LabelBlocked is on a stack's open requests, and on its newest manifest, for as long as the controllers cannot
+	// go on with the stack. It says why, because the Status may be the very thing that cannot be stored.
+	LabelBlocked = "stackop.blocked"
 	// LabelState holds the whole StackStatus as JSON.
 	LabelState = "stackop.state"
 

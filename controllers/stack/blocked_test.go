@@ -41,14 +41,14 @@ func (w *world) createNamed(name string, labels map[string]string) object {
 
 func (o object) awaitBlocked(words ...string) {
 	o.w.t.Helper()
-	o.w.until("it blocked", func() bool { return o.label(store.LabelBlocked) != "" })
-	o.w.says(o.label(store.LabelBlocked), words...)
+	o.w.until("it blocked", func() bool { return o.label(v1alpha1.LabelBlocked) != "" })
+	o.w.says(o.label(v1alpha1.LabelBlocked), words...)
 }
 
 func (o object) awaitUnblocked() {
 	o.w.t.Helper()
 	o.w.until("it unblocked", func() bool {
-		return o.label(store.LabelBlocked) == "" && !strings.Contains(o.label(v1alpha1.LabelMessage), "blocked")
+		return o.label(v1alpha1.LabelBlocked) == "" && !strings.Contains(o.label(v1alpha1.LabelMessage), "blocked")
 	})
 }
 

@@ -21,7 +21,7 @@ import (
 func (c *Controller) Explain(ctx context.Context, request manager.Request, reason string) error {
 	stack, group := request.Key, load.Group(request.Key)
 	c.noteBlocked(stack, reason != "")
-	if reason == "" && !c.cache.HasLabel(group, store.LabelBlocked) {
+	if reason == "" && !c.cache.HasLabel(group, v1alpha1.LabelBlocked) {
 		return nil
 	}
 	configs, err := c.cache.Configs(ctx, group)
@@ -33,7 +33,7 @@ func (c *Controller) Explain(ctx context.Context, request manager.Request, reaso
 	for _, config := range configs {
 		labels, found := wanted[config.ID]
 		// Only this label is compared, because a plan may have put the message back.
-		if !found || labels[store.LabelBlocked] == config.Spec.Labels[store.LabelBlocked] {
+		if !found || labels[v1alpha1.LabelBlocked] == config.Spec.Labels[v1alpha1.LabelBlocked] {
 			continue
 		}
 		if c.members.Term() != request.Term {
@@ -82,7 +82,7 @@ func blockedLabels(stack string, configs []cache.Member, reason string) map[stri
 	}
 	for _, member := range configs {
 		config := member.Config.Config
-		if config.Spec.Labels[store.LabelBlocked] != "" && wanted[config.ID] == nil {
+		if config.Spec.Labels[v1alpha1.LabelBlocked] != "" && wanted[config.ID] == nil {
 			wanted[config.ID] = store.Unblocked(config, status)
 		}
 	}

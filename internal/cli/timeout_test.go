@@ -211,7 +211,7 @@ func (u *user) withHeartbeat() *user {
 func TestStackWithAManifestAndNoStatusEndsEveryCommand(t *testing.T) {
 	for words, labels := range map[string]map[string]string{
 		"has had no status for 2m0s":              nil,
-		"cannot go on with shop: a name is taken": {store.LabelBlocked: "a name is taken"},
+		"cannot go on with shop: a name is taken": {v1alpha1.LabelBlocked: "a name is taken"},
 		"Invalid: stack Shop exists": {
 			v1alpha1.LabelIndex: "1", v1alpha1.LabelPhase: string(v1alpha1.PhaseInvalid), v1alpha1.LabelMessage: "stack Shop exists",
 		},
@@ -230,7 +230,7 @@ func TestBlockedStackShowsInEveryView(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const words = "the controllers cannot go on with shop: every pass fails"
 		u := newUser(t).withHeartbeat().withStatus("shop", v1alpha1.StackStatus{Phase: v1alpha1.PhaseReady})
-		u.withManifest(map[string]string{store.LabelBlocked: "every pass fails"})
+		u.withManifest(map[string]string{v1alpha1.LabelBlocked: "every pass fails"})
 		u.run("ls", exitOK, words)
 		u.run("status shop", exitOK, words)
 		if document := u.run("status -o json shop", exitOK); !strings.Contains(document, words) {

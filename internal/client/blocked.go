@@ -12,7 +12,6 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
-	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // ErrBlocked means that the controllers run, and cannot go on with a stack. Its requests stay stored.
@@ -28,12 +27,12 @@ func (b Blockage) Err() error { return fmt.Errorf("%w with %s: %s", ErrBlocked, 
 
 // Blockages lists the stacks that are blocked, sorted by name. They may have no Status.
 func (c Client) Blockages(ctx context.Context) ([]Blockage, error) {
-	return c.blockages(ctx, engine.Filter{Labels: []string{store.LabelBlocked}})
+	return c.blockages(ctx, engine.Filter{Labels: []string{v1alpha1.LabelBlocked}})
 }
 
 // Blockage returns nil if the stack is not blocked.
 func (c Client) Blockage(ctx context.Context, stack string) (*Blockage, error) {
-	filter := engine.Filter{Labels: []string{store.LabelBlocked, v1alpha1.LabelStack + "=" + stack}}
+	filter := engine.Filter{Labels: []string{v1alpha1.LabelBlocked, v1alpha1.LabelStack + "=" + stack}}
 	found, err := c.blockages(ctx, filter)
 	if len(found) == 0 {
 		return nil, err
@@ -51,7 +50,7 @@ func (c Client) blockages(ctx context.Context, filter engine.Filter) ([]Blockage
 	var found []Blockage
 	for _, request := range requests {
 		labels := request.Spec.Labels
-		found = append(found, Blockage{labels[v1alpha1.LabelStack], labels[store.LabelBlocked]})
+		found = append(found, Blockage{labels[v1alpha1.LabelStack], labels[v1alpha1.LabelBlocked]})
 	}
 	return slices.CompactFunc(found, func(a, b Blockage) bool { return a.Stack == b.Stack }), err
 }

@@ -81,7 +81,7 @@ func (f Follower) statusIsDue(ctx context.Context) (bool, error) {
 		found.revisions = append(found.revisions, store.RevisionOf(config))
 	}
 	newest := found.newest()
-	if reason := newest.Spec.Labels[store.LabelBlocked]; reason != "" {
+	if reason := newest.Spec.Labels[v1alpha1.LabelBlocked]; reason != "" {
 		return false, Blockage{f.Stack, reason}.Err()
 	}
 	if shown := newest.Status(); shown.Phase == v1alpha1.PhaseInvalid && shown.Number == 0 {

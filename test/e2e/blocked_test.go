@@ -40,7 +40,7 @@ func TestNameOfOursThatIsTakenIsNoSilentHang(t *testing.T) {
 			s.Docker("config", "rm", theirs).OK(t)
 			apply.Wait().Exits(t, 0, "Ready")
 			lab.Eventually(t, "the manifest is no longer blocked", func() error {
-				if reason := s.Configs(v1alpha1.KindStack)[0].Spec.Labels[store.LabelBlocked]; reason != "" {
+				if reason := s.Configs(v1alpha1.KindStack)[0].Spec.Labels[v1alpha1.LabelBlocked]; reason != "" {
 					return fmt.Errorf("it says %q", reason)
 				}
 				return nil

@@ -193,7 +193,10 @@ func TestDegradedHoldsNothingUpAndRecovers(t *testing.T) {
 		services:
 		  web: {image: "${PROBE}:${TAG}", deploy: {%s}}
 		  pinned: {image: "${PROBE}:1", deploy: {placement: {constraints: ["node.labels.${STACK}==yes"]}}}`, fastUpdate)
-	allow := func(flag, label string) { s.Docker("node", "update", flag, label, worker(s).Name).OK(t) }
+	allow := func(flag, label string) {
+		// The node's version moves whenever it joins another test's network.
+		lab.Eventually(t, "the node is updated", func() error { return s.Docker("node", "update", flag, label, worker(s).Name).Err() })
+	}
 	allow("--label-add", s.Name+"=yes")
 	s.Deploy(compose, "TAG=1")
 

@@ -38,6 +38,10 @@ var regressions = map[uint64]string{
 	4549:   "a cron run that started right after its service was created failed the revision",
 	109048: "a committed write was repeated after its Record was rebuilt with no digest",
 	106334: "a rebuilt Status forgot that a canary which had been removed was in the proxy",
+	142:    "a canary whose stack had lost every config was removed with no lease",
+	885:    "a paused update left two tasks in one slot for good",
+	2542:   "a baseline made from the live spec made an unchanged service look changed",
+	2714:   "a revision that came in mid-rollout renamed an adopted config, and restarted its service",
 }
 
 func TestRegressions(t *testing.T) {

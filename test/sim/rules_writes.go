@@ -29,7 +29,7 @@ func (j *judge) sending(w *write) {
 	if w.kind != engine.TypeService {
 		return
 	}
-	if w.action == engine.Removed && isSibling(w.name) && j.status == nil && (!j.rebuilding || len(j.configs()) == 0) {
+	if w.action == engine.Removed && isSibling(w.name) && j.status == nil && (!j.rebuilding || len(j.stableServices()) == 0) {
 		return // A stack that has gone has no leases.
 	}
 	holder := j.claims[w.by].Holder(j.serviceOf(w.name))

@@ -61,10 +61,18 @@ func (in Input) baselineLacksLabels() bool {
 	return !hasOwn(base) && hasOwn(in.Want()) && len(spec.Drifted(in.Live.Spec, base)) == 0
 }
 
+// baselineHidesTarget reports whether the baseline was made from the live spec, and the live labels show that
+// this was written from the very spec that the target has. They then differ only in what we filled in.
+func (in Input) baselineHidesTarget() bool {
+	base, want := in.Baseline(), in.Want()
+	return in.Live != nil && base != nil && store.RevisionIndex(in.Status.From) == 0 &&
+		in.liveHash() == want.SpecHash && base.SpecHash != want.SpecHash
+}
+
 // Intent works out what the target, which must have the service, asks of it.
 func (in Input) Intent() Intent {
 	base, want := in.Baseline(), in.Want()
-	adopt := in.NeedsBaseline() || in.baselineLacksLabels()
+	adopt := in.NeedsBaseline() || in.baselineLacksLabels() || in.baselineHidesTarget()
 	if adopt {
 		base = new(spec.Adopt(in.Live.SpecBeforeStop(nil), want))
 	}

@@ -28,8 +28,7 @@ func wasCutOff(snap *snapshot.Stack) bool {
 	}
 	index := snapshot.NewIndex(snap)
 	return slices.ContainsFunc(index.LiveNames(), func(name string) bool {
-		live := index.Live(name).Spec
-		return spec.Stopped(live) || (live.Labels[v1alpha1.LabelSpecHash] != "" && len(index.Siblings) > 0)
+		return spec.Stopped(index.Live(name).Spec) || len(index.Siblings) > 0
 	})
 }
 

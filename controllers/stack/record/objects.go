@@ -95,6 +95,10 @@ func mountsStock(
 			mounted, adopting = true, adopting || request.Rebuild || unknown
 		case live == nil && base != nil && mounts(base.Spec):
 			mounted = true
+		case live != nil && !slices.Contains(spec.Mounts(live.Spec), spec.Object{Kind: object.Kind, Name: object.Content}):
+			// A rollout that has not ended has moved it on, and may yet put it back.
+			back := snap.WayBack(service.Name)
+			mounted = mounted || (back != nil && mounts(back.Spec))
 		}
 	}
 	return mounted, adopting

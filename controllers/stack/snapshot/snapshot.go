@@ -115,6 +115,14 @@ func (s *Stack) Baseline(name string) *spec.Service {
 	return s.Records[from].Stack.Service(name)
 }
 
+// WayBack is the spec that a service returns to if the rollout fails, or nil.
+func (s *Stack) WayBack(name string) *spec.Service {
+	if state := s.State(); state != nil && state.Services[name] != nil {
+		return s.Records[state.Services[name].Back].Stack.Service(name)
+	}
+	return nil
+}
+
 // Unnumbered lists the manifests that no controller has given a revision number, oldest first.
 func (s *Stack) Unnumbered() []store.Revision {
 	return slices.DeleteFunc(slices.Clone(s.Revisions), func(manifest store.Revision) bool {

@@ -90,7 +90,10 @@ func (s *Service) LastRollback() string {
 // UpdateLeftOldTasks reports whether a paused update has left old tasks beside a full set of
 // new ones, as start-first does when it loses a new task. Resuming it only stops the old ones.
 func (s *Service) UpdateLeftOldTasks() bool {
-	return s.UpdateState() == swarm.UpdateStatePaused && s.Count(s.Serves).Full() && s.Tasks.Any(s.isOutdated)
+	health := s.Count(s.Serves)
+	// An old task that has been restarted since has the new spec, and is still one too many.
+	spare := s.Tasks.Any(s.isOutdated) || len(s.Tasks.Where(s.Serves)) > health.Desired
+	return s.UpdateState() == swarm.UpdateStatePaused && health.Full() && spare
 }
 
 // UpdatePausedByChance reports whether an update has paused for a failure or two that has not come

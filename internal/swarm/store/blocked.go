@@ -10,10 +10,6 @@ import (
 	"github.com/stackop/stackop/internal/text"
 )
 
-// LabelBlocked is on a stack's open requests, and on its newest manifest, for as long as the controllers cannot
-// go on with the stack. It says why, because the Status may be the very thing that cannot be stored.
-const LabelBlocked = "stackop.blocked"
-
 const blockedPrefix = "blocked: "
 
 // Blocked returns the revision's labels with a reason in them. One that has
@@ -27,21 +23,21 @@ func (r Revision) Blocked(stack, reason string) map[string]string {
 		status.Message = blockedPrefix + reason
 	}
 	labels := r.Labels(stack, status)
-	labels[LabelBlocked] = text.Line(reason)
+	labels[v1alpha1.LabelBlocked] = text.Line(reason)
 	return labels
 }
 
 // Blocked returns the labels of an action that is not finished, with a reason in them.
 func (a Action) Blocked(stack, reason string) map[string]string {
 	labels := a.Labels(stack, a.Phase(), blockedPrefix+reason)
-	labels[LabelBlocked] = text.Line(reason)
+	labels[v1alpha1.LabelBlocked] = text.Line(reason)
 	return labels
 }
 
 // Unblocked returns a request's labels without what Blocked has added. status may be nil.
 func Unblocked(request swarm.Config, status *v1alpha1.StackStatus) map[string]string {
 	labels := maps.Clone(request.Spec.Labels)
-	delete(labels, LabelBlocked)
+	delete(labels, v1alpha1.LabelBlocked)
 	if !strings.HasPrefix(labels[v1alpha1.LabelMessage], blockedPrefix) {
 		return labels
 	}
