@@ -150,6 +150,21 @@ const everywhere = `
 	services:
 	  agent: {image: "$1", deploy: {mode: global, $2}}`
 
+func TestGlobalServiceWithNoNodeNeedsNoCanary(t *testing.T) {
+	const onGPUs = "placement: {constraints: [node.labels.gpu==yes]}"
+	w := newWorld(t)
+	w.deploy(everywhere, "app:1", onGPUs)
+	w.store(everywhere, "app:2", onGPUs).await(v1alpha1.PhaseReady)
+	w.wrote("update agent")
+}
+
+func TestUpdateThatCouldNeverFinishReplacesNoTask(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(pinnedDatabase, "1", "replicas: 3, placement: {max_replicas_per_node: 1}", "")
+	w.store(pinnedDatabase, "2", "replicas: 4, placement: {max_replicas_per_node: 1}", "").await(v1alpha1.PhaseFailed, "max_replicas_per_node")
+	w.wrote()
+}
+
 func TestPausedNodeFollowsLater(t *testing.T) {
 	w := newWorld(t)
 	w.deploy(everywhere, "app:1", "")

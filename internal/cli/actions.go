@@ -57,7 +57,7 @@ var verbs = []struct {
 		example: "  stackop release shop --service web",
 	},
 	{
-		verb: v1alpha1.VerbDelete, short: "Remove a stack's services, networks, configs and secrets, but no volume",
+		verb: v1alpha1.VerbDelete, short: "Remove a stack's services, networks, configs and secrets, but no named volume",
 		example: "  stackop delete shop\n  stackop delete shop --yes",
 	},
 }
@@ -167,7 +167,7 @@ func (s *session) runAction(
 
 func (s *session) confirmDelete(ctx context.Context, stack string, services int) error {
 	fmt.Fprintf(s.stderr, "This removes the %s of %s, with its networks, configs, secrets and history. "+
-		"Volumes stay.\nDelete %[2]s? [y/N] ",
+		"Named volumes stay.\nDelete %[2]s? [y/N] ",
 		text.Count(services, "service"), stack)
 	answers := make(chan string, 1)
 	go func() {

@@ -42,6 +42,9 @@ var regressions = map[uint64]string{
 	885:    "a paused update left two tasks in one slot for good",
 	2542:   "a baseline made from the live spec made an unchanged service look changed",
 	2714:   "a revision that came in mid-rollout renamed an adopted config, and restarted its service",
+	3095:   "a write that was tried again gave its lease away first",
+	3779:   "a committed stop was dropped with its Record, and landed later",
+	11529:  "a delete with no manifest left removed the database first",
 }
 
 func TestRegressions(t *testing.T) {

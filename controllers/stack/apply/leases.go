@@ -19,7 +19,7 @@ func (r *run) holdLeases(ctx context.Context) error {
 	table := lease.Of(r.snap.Leases)
 	claimed, changed := table.Claim(r.self, slices.Collect(maps.Keys(status.Services)), status.Held)
 
-	working := r.plan.WriteStatus || r.plan.Active()
+	working := r.plan.WriteStatus || r.plan.Active() || len(r.plan.Operations) > 0
 	switch {
 	case working:
 	case r.members.Assigned(r.snap.Name) != r.self:

@@ -35,7 +35,9 @@ var Observe = Event{"Observe", func(m *machine) {
 	m.observeOutcome()
 	m.observeProxy()
 	m.observeEviction()
-	if m.Status.Write != nil {
+	if write := m.Status.Write; write != nil && write.Stop {
+		m.observeStop()
+	} else if write != nil {
 		m.observeWrite()
 	}
 	// A removal lasts until the tasks have exited. A node that is down cannot say so, and is not waited for.
@@ -141,17 +143,21 @@ func (m *machine) commitRemoval() {
 
 func (m *machine) dropWrite() { m.Status.Write = nil }
 
+// observeStop only ends the commit. Whoever needs the service stopped sees whether it is, and why not.
+func (m *machine) observeStop() {
+	outcome := m.Outcomes[op.Service(spec.FullName(m.Swarm.Name, m.Name))]
+	overdue := m.Now.Sub(m.Status.Write.Since) > v1alpha1.DefaultDeadline
+	if m.showsWrite() || outcome.Refused || (outcome.Error != "" && overdue) {
+		m.dropWrite()
+	}
+}
+
 func (m *machine) observeWrite() {
 	want := m.specIn(m.Status.Write.Record)
 	outcome := m.Outcomes[op.Service(want.Spec.Name)]
 	// Giving up leaves any copy that is still on its way unfenced, so a short deadline does not hurry it.
 	overdue := m.Now.Sub(m.Status.Write.Since) > max(want.Rollout.Deadline.Duration, v1alpha1.DefaultDeadline)
 	switch {
-	case m.Status.Write.Stop:
-		// Whoever needs the service stopped sees whether it is, and why not.
-		if m.showsWrite() || outcome.Refused || (outcome.Error != "" && overdue) {
-			m.dropWrite()
-		}
 	case m.showsWrite():
 		m.completeWrite()
 	case outcome.Refused:

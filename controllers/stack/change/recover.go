@@ -13,7 +13,7 @@ var DropLostRecords = Event{"DropLostRecords", func(m *machine) {
 	if m.specIn(m.Status.Back) == nil {
 		m.forgetWayBack()
 	}
-	if write := m.Status.Write; write != nil && m.specIn(write.Record) == nil {
+	if write := m.Status.Write; write != nil && !write.Stop && m.specIn(write.Record) == nil {
 		m.dropWrite()
 		m.stopWatching()
 	}

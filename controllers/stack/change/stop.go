@@ -85,7 +85,7 @@ func (m *machine) timed(obstacle prerequisite.Obstacle, exiting *observed.Servic
 	m.setBlocked(cmp.Or(m.Status.Change.Blocked, m.Now))
 	limit := longestGrace(exiting.Tasks) + cmp.Or(m.Want(), m.Baseline()).Rollout.Deadline.Duration + evictionSlack
 	if m.Now.Sub(m.Status.Change.Blocked) > limit {
-		return prerequisite.Obstacle{Reason: "after " + limit.String() + " it is still " + obstacle.Reason, Permanent: true}
+		obstacle.Reason, obstacle.Permanent = "after "+limit.String()+" it is still "+obstacle.Reason, true
 	}
 	return obstacle
 }

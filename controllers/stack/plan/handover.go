@@ -86,7 +86,8 @@ func (o outline) noteHandovers(s state, givers map[string][]change.Holder) {
 			stops := own == nil || own.Wave > taker.Wave ||
 				(own.Wave == taker.Wave && (taker.Kind == v1alpha1.ChangeRun || reaches(giver.Name, name, sameWave)))
 			giverGoesFirst = giverGoesFirst || (own != nil && own.Wave < taker.Wave)
-			taker.Takes = append(taker.Takes, v1alpha1.Handover{From: giver.Name, What: giver.What.Strings(), Stops: stops})
+			taker.Takes = append(taker.Takes,
+				v1alpha1.Handover{From: giver.Name, What: giver.What.Strings(), Stops: stops})
 		}
 		s.service(name).ChooseForTaker(taker, holders, giverGoesFirst)
 	}

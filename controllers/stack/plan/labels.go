@@ -56,7 +56,8 @@ func (s state) actionLabels(stackGone bool) (now, afterGarbage []Relabel) {
 		switch {
 		case !found || action.Finished() || isPendingRollback(verdict):
 		case verdict.Phase == v1alpha1.PhaseDeleting && stackGone:
-			labels := action.Labels(s.snap.Name, v1alpha1.PhaseDone, store.Deleted(s.snap.Name, s.status.Deletion.Notes))
+			message := store.Deleted(s.snap.Name, s.status.Deletion.Notes)
+			labels := action.Labels(s.snap.Name, v1alpha1.PhaseDone, message)
 			afterGarbage = append(afterGarbage, relabel(s.in.Outcomes, action.Config, labels)...)
 		default:
 			labels := action.Labels(s.snap.Name, verdict.Phase, verdict.Message)

@@ -79,7 +79,8 @@ func (s state) preview(outline outline) Preview {
 		switch intent := outline.intents[service.Name]; {
 		case intent.Change != nil:
 			changed = append(changed, service.Name)
-			preview.Changes = append(preview.Changes, previewChange(service, intent.Change, outline.notes[service.Name]))
+			preview.Changes = append(preview.Changes,
+				previewChange(service, intent.Change, outline.notes[service.Name]))
 			if strategy.Named(intent.Change.Strategy).UsesCanary() {
 				canaries[service.Name] = intent.Change.Wave
 			}

@@ -27,11 +27,20 @@ func (s state) nextToRemove(names []string) []string {
 		return nil
 	}
 	stack := s.stack()
+	isStateful := func(service change.Input) bool { return service.Live != nil && spec.Stateful(service.Live.Spec) }
+	stateful := s.among(names, func(service change.Input) bool {
+		return isStateful(service) && service.Baseline() != nil && len(service.Baseline().DependsOn) == 0
+	})
 	waves := numberWaves(names, func(name string) []string {
-		if base := stack.Service(name).Baseline(); base != nil {
+		service := stack.Service(name)
+		switch base := service.Baseline(); {
+		case base == nil:
+			return nil
+		case len(base.DependsOn) == 0 && store.RevisionIndex(service.Status.From) == 0 && !isStateful(service):
+			return stateful // Its manifest may be lost, and it may well use them.
+		default:
 			return base.DependsOn
 		}
-		return nil
 	})
 	last := 0
 	for _, wave := range waves {

@@ -87,7 +87,8 @@ func (s state) whyPortTaken(p planned) string {
 	}
 	for _, port := range p.next.EndpointSpec.Ports {
 		for _, rival := range s.in.Survey.Rivals(port) {
-			if name, ours := strings.CutPrefix(rival, spec.FullName(s.snap.Name, "")); !ours || s.snap.Live(name) == nil {
+			name, ours := strings.CutPrefix(rival, spec.FullName(s.snap.Name, ""))
+			if !ours || s.snap.Live(name) == nil {
 				return fmt.Sprintf("%s is already in use by service %s; publish another, or free it first",
 					claim.OfPort(port), rival)
 			}

@@ -24,7 +24,8 @@ func (s state) volumeWarnings(record *spec.Stack) []string {
 		}
 		if targets := spec.AnonymousVolumes(want.Spec); len(targets) > 0 {
 			warnings = append(warnings, fmt.Sprintf("%s: the volume at %s is anonymous, so its data is lost "+
-				"with each task, at every update and at delete; to keep it, give it a name", want.Name, text.List(targets)))
+				"with each task, at every update and at delete; to keep it, give it a name",
+				want.Name, text.List(targets)))
 		}
 		if warning := s.unpinnedWarning(want); warning != "" {
 			warnings = append(warnings, warning)

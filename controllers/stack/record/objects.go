@@ -82,11 +82,10 @@ func keepRemovedOneShot(service *spec.Service, stack *spec.Stack, snap *snapshot
 func mountsStock(
 	request Request, stack *spec.Stack, snap *snapshot.Stack, object spec.Object,
 ) (mounted, adopting bool) {
-	mounts := func(s swarm.ServiceSpec) bool {
-		return slices.ContainsFunc(spec.Mounts(s), func(mount spec.Object) bool {
-			return mount.Kind == object.Kind && mount.Name == object.Stock
-		})
+	mountsAs := func(s swarm.ServiceSpec, name string) bool {
+		return slices.Contains(spec.Mounts(s), spec.Object{Kind: object.Kind, Name: name})
 	}
+	mounts := func(s swarm.ServiceSpec) bool { return mountsAs(s, object.Stock) }
 	for _, service := range stack.Services {
 		switch live, base := snap.Service(service.Name), snap.Baseline(service.Name); {
 		case live != nil && mounts(live.Spec):
@@ -95,7 +94,7 @@ func mountsStock(
 			mounted, adopting = true, adopting || request.Rebuild || unknown
 		case live == nil && base != nil && mounts(base.Spec):
 			mounted = true
-		case live != nil && !slices.Contains(spec.Mounts(live.Spec), spec.Object{Kind: object.Kind, Name: object.Content}):
+		case live != nil && !mountsAs(live.Spec, object.Content):
 			// A rollout that has not ended has moved it on, and may yet put it back.
 			back := snap.WayBack(service.Name)
 			mounted = mounted || (back != nil && mounts(back.Spec))

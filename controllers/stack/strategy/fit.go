@@ -47,10 +47,14 @@ func CheckFit(s Site) Fit {
 			alone.Total, text.Count(wanted, "task"), alone.Explain())
 	}
 	if Named(s.Change.Strategy).UsesCanary() {
+		idle := len(s.own()) == 0 && s.Want.Rollout.Strategy == v1alpha1.StrategyAuto
 		switch why := s.whyCanaryCannotStart(alone); {
 		case why == "":
-		case s.Live == nil:
-			fit.Change.Strategy, fit.Change.Reason = v1alpha1.StrategyRolling, "a canary would have no room"
+		case alone.Total == 0 && !spec.IsGlobal(s.Next) && spec.Replicas(s.Next) > 0:
+			fit.Refusal = "neither its tasks nor a canary could start: " + why + makeRoom
+			return fit
+		case s.Live == nil || idle:
+			fit.Change.Strategy, fit.Change.Reason = v1alpha1.StrategyRolling, "a canary would have nowhere to run"
 		default:
 			fit.Refusal = "its canary would have nowhere to run: " + why +
 				"; make room, or set x-stackop.rollout.strategy: Rolling to replace its tasks without one"
@@ -82,17 +86,13 @@ func (s Site) updatedNodes() []string {
 	})
 }
 
-// whyTasksCannotStart is empty if the tasks that the change stops can all be replaced, once they have gone.
+// whyTasksCannotStart is empty if the change stops no task, or all its new ones fit once the old have gone.
 func (s Site) whyTasksCannotStart(alone placement.Room) string {
-	stopped := min(len(s.Givers), 1)
-	if s.replaces() {
-		stopped = max(stopped, len(s.own()))
-	}
 	var lacksRoom bool
 	switch {
-	case stopped == 0:
+	case len(s.Givers) == 0 && (!s.replaces() || len(s.own()) == 0):
 	case !spec.IsGlobal(s.Next):
-		lacksRoom = alone.Total < min(stopped, spec.Replicas(s.Next))
+		lacksRoom = alone.Total < spec.Replicas(s.Next)
 	case len(s.Givers) > 0 || !spec.IsGlobal(s.Live.Spec):
 		lacksRoom = alone.Total == 0
 	default:
@@ -102,9 +102,10 @@ func (s Site) whyTasksCannotStart(alone placement.Room) string {
 	if !lacksRoom {
 		return ""
 	}
-	return "its new tasks could not all start, so nothing is stopped for them: " + alone.Explain() +
-		"; correct its placement, reservations or ports, or make room"
+	return "its new tasks could not all start, so nothing is stopped for them: " + alone.Explain() + makeRoom
 }
+
+const makeRoom = "; correct its placement, replicas, reservations or ports, or make room"
 
 // CanaryShape is the spec to be promoted, as the scheduler sees its canary: another replicated service, with no ports.
 func CanaryShape(next swarm.ServiceSpec) swarm.ServiceSpec {
@@ -135,7 +136,7 @@ func withoutLimit(s swarm.ServiceSpec) swarm.ServiceSpec {
 }
 
 // checkOverlap is for a start-first update, which Swarm leaves hanging if a new task has no room beside the old ones.
-// The order is changed if it is ours and there may be no room. If it is the user's, it is refused only if there is none.
+// Our own order is changed if there may be no room. The user's is refused only if there is none.
 func (s Site) checkOverlap(fit *Fit, alone placement.Room) {
 	beside := s.Nodes.Room(s.Next, slices.Concat(s.Others, s.own()))
 	crowded := s.Nodes.Room(s.Next, slices.Concat(s.Others, s.Canaries, s.own()))

@@ -119,7 +119,8 @@ func (s *Service) UpdateLostNode() bool {
 			return false
 		}
 		if t.Wanted() {
-			return update.State == swarm.UpdateStateUpdating && t.Status.State == swarm.TaskStatePending && s.Deferred(t)
+			unplaced := t.Status.State == swarm.TaskStatePending
+			return update.State == swarm.UpdateStateUpdating && unplaced && s.Deferred(t)
 		}
 		if update.State == swarm.UpdateStatePaused {
 			return strings.Contains(update.Message, t.ID) // Swarm names the task nowhere else.

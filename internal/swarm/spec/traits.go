@@ -93,7 +93,8 @@ func AnonymousVolumes(s swarm.ServiceSpec) []string {
 func RequiredPaths(s swarm.ServiceSpec) []string {
 	var paths []string
 	for _, m := range theContainer.read(&s).Mounts {
-		if mountType(m) == mount.TypeBind && !valueOf(m.BindOptions).CreateMountpoint && !strings.Contains(m.Source, "{{") {
+		fixed := !valueOf(m.BindOptions).CreateMountpoint && !strings.Contains(m.Source, "{{")
+		if mountType(m) == mount.TypeBind && fixed {
 			paths = append(paths, m.Source)
 		}
 	}
