@@ -2,6 +2,8 @@
 package docs
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -70,15 +72,20 @@ func validate(t *testing.T, text string) {
 	}
 	// An example may name files of the reader's own.
 	dir := t.TempDir()
-	for _, name := range regexp.MustCompile(`file: \./([\w.-]+)`).FindAllStringSubmatch(text, -1) {
-		if err := os.WriteFile(filepath.Join(dir, name[1]), []byte("A=1\n"), 0o600); err != nil {
+	write := func(name, content string) string {
+		path := filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600)); err != nil {
 			t.Fatal(err)
 		}
+		return path
 	}
-	file := filepath.Join(dir, "example.yml")
-	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
+	for _, name := range regexp.MustCompile(`file: \./([\w.-]+)|[\w./]+\.env\b`).FindAllStringSubmatch(text, -1) {
+		write(cmp.Or(name[1], name[0]), "A=1\n")
 	}
+	for _, name := range regexp.MustCompile(`[\w./]+\.yml\b`).FindAllString(text, -1) {
+		write(name, "services: {app: {image: app}}\n")
+	}
+	file := write("example.yml", text)
 	if _, err := bundle.Load(bundle.Options{FS: hostfs.FS{}, Files: []string{file}, DefaultStack: "shop"}); err != nil {
 		t.Error(err)
 	}

@@ -45,6 +45,8 @@ var regressions = map[uint64]string{
 	3095:   "a write that was tried again gave its lease away first",
 	3779:   "a committed stop was dropped with its Record, and landed later",
 	11529:  "a delete with no manifest left removed the database first",
+	13895:  "a delete removed an action that had no answer yet",
+	14027:  "a task that waited for a drained node's to exit missed the deadline",
 }
 
 func TestRegressions(t *testing.T) {

@@ -64,7 +64,8 @@ func (j *judge) lacksPrune(r *revision) bool {
 func (j *judge) keepsData(inForce *revision, want release) bool {
 	return isDatabase(want.service) && slices.ContainsFunc(j.inTheWayOf(want), func(live swarm.Service) bool {
 		taker := releaseOf(&live.Spec.TaskTemplate)
-		return taker.number != j.latest[want.service].number && j.story.flaws[taker] == sound &&
+		anotherImage := taker.number != want.number || taker.number != j.latest[want.service].number
+		return anotherImage && j.story.flaws[taker] == sound &&
 			j.newestWhere(func(r *revision) bool { return r.index > inForce.index && r.has(taker) }) != nil
 	})
 }

@@ -80,7 +80,7 @@ func Update(
 	}
 
 	why := cmp.Or(health.Problem, describeNewest(failures))
-	if deadline := want.Rollout.Deadline.Duration; now.Sub(w.Progress) > deadline+window+patience+drain(w, live) {
+	if deadline := want.Rollout.Deadline.Duration; now.Sub(w.Progress) > deadline+window+patience+drain(live) {
 		why = cmp.Or(why, describeNewest(lagging.Where(live.RunsCurrentSpec)), "its tasks do not stay up")
 		return w, Fail(fmt.Sprintf("%s after the deadline of %s: %s", pending.Detail, deadline, why))
 	}
@@ -129,9 +129,9 @@ func permanentFailure(
 }
 
 // drain is how long a new task may have to wait for an old one to exit, which is not its fault.
-func drain(w v1alpha1.Watch, live *observed.Service) (longest time.Duration) {
+func drain(live *observed.Service) (longest time.Duration) {
 	for _, t := range live.Tasks {
-		if w.Replaces && spec.StopsFirst(live.Spec) && !t.Wanted() && !t.Exited() {
+		if !t.Wanted() && !t.Exited() {
 			longest = max(longest, spec.Grace(t.Spec))
 		}
 	}

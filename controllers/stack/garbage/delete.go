@@ -80,7 +80,7 @@ func (c *collector) deleteOwnConfigs() {
 		}
 	}
 	for _, action := range snap.Actions {
-		if action.Index < index && c.age(action) > shortActionLife {
+		if action.Index < index && action.Finished() && c.age(action) > shortActionLife {
 			c.discardConfig(action.Config)
 		}
 	}
