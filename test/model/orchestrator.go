@@ -118,6 +118,8 @@ func (svc *service) mayRestart(t *task) bool {
 type occupiedSlot struct {
 	slot  slot
 	tasks []*task
+	// live is set if the tasks were wanted when the slot was listed.
+	live bool
 }
 
 // occupiedSlots lists the slots that have a wanted task, or a dead one that is not to be restarted.
@@ -136,7 +138,8 @@ func (s *Swarm) occupiedSlots(svc *service) []occupiedSlot {
 	for i := range slots {
 		newest := slots[i].tasks[len(slots[i].tasks)-1]
 		slots[i].tasks = slices.DeleteFunc(slots[i].tasks, func(t *task) bool { return !t.wanted() })
-		if len(slots[i].tasks) == 0 && !svc.inState(swarm.UpdateStateRollbackStarted) && !svc.mayRestart(newest) {
+		slots[i].live = len(slots[i].tasks) > 0
+		if !slots[i].live && !svc.inState(swarm.UpdateStateRollbackStarted) && !svc.mayRestart(newest) {
 			slots[i].tasks = []*task{newest}
 		}
 	}

@@ -149,6 +149,11 @@ func (s *Swarm) work(svc *service, w *worker) (busy bool) {
 	}
 	var wait gate
 	if u.config.Order != swarm.UpdateOrderStartFirst {
+		// The slot's task has failed and been restarted since the update began. Swarm gives the whole write up.
+		if next.live && !slices.ContainsFunc(next.tasks, (*task).wanted) {
+			w.delayEnds = s.now.Add(u.config.Delay)
+			return true
+		}
 		wait = gate{after: s.shutDown(next.tasks), giveUp: s.now.Add(stopTimeout)}
 	}
 	w.old, w.replacement = next.tasks, &watched{task: s.addTask(svc, next.slot, wait)}

@@ -47,6 +47,7 @@ var regressions = map[uint64]string{
 	11529:  "a delete with no manifest left removed the database first",
 	13895:  "a delete removed an action that had no answer yet",
 	14027:  "a task that waited for a drained node's to exit missed the deadline",
+	15128:  "an update of a crashing service waited for a spare task that had no room",
 }
 
 func TestRegressions(t *testing.T) {

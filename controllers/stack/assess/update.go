@@ -59,7 +59,9 @@ func Update(
 		w.Most, w.Progress = health.Up, now
 	}
 	lagging := live.Tasks.Where(func(t observed.Task) bool {
-		return t.Wanted() && t.Alive() && !live.Serves(t) && !t.WrongPlatform() && !live.Deferred(t)
+		// Start-first adds a second task to a slot that a restart has filled already, and it may find no room.
+		spare := health.Full() && live.RunsCurrentSpec(t) && t.Status.State == swarm.TaskStatePending
+		return t.Wanted() && t.Alive() && !live.Serves(t) && !t.WrongPlatform() && !live.Deferred(t) && !spare
 	})
 	window, patience := monitor(live.Spec), delay(live.Spec)+updaterLag
 	pending := Wait(FastPoll, health.String()+" tasks up")

@@ -39,6 +39,11 @@ func TestUpdate(t *testing.T) {
 		"an old task is left": {true, func(live *observed.Service) {
 			live.Tasks[1].Spec.ContainerSpec = &swarm.ContainerSpec{Image: "app:1"}
 		}, time.Minute, pending},
+		"a spare task has no room": {true, func(live *observed.Service) {
+			spare := live.Tasks[1]
+			spare.ID, spare.Status.State = "spare", swarm.TaskStatePending
+			live.Tasks = append(live.Tasks, spare)
+		}, time.Minute, passed},
 		"a failure within max_failure_ratio": {true, func(live *observed.Service) {
 			crashed(live)
 			live.Spec.UpdateConfig = &swarm.UpdateConfig{MaxFailureRatio: 0.5}
