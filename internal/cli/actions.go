@@ -57,7 +57,7 @@ var verbs = []struct {
 		example: "  stackop release shop --service web",
 	},
 	{
-		verb: v1alpha1.VerbDelete, short: "Remove a stack's services, networks, configs and secrets, but no named volume",
+		verb: v1alpha1.VerbDelete, short: "Remove a stack's services, networks, configs and secrets; named volumes stay",
 		example: "  stackop delete shop\n  stackop delete shop --yes",
 	},
 }

@@ -76,7 +76,8 @@ func TestLocalVolumeIsGivenItsConstraint(t *testing.T) {
 
 	// Swarm alone would keep that task through a change of ports too.
 	s.Deploy(statefulStack, probeImage, "WHERE="+constraint, "PORT={published: 18006, target: 8080, mode: host}")
-	if ports := s.AwaitRunning("db", 1)[0].Status.PortStatus.Ports; len(ports) != 1 {
+	// The port is listed once for each IP version.
+	if ports := s.AwaitRunning("db", 1)[0].Status.PortStatus.Ports; len(ports) == 0 || ports[0].PublishedPort != 18006 {
 		t.Errorf("its task publishes %v", ports)
 	}
 }

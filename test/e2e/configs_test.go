@@ -139,7 +139,8 @@ func TestCopiedRequests(t *testing.T) {
 
 func TestAppliesThatRaceKeepTheirContent(t *testing.T) {
 	s := sideBySide(t)
-	const files = 40
+	const files, rounds = 40, 6
+	s.AllowWrites(2*rounds*(files+1), "each round may store every file and the secret, and each is collected")
 	var names []string
 	var declarations strings.Builder
 	for i := range files {
@@ -152,7 +153,7 @@ func TestAppliesThatRaceKeepTheirContent(t *testing.T) {
 	small := head + "services: {web: {image: '${PROBE}:1', deploy: {replicas: 0, labels: {round: '${ROUND}'}}}}"
 
 	s.Apply(small, "ROUND=first").OK(t)
-	for round := range 6 {
+	for round := range rounds {
 		for _, name := range names {
 			// Every other round uses the content of the one before, which is being collected.
 			s.Write(name, fmt.Sprint(name, " in round ", round/2))

@@ -87,6 +87,7 @@ func TestSwappedPortsGoBackTogether(t *testing.T) {
 			}
 		}
 	}
+	s.AllowWrites(7*3, "the swaps stop or put back a service 7 times, and Swarm's updater adds two writes to each")
 	s.Deploy(compose, "A=18003", "B=18004")
 	s.Apply(compose, "A=18004", "B=18003", "MODE=crash").Exits(t, 3, "Put back: a, b")
 	wantPorts(18003, 18004)
