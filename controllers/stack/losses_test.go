@@ -183,6 +183,19 @@ func TestRemovedOneShotDoesNotRunWhenTheStatusIsLostToo(t *testing.T) {
 	w.wrote("update web")
 }
 
+func TestFailedMigrationIsRememberedWhenEveryConfigIsLost(t *testing.T) {
+	w := newWorld(t)
+	w.Push("job:crash", "MODE=crash")
+	w.apply(wholeShop)
+	w.submit(wholeShop, "JOB=crash").ends(client.Failed)
+	w.lose(0, v1alpha1.KindStack, v1alpha1.KindRecord, v1alpha1.KindStatus)
+	w.pass(time.Minute)
+	w.Writes()
+
+	w.submit(wholeShop, "JOB=crash", "WEB=2").ends(client.Failed)
+	w.wrote()
+}
+
 // stackRm does what `docker stack rm` would.
 func (w *world) stackRm() {
 	ctx, inStack := w.t.Context(), engine.Filter{Labels: []string{v1alpha1.LabelNamespace + "=" + stack}}

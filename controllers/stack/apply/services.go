@@ -96,9 +96,20 @@ func (r *run) send(ctx context.Context, o op.Operation) (err error) {
 	case op.Update:
 		err = r.engine.UpdateService(ctx, o.ID, o.Version, o.Spec, auth)
 	case op.Remove:
-		if err = r.engine.RemoveService(ctx, o.ID); errors.Is(err, engine.ErrNotFound) {
-			err = nil
-		}
+		err = r.removeService(ctx, o.ID)
+	}
+	return err
+}
+
+// removeService asks again if the call times out. No version fences a removal, so
+// one that is left in the air could land after a later revision has taken the service up.
+func (r *run) removeService(ctx context.Context, id string) error {
+	err := r.engine.RemoveService(ctx, id)
+	if engine.TimedOut(err) && ctx.Err() == nil {
+		err = r.engine.RemoveService(ctx, id)
+	}
+	if errors.Is(err, engine.ErrNotFound) {
+		return nil
 	}
 	return err
 }

@@ -92,6 +92,12 @@ func Update(
 	return w, pending
 }
 
+// Stalled reports whether Swarm's update has been idle for longer than its delay explains. Its updater
+// waits for ever on a task that it made for a node that had gone, even after that task has been deleted.
+func Stalled(w v1alpha1.Watch, live *observed.Service, now v1alpha1.Instant) bool {
+	return live.UpdateIdle() && now.Sub(w.Progress) > delay(live.Spec)+updaterLag
+}
+
 // permanentFailure says why there is no point in waiting for the deadline.
 func permanentFailure(
 	w v1alpha1.Watch, live *observed.Service, want *spec.Service, mayFinish bool, failures observed.Tasks,

@@ -58,3 +58,23 @@ func TestUpdate(t *testing.T) {
 		}
 	}
 }
+
+func TestStalled(t *testing.T) {
+	for name, c := range map[string]struct {
+		second swarm.TaskState
+		after  time.Duration
+		want   bool
+	}{
+		"within the update's delay": {running, 14 * time.Second, false},
+		"after it":                  {running, 16 * time.Second, true},
+		"a task is starting":        {swarm.TaskStateStarting, time.Hour, false},
+	} {
+		live, start := fixture.Live(fixture.Service("web", "app:2").Spec, running, c.second), v1alpha1.Instant(1)
+		live.Spec.UpdateConfig = &swarm.UpdateConfig{Delay: 10 * time.Second}
+		live.UpdateStatus = &swarm.UpdateStatus{State: swarm.UpdateStateUpdating}
+		live.Tasks[0].Spec.ContainerSpec = &swarm.ContainerSpec{Image: "app:1"}
+		if got := Stalled(v1alpha1.Watch{Progress: start}, live, start.Add(c.after)); got != c.want {
+			t.Errorf("%s: stalled is %t", name, got)
+		}
+	}
+}

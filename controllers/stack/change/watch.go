@@ -67,7 +67,8 @@ func (m *machine) watchTasks() (assessment assess.Assessment) {
 	if assessment.Passed() && m.Status.Watch.Steady.Since != 0 && m.Live.Tasks.Any(m.Live.Serves) {
 		m.noteStayedUp(&want)
 	}
-	if assessment.Pending() && (m.Live.UpdateLostNode() || (m.Is(PuttingBack) && m.Live.UpdatePausedByChance())) {
+	stopped := m.Live.UpdateLostNode() || assess.Stalled(*m.Status.Watch, m.Live, m.Now)
+	if assessment.Pending() && (stopped || (m.Is(PuttingBack) && m.Live.UpdatePausedByChance())) {
 		m.resumeUpdate()
 	}
 	return assessment

@@ -174,6 +174,7 @@ func (p *planner) recognizeServices(like *spec.Stack) {
 		}
 	}
 	p.adoptLiveSpecs(unknown, like)
+	p.tell(unknown, change.RecoverFailedRun)
 
 	stable := p.record(p.status.Stable)
 	if stable == nil || p.status.Deletion != nil {

@@ -104,6 +104,12 @@ func (s *Service) UpdatePausedByChance() bool {
 		len(failures) < MaxTries && s.Tasks.Any(s.isOutdated)
 }
 
+// UpdateIdle reports whether Swarm's update has old tasks left, and is neither starting nor stopping any.
+func (s *Service) UpdateIdle() bool {
+	moving := s.Tasks.Any(func(t Task) bool { return t.Alive() && !t.Up() })
+	return s.UpdateState() == swarm.UpdateStateUpdating && s.Tasks.Any(s.isOutdated) && !moving
+}
+
 func (s *Service) isOutdated(t Task) bool { return t.Up() && !s.RunsCurrentSpec(t) && !s.Deferred(t) }
 
 // UpdateLostNode reports whether Swarm's update has stopped because a node went away, with
