@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -188,11 +189,17 @@ func TestFailedMigrationIsRememberedWhenEveryConfigIsLost(t *testing.T) {
 	w.Push("job:crash", "MODE=crash")
 	w.apply(wholeShop)
 	w.submit(wholeShop, "JOB=crash").ends(client.Failed)
+	w.stop()
 	w.lose(0, v1alpha1.KindStack, v1alpha1.KindRecord, v1alpha1.KindStatus)
-	w.pass(time.Minute)
+	w.restart()
+	// This revision fails before its migration, so no Record has the spec of the one that failed.
+	w.submit(wholeShop, "DB=missing", "JOB=2").ends(client.Failed)
 	w.Writes()
 
 	w.submit(wholeShop, "JOB=crash", "WEB=2").ends(client.Failed)
+	if got := w.status().Message; !strings.Contains(got, "its last run failed") {
+		t.Errorf("it says %q", got)
+	}
 	w.wrote()
 }
 
