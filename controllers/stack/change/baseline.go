@@ -8,7 +8,13 @@ import (
 
 // SetBaseline makes a record the one that drift is measured against, with no write to the service.
 func SetBaseline(key v1alpha1.RecordKey) Event {
-	return Event{"SetBaseline", func(m *machine) { m.setBaseline(key) }}
+	return Event{"SetBaseline", func(m *machine) {
+		// A stopped service's way back is its baseline, and the old one may lack labels that the new one has.
+		if m.Status.Back != "" && m.Status.Back == m.Status.From {
+			m.Status.Back = key
+		}
+		m.setBaseline(key)
+	}}
 }
 
 func (m *machine) setBaseline(key v1alpha1.RecordKey) { m.Status.From = key }
