@@ -64,6 +64,8 @@ const (
 	LabelSiblingOf = "stackop.sibling-of"
 	// LabelTrial tells one attempt's canary or check from the next one's.
 	LabelTrial = "stackop.trial"
+	// LabelRetired marks a canary that has left the proxy for good, and is about to be removed.
+	LabelRetired = "stackop.retired"
 
 	// LabelNamespace and LabelImage are the labels of `docker stack deploy`.
 	LabelNamespace = "com.docker.stack.namespace"

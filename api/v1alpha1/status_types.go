@@ -37,6 +37,9 @@ type StackStatus struct {
 	// Outbox holds the notifications that are still to be delivered.
 	Outbox []Notification `json:"outbox,omitempty"`
 
+	// Rebuilt is set if this status was made, at the start of its Clock, for services that were ours already.
+	Rebuilt bool `json:"rebuilt,omitempty"`
+
 	Marks Marks `json:"marks"`
 	Clock Clock `json:"clock"`
 }

@@ -203,6 +203,24 @@ func TestFailedMigrationIsRememberedWhenEveryConfigIsLost(t *testing.T) {
 	w.wrote()
 }
 
+func TestRemovalJustAfterTheStatusIsLostFailsNoRollout(t *testing.T) {
+	const file = `services: {web: {image: "app:${TAG}"}}`
+	for after, want := range map[time.Duration]client.RevisionState{time.Second: client.Ready, time.Hour: client.Failed} {
+		t.Run(after.String(), func(t *testing.T) {
+			w := newWorld(t)
+			w.apply(file, "TAG=1")
+			w.removeAll(v1alpha1.KindStatus)
+			w.pass(after)
+			revision := w.submit(file, "TAG=2")
+			w.until("it is updated", func() bool { return w.status().Phase == v1alpha1.PhasePromoting })
+			w.pass(time.Second)
+
+			w.must(w.RemoveService(t.Context(), "shop_web"))
+			revision.ends(want)
+		})
+	}
+}
+
 // stackRm does what `docker stack rm` would.
 func (w *world) stackRm() {
 	ctx, inStack := w.t.Context(), engine.Filter{Labels: []string{v1alpha1.LabelNamespace + "=" + stack}}

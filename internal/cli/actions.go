@@ -57,7 +57,8 @@ var verbs = []struct {
 		example: "  stackop release shop --service web",
 	},
 	{
-		verb: v1alpha1.VerbDelete, short: "Remove a stack's services, networks, configs and secrets; named volumes stay",
+		verb:    v1alpha1.VerbDelete,
+		short:   "Remove a stack's services, networks, configs and secrets; keep named volumes",
 		example: "  stackop delete shop\n  stackop delete shop --yes",
 	},
 }

@@ -48,6 +48,8 @@ var regressions = map[uint64]string{
 	13895:  "a delete removed an action that had no answer yet",
 	14027:  "a task that waited for a drained node's to exit missed the deadline",
 	15128:  "an update of a crashing service waited for a spare task that had no room",
+	15766:  "a removal whose Status was lost landed late, and failed the next revision",
+	19401:  "a late write put a canary into the proxy just before its removal",
 	11087:  "a stopped service was put back to a baseline that had since been replaced",
 	9359:   "a failed migration was forgotten with every config, and the next revision went past it",
 	17914:  "Swarm's updater waited for a deleted task of a lost node until the deadline",

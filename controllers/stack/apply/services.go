@@ -105,13 +105,18 @@ func (r *run) send(ctx context.Context, o op.Operation) (err error) {
 // one that is left in the air could land after a later revision has taken the service up.
 func (r *run) removeService(ctx context.Context, id string) error {
 	err := r.engine.RemoveService(ctx, id)
-	if engine.TimedOut(err) && ctx.Err() == nil {
+	if timedOut(err) && ctx.Err() == nil {
 		err = r.engine.RemoveService(ctx, id)
 	}
 	if errors.Is(err, engine.ErrNotFound) {
 		return nil
 	}
 	return err
+}
+
+// timedOut goes by the text, as only that shows that it was the manager which gave up.
+func timedOut(err error) bool {
+	return errors.Is(err, engine.ErrUnknownOutcome) && strings.Contains(err.Error(), context.DeadlineExceeded.Error())
 }
 
 // createService gives a canary the stable service's fields that only a newer engine knows, as promotion keeps them.

@@ -69,6 +69,12 @@ func (in Input) Appeared() bool {
 	return in.Kind() == v1alpha1.ChangeCreate && in.Live != nil && in.Is(Waiting, InTrial, Blocked)
 }
 
+// Vanished reports whether a long-running service has been removed while its tasks were coming up.
+func (in Input) Vanished() bool {
+	want := in.Want()
+	return in.Live == nil && want != nil && in.Is(Converging) && in.Kind() != v1alpha1.ChangeRun && !in.mayFinish(want)
+}
+
 func (m *machine) start() {
 	m.moveTo(v1alpha1.StageWritten)
 	// A service that someone removed is created, but is not new: it has a version to go back to.

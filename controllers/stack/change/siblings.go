@@ -35,8 +35,9 @@ func (m *machine) retire(live *observed.Service) {
 		if stopped, changed := sibling.Stop(live.Spec); changed {
 			m.updateCanary(live, stopped)
 		}
-	case serving && traffic.Joined(live.Spec):
-		m.updateCanary(live, sibling.Unexpose(live.Spec))
+	case serving && (traffic.Joined(live.Spec) || (m.proxyWait() > 0 && !sibling.Retired(live.Spec))):
+		// Even if the canary is out of the proxy, this fences a write that is still on its way to put it in.
+		m.updateCanary(live, sibling.Retire(live.Spec))
 	case serving && m.proxyWait() > 0:
 		// The proxy has yet to notice.
 	default:

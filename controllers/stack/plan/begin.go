@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/change"
@@ -64,12 +65,17 @@ func (p *planner) begin() {
 }
 
 // mustOutline reports whether the changes are to be worked out now. That is done again if the Record was rebuilt
-// and differs, or a service has appeared that was to be created, once every commit is complete.
+// and differs, or a late write has made or removed a service, once every commit is complete.
 func (s state) mustOutline(target *spec.Stack) bool {
 	digest := s.status.Rollout.Digest
-	outdated := digest != record.Digest(target) || len(s.where(change.Input.Appeared)) > 0
+	outdated := digest != record.Digest(target) || len(s.where(change.Input.Appeared)) > 0 ||
+		(s.mayMeetLostRemoval() && len(s.where(change.Input.Vanished)) > 0)
 	return digest == "" || (outdated && len(s.where(change.Input.HasOpenCommit)) == 0)
 }
+
+// mayMeetLostRemoval reports whether a removal that a lost Status had committed could still land. No version
+// fences one. At any other time, a service that goes was removed by a person, and that fails the rollout.
+func (s state) mayMeetLostRemoval() bool { return s.status.Rebuilt && s.now.Sub(0) < 2*time.Minute }
 
 // outline is what the target asks of the stack as it is now.
 type outline struct {

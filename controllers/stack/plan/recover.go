@@ -168,6 +168,7 @@ func (p *planner) recognizeServices(like *spec.Stack) {
 		if !ours {
 			continue
 		}
+		p.status.Rebuilt = true
 		p.tellOne(name, change.Recover(from, rollingOut))
 		if from == "" {
 			unknown = append(unknown, name)

@@ -70,3 +70,13 @@ func Unexpose(canary swarm.ServiceSpec) swarm.ServiceSpec {
 	out, _ := Expose(canary, swarm.ServiceSpec{}, Exposure{})
 	return out
 }
+
+// Retire is Unexpose for a canary that is about to be removed.
+func Retire(canary swarm.ServiceSpec) swarm.ServiceSpec {
+	out := Unexpose(canary)
+	out.Labels[v1alpha1.LabelRetired] = "true"
+	return out
+}
+
+// Retired reports whether the canary's spec is one that Retire made.
+func Retired(canary swarm.ServiceSpec) bool { return canary.Labels[v1alpha1.LabelRetired] != "" }

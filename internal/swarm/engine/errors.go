@@ -1,10 +1,6 @@
 package engine
 
-import (
-	"context"
-	"errors"
-	"strings"
-)
+import "errors"
 
 // Every error of an Engine matches exactly one of these under errors.Is. Its
 // text is the engine's own words, without the transport's wrapping.
@@ -18,11 +14,6 @@ var (
 	// ErrUnknownOutcome means that no answer came. A write may still commit later.
 	ErrUnknownOutcome = errors.New("unknown outcome")
 )
-
-// TimedOut reports whether a call was given up unanswered, by us or by the manager. Only the text shows the second.
-func TimedOut(err error) bool {
-	return errors.Is(err, ErrUnknownOutcome) && strings.Contains(err.Error(), context.DeadlineExceeded.Error())
-}
 
 // kindError is an error of one of the four kinds.
 type kindError struct {
