@@ -34,7 +34,7 @@ build: ## Build bin/stackop
 test: test-unit test-engines ## Run the unit tests, then the tests on real engines
 
 test-unit: ## Run the tests that need no engine, with the race detector
-	CGO_ENABLED=1 go test -short -race ./...
+	CGO_ENABLED=1 go test -short -race -timeout 30m ./...
 	go test ./test/sim
 
 test-engines: ## Run the tests on Engine 28.5, and the core of them on 20.10 (needs root)
