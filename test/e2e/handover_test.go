@@ -71,6 +71,39 @@ func TestCoreRenameHandsItsPortOver(t *testing.T) {
 	}
 }
 
+func TestBindPathChangesHandsAcrossAnAbortAndATakeover(t *testing.T) {
+	s := alone(t)
+	const compose = `
+		x-stackop: {prune: true}
+		services:
+		  ${NAME}:
+		    image: ${PROBE}:1
+		    stop_grace_period: 40s
+		    environment: {DRAIN: "${DRAIN}"}
+		    volumes: ["${DIR}:/data"]`
+	renamed, oneAtATime := []string{"NAME=web", "DRAIN=0s", "DIR=" + s.Dir}, atMostOne(t, s, "db", "web")
+	awaitDrain := func() {
+		s.AwaitStatus("web waits for db", func(status v1alpha1.StackStatus) bool {
+			return strings.Contains(status.Message, "waiting for db to let go")
+		})
+	}
+	s.Deploy(compose, "NAME=db", "DRAIN=25s", "DIR="+s.Dir)
+
+	revision := s.Store(compose, renamed...)
+	awaitDrain()
+	s.Background(t, s.Lab.Binary(t), "abort", s.Name)
+	checkUntil(t, revision, v1alpha1.PhaseFailed, oneAtATime)
+	s.Runs("db", 1, "1")
+	awaitServices(t, s, "db")
+
+	revision = s.Store(compose, renamed...)
+	awaitDrain()
+	s.Lab.Controller(t, s.Holder("db")).Signal(t, "KILL")
+	checkUntil(t, revision, v1alpha1.PhaseReady, oneAtATime)
+	s.Runs("web", 1, "1")
+	awaitServices(t, s, "web")
+}
+
 func TestSwappedPortsGoBackTogether(t *testing.T) {
 	s := sideBySide(t)
 	const compose = `
