@@ -62,7 +62,6 @@ type Controller struct {
 
 	mu       sync.Mutex
 	memories map[string]*memory
-	setbacks map[string]*setbacks
 	// owned has the stacks that this replica last worked on.
 	owned map[string]gaugeValues
 	// blocked has those that it cannot go on with. They may have no Status.
@@ -89,7 +88,7 @@ func New(m *manager.Manager, o Options) *Controller {
 		applier: apply.New(m.Engine(), m.Cache(), m.Members(), parallelism),
 		metrics: newMetrics(o.Metrics),
 		started: m.Scheduler().Now(), memories: map[string]*memory{}, owned: map[string]gaugeValues{},
-		blocked: map[string]bool{}, setbacks: map[string]*setbacks{},
+		blocked: map[string]bool{},
 	}
 	c.notifier = newNotifier(o.Notify, c.metrics)
 	if o.Metrics != nil {
@@ -137,7 +136,6 @@ func (c *Controller) Forget(stack string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.memories, stack)
-	delete(c.setbacks, stack)
 	delete(c.owned, stack)
 	delete(c.blocked, stack)
 }

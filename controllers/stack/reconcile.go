@@ -24,6 +24,7 @@ type memory struct {
 	outcomes op.Outcomes
 	drafts   load.Drafts
 	logins   logins
+	setbacks setbacks
 }
 
 // Reconcile implements manager.Controller.
@@ -51,7 +52,7 @@ func (c *Controller) Reconcile(ctx context.Context, request manager.Request) (ma
 	auth := func(image string) string { encoded, _ := opened.For(image); return encoded }
 	in := plan.Input{
 		Snapshot: snap, Held: leases.Held(), Warnings: warnings,
-		Outcomes:   c.setbacksOf(snap.Name).outcomes(m.outcomes, snap, began),
+		Outcomes:   m.setbacks.outcomes(m.outcomes, snap, began),
 		Controller: request.Term, Image: c.options.Image, Node: c.members.Self().Node, Began: began,
 		Credential: func(image string) string { _, fingerprint := opened.For(image); return fingerprint },
 		Notify:     c.options.Notify != nil, Delivered: c.notifier.delivered(snap.Name),

@@ -34,15 +34,6 @@ type setbacks struct {
 	refusals map[op.Ref]refusal
 }
 
-func (c *Controller) setbacksOf(stack string) *setbacks {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.setbacks[stack] == nil {
-		c.setbacks[stack] = &setbacks{}
-	}
-	return c.setbacks[stack]
-}
-
 type refusal struct {
 	op.Outcome
 	at time.Time
@@ -168,7 +159,7 @@ func firstFailure(outcomes op.Outcomes) string {
 func (c *Controller) conclude(
 	ctx context.Context, snap *snapshot.Stack, p plan.Plan, report apply.Report, err error,
 ) (manager.Result, error) {
-	setbacks := c.setbacksOf(snap.Name)
+	setbacks := &c.memoryOf(snap.Name).setbacks
 	setbacks.noteRemovals(p, report.Outcomes)
 	setbacks.keepRefusals(snap, p, report, c.now())
 	c.remember(ctx, snap, p, report)

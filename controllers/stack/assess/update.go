@@ -137,13 +137,8 @@ func permanentFailure(
 }
 
 // drain is how long a new task may have to wait for an old one to exit, which is not its fault.
-func drain(live *observed.Service) (longest time.Duration) {
-	for _, t := range live.Tasks {
-		if !t.Wanted() && !t.Exited() {
-			longest = max(longest, spec.Grace(t.Spec))
-		}
-	}
-	return longest
+func drain(live *observed.Service) time.Duration {
+	return live.Tasks.Where(func(t observed.Task) bool { return !t.Wanted() && !t.Exited() }).LongestGrace()
 }
 
 func describeNewest(tasks observed.Tasks) string {

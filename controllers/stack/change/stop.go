@@ -83,18 +83,11 @@ func (m *machine) timed(obstacle prerequisite.Obstacle, exiting *observed.Servic
 		return obstacle
 	}
 	m.setBlocked(cmp.Or(m.Status.Change.Blocked, m.Now))
-	limit := longestGrace(exiting.Tasks) + cmp.Or(m.Want(), m.Baseline()).Rollout.Deadline.Duration + evictionSlack
+	limit := exiting.Tasks.LongestGrace() + cmp.Or(m.Want(), m.Baseline()).Rollout.Deadline.Duration + evictionSlack
 	if m.Now.Sub(m.Status.Change.Blocked) > limit {
 		obstacle.Reason, obstacle.Permanent = "after "+limit.String()+" it is still "+obstacle.Reason, true
 	}
 	return obstacle
-}
-
-func longestGrace(tasks observed.Tasks) (longest time.Duration) {
-	for _, t := range tasks {
-		longest = max(longest, spec.Grace(t.Spec))
-	}
-	return longest
 }
 
 // evictionSlack is how long after Swarm's decision a task may get its stop signal.

@@ -100,7 +100,7 @@ func isSiblingTask(t observed.Task) bool { return sibling.OfTask(t.Task) != "" }
 // longestDrain is the longest grace period of the tasks that a write may wait for.
 func (in Input) longestDrain() time.Duration {
 	if in.Live == nil {
-		return longestGrace(in.Swarm.Leftovers)
+		return in.Swarm.Leftovers.LongestGrace()
 	}
-	return longestGrace(in.Live.Tasks)
+	return in.Live.Tasks.LongestGrace()
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stackop/stackop/controllers/stack/claim"
 	"github.com/stackop/stackop/internal/swarm/observed"
+	"github.com/stackop/stackop/internal/text"
 )
 
 // Question says how much of the whole swarm must be read. Each includes the one before.
@@ -70,6 +71,5 @@ func (s Survey) Rivals(port swarm.PortConfig) []string {
 			rivals = append(rivals, other.service)
 		}
 	}
-	slices.Sort(rivals)
-	return slices.Compact(rivals)
+	return text.Distinct(rivals)
 }

@@ -7,8 +7,6 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/change"
-	"github.com/stackop/stackop/internal/swarm/observed"
-	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/internal/text"
 )
@@ -44,11 +42,11 @@ func (o outline) whyUpdateKeeps(giver change.Holder) string {
 		return ""
 	}
 	has := giver.Name + " has " + text.List(giver.What.Strings())
-	paused := giver.Live.Tasks.Where(func(t observed.Task) bool { return t.Up() && t.Node.Paused })
+	paused := giver.Live.OnPausedNodes()
 	switch {
 	case o.intents[giver.Name].Change == nil:
 		return has + ", which the manifest does not give it, and this revision does not change it"
-	case spec.IsGlobal(giver.Live.Spec) && len(paused) > 0:
+	case len(paused) > 0:
 		return has + ", and Swarm will not update its task on the paused node " + paused[0].Node.Name +
 			"; activate or drain that node first"
 	default:

@@ -6,7 +6,6 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/change"
 	"github.com/stackop/stackop/controllers/stack/strategy"
-	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/text"
 )
@@ -63,14 +62,8 @@ func updateNotes(s change.Input, planned *v1alpha1.Change) []string {
 	if strategy.Named(planned.Strategy).UsesCanary() && strategy.MustRunAlone(want, s.Live.Spec) {
 		notes = append(notes, "its canary runs beside its tasks, which rollout.strategy: Auto would not allow")
 	}
-	var paused []string
-	for _, t := range s.Live.Tasks.Where(observed.Task.Up) {
-		if t.Node.Paused && spec.IsGlobal(next) {
-			paused = append(paused, t.Node.Name)
-		}
-	}
-	if len(paused) > 0 {
-		notes = append(notes, change.DeferredNote(text.Distinct(paused)))
+	if paused := s.Live.OnPausedNodes(); len(paused) > 0 {
+		notes = append(notes, change.DeferredNote(paused.NodeNames()))
 	}
 	return notes
 }

@@ -72,9 +72,7 @@ func outlastsSwarmsWait(want *spec.Service, live *observed.Service, next swarm.S
 }
 
 // onPausedNode reports whether a global service has a task that no update reaches, and that could not come back.
-func onPausedNode(live *observed.Service) bool {
-	return spec.IsGlobal(live.Spec) && live.Tasks.Any(func(t observed.Task) bool { return t.Up() && t.Node.Paused })
-}
+func onPausedNode(live *observed.Service) bool { return len(live.OnPausedNodes()) > 0 }
 
 // OverlapNote says how the update from live to next keeps a service's tasks apart, where that is not Swarm's
 // ordinary stop-first, or that it cannot.

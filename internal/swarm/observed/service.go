@@ -11,7 +11,6 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/internal/swarm/spec"
-	"github.com/stackop/stackop/internal/text"
 )
 
 // Service is a live service, with its networks named, and its tasks.
@@ -50,14 +49,11 @@ func (s *Service) Deferred(t Task) bool {
 }
 
 // DeferredNodes names the paused nodes that still run an earlier spec of the service.
-func (s *Service) DeferredNodes() []string {
-	var names []string
-	for _, t := range s.Tasks {
-		if t.Up() && s.Deferred(t) {
-			names = append(names, t.Node.Name)
-		}
-	}
-	return text.Distinct(names)
+func (s *Service) DeferredNodes() []string { return s.OnPausedNodes().Where(s.Deferred).NodeNames() }
+
+// OnPausedNodes returns the tasks of a global service that are up where no update reaches them.
+func (s *Service) OnPausedNodes() Tasks {
+	return s.Tasks.Where(func(t Task) bool { return spec.IsGlobal(s.Spec) && t.Up() && t.Node.Paused })
 }
 
 // UpdateState is empty if Swarm has no update on record. Every write to the service clears it.

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/text"
 )
 
 // Task is a task and what is known of its node.
@@ -146,6 +148,23 @@ func (ts Tasks) Where(keep func(Task) bool) Tasks {
 
 // Any reports whether test is true of some task.
 func (ts Tasks) Any(test func(Task) bool) bool { return slices.ContainsFunc(ts, test) }
+
+// LongestGrace is the most time that any of the tasks may take to exit.
+func (ts Tasks) LongestGrace() (longest time.Duration) {
+	for _, t := range ts {
+		longest = max(longest, spec.Grace(t.Spec))
+	}
+	return longest
+}
+
+// NodeNames are sorted, with no repeats.
+func (ts Tasks) NodeNames() []string {
+	var names []string
+	for _, t := range ts {
+		names = append(names, t.Node.Name)
+	}
+	return text.Distinct(names)
+}
 
 // Newest panics if there is no task.
 func (ts Tasks) Newest() Task { return ts[len(ts)-1] }

@@ -70,7 +70,7 @@ func Grace(t swarm.TaskSpec) time.Duration {
 	if period := valueOf(t.ContainerSpec).StopGracePeriod; period != nil {
 		return *period
 	}
-	return 10 * time.Second
+	return defaultStopGrace
 }
 
 // StopsFirst reports whether an update to s stops an old task before it starts the new one, as it does by default.
