@@ -62,6 +62,8 @@ type Controller struct {
 
 	mu       sync.Mutex
 	memories map[string]*memory
+	// seen has the task counts that passes have read since the last Poll, by service ID.
+	seen map[string]taskCount
 	// owned has the stacks that this replica last worked on.
 	owned map[string]gaugeValues
 	// blocked has those that it cannot go on with. They may have no Status.
@@ -88,7 +90,7 @@ func New(m *manager.Manager, o Options) *Controller {
 		applier: apply.New(m.Engine(), m.Cache(), m.Members(), parallelism),
 		metrics: newMetrics(o.Metrics),
 		started: m.Scheduler().Now(), memories: map[string]*memory{}, owned: map[string]gaugeValues{},
-		blocked: map[string]bool{},
+		blocked: map[string]bool{}, seen: map[string]taskCount{},
 	}
 	c.notifier = newNotifier(o.Notify, c.metrics)
 	if o.Metrics != nil {

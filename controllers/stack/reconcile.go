@@ -45,6 +45,7 @@ func (c *Controller) Reconcile(ctx context.Context, request manager.Request) (ma
 		return manager.Result{}, nil
 	}
 
+	c.noteSeen(snap)
 	m := c.memoryOf(snap.Name)
 	opened, warnings := m.logins.open(c.options.Keyring, snap.Credentials)
 	warnings = append(expiryWarnings(snap), warnings...)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/observed"
 )
 
 // quietPeriod is how long a clause watches for a change that must not come.
@@ -164,7 +165,20 @@ func (s *subject) awaitSteady(want ...string) []swarm.Task {
 	s.Helper()
 	tasks := s.await(want...)
 	s.swarm.throughout(s, quietPeriod, fmt.Sprint("the tasks are ", want), func() error { return areIn(s.tasks(), want) })
+	s.checkCount()
 	return tasks
+}
+
+// checkCount compares Swarm's count of tasks with ours. If they differed, every poll would start a pass.
+func (s *subject) checkCount() {
+	s.Helper()
+	live := observed.Service{Service: s.service()}
+	for _, task := range s.tasks() {
+		live.Tasks = append(live.Tasks, observed.Task{Task: task})
+	}
+	running, desired := live.Listed()
+	count := s.count()
+	same(s, "the running and desired tasks", [2]uint64{count.Running, count.Desired}, [2]uint64{running, desired})
 }
 
 func areIn(tasks []swarm.Task, want []string) error {

@@ -176,7 +176,8 @@ func (s *subject) count() engine.ServiceCount {
 	s.Helper()
 	counts, err := s.swarm.ServiceCounts(s.Context())
 	s.must(err)
-	i := slices.IndexFunc(counts, func(count engine.ServiceCount) bool { return count.Stack == s.name })
+	id := s.service().ID
+	i := slices.IndexFunc(counts, func(count engine.ServiceCount) bool { return count.ID == id })
 	if i < 0 {
 		s.Fatalf("no count of %s in %v", s.name, counts)
 	}
