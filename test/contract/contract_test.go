@@ -50,7 +50,7 @@ func TestEngine(t *testing.T) {
 		Engine: follower.Engine(t), digest: l.PushProbeAs(t, image, "1"),
 		eventually: lab.Eventually, throughout: lab.Throughout,
 		setAvailability: func(t testing.TB, node string, availability swarm.NodeAvailability) {
-			l.Docker("node", "update", "--availability", string(availability), node).OK(t)
+			l.Edit(t, "node", "update", "--availability", string(availability), node)
 		},
 		changeLeader: func(t testing.TB) {
 			follower.Docker("node", "demote", "n1").OK(t)

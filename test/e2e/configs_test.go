@@ -109,14 +109,14 @@ func TestEveryConfigIsLostAndRestored(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	l.Docker("service", "scale", "-d", v1alpha1.ControllerService+"=0").OK(t)
+	l.Edit(t, "service", "scale", "-d", v1alpha1.ControllerService+"=0")
 	l.AwaitControllers(t, 0)
 	removeUnused("config")
 	removeUnused("secret")
 	for _, config := range backup { // They are listed by their random IDs.
 		copyIn(s, config.Spec)
 	}
-	l.Docker("service", "scale", "-d", v1alpha1.ControllerService+"=1").OK(t)
+	l.Edit(t, "service", "scale", "-d", v1alpha1.ControllerService+"=1")
 	l.AwaitControllers(t, 1)
 	awaitPasses(s)
 	applyWritesNothing("a restore")

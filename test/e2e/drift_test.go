@@ -53,7 +53,7 @@ func TestDriftIsCorrected(t *testing.T) {
 	s := sideBySide(t)
 	s.Deploy(driftStack)
 
-	s.Docker("service", "update", "-d", "--env-add", "COLOUR=red", "--label-add", "team=shop", s.Full("web")).OK(t)
+	s.Edit(t, "service", "update", "-d", "--env-add", "COLOUR=red", "--label-add", "team=shop", s.Full("web"))
 
 	lab.Eventually(t, "the variable is put right", func() error { return colourIs(s, "blue") })
 	awaitStatusText(t, s, "environment")
@@ -69,7 +69,7 @@ func TestDriftIsReported(t *testing.T) {
 	s := sideBySide(t)
 	s.Deploy(driftStack, "DRIFT=Report", "REPLICAS=0")
 
-	s.Docker("service", "update", "-d", "--env-add", "COLOUR=red", s.Full("web")).OK(t)
+	s.Edit(t, "service", "update", "-d", "--env-add", "COLOUR=red", s.Full("web"))
 	s.AwaitStatus("the stack has drifted", drifted)
 	awaitStatusText(t, s, "environment")
 	reconcile(s)
@@ -77,7 +77,7 @@ func TestDriftIsReported(t *testing.T) {
 		t.Fatalf("reported drift was corrected: %v", err)
 	}
 
-	s.Docker("service", "update", "-d", "--env-add", "COLOUR=blue", s.Full("web")).OK(t)
+	s.Edit(t, "service", "update", "-d", "--env-add", "COLOUR=blue", s.Full("web"))
 	s.AwaitStatus("the drift has ended", func(status v1alpha1.StackStatus) bool { return !drifted(status) })
 }
 

@@ -75,7 +75,7 @@ func TestChangedTokenReachesTheServiceWithNoRestart(t *testing.T) {
 	stable.SameTasks()
 
 	first := s.Running("web")[0]
-	s.Docker("service", "scale", "-d", fmt.Sprint(s.Full("web"), "=", len(s.Lab.Nodes))).OK(t)
+	s.Edit(t, "service", "scale", "-d", fmt.Sprint(s.Full("web"), "=", len(s.Lab.Nodes)))
 	tasks := s.AwaitRunning("web", len(s.Lab.Nodes))
 	s.Runs("web", len(s.Lab.Nodes), tag)
 	if !slices.ContainsFunc(tasks, func(task swarm.Task) bool { return task.ID == first.ID }) {

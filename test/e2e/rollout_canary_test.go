@@ -240,7 +240,7 @@ func TestHoldLeavesAHotfixUntilRelease(t *testing.T) {
 	s := sideBySide(t)
 	s.Deploy(canaryStack)
 	s.Stackop("hold", s.Name, "--service", "web").OK(t)
-	s.Docker("service", "update", "-q", "--env-add", "HOTFIX=1", s.Full("web")).OK(t)
+	s.Edit(t, "service", "update", "-q", "--env-add", "HOTFIX=1", s.Full("web"))
 	hotfix := s.Mark()
 
 	revision := s.Store(canaryStack, "TAG=2")

@@ -129,7 +129,7 @@ func TestDriftOfAOneShotIsOnlyReported(t *testing.T) {
 	s := sideBySide(t)
 	s.Deploy(migrationStack)
 
-	s.Docker("service", "update", "-q", "--env-add", "BY_HAND=1", s.Full("migrate")).OK(t)
+	s.Edit(t, "service", "update", "-q", "--env-add", "BY_HAND=1", s.Full("migrate"))
 	unchanged := noRerun(t, s, "migrate")
 
 	awaitStatusText(t, s, "migrate", "environment.BY_HAND")

@@ -110,7 +110,7 @@ func TestHashesOfAnotherReleaseRestartNothing(t *testing.T) {
 	// The lease is held meanwhile, as if the labels had been there before this release started.
 	s.Do(v1alpha1.VerbHold)
 	for _, service := range []string{"web", "job"} {
-		s.Docker("service", "update", "-q", "--label-add", "stackop.spec-hash=v0-0123", "--label-add", "stackop.task-hash=v0-4567", s.Full(service)).OK(t)
+		s.Edit(t, "service", "update", "-q", "--label-add", "stackop.spec-hash=v0-0123", "--label-add", "stackop.task-hash=v0-4567", s.Full(service))
 	}
 	web, job := s.Mark("web"), s.Service("job").JobStatus.JobIteration
 	s.Do(v1alpha1.VerbRelease)

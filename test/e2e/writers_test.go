@@ -120,7 +120,7 @@ func TestReplicasSetByHandSurvive(t *testing.T) {
 		    image: ${PROBE}:${TAG}
 		    deploy: {update_config: {parallelism: 0, monitor: 1s}}`
 	s.Deploy(compose, "TAG=1")
-	s.Docker("service", "update", "-d", "--replicas", "7", "--label-add", "team=shop", s.Full("web")).OK(t)
+	s.Edit(t, "service", "update", "-d", "--replicas", "7", "--label-add", "team=shop", s.Full("web"))
 	s.AwaitRunning("web", 7)
 
 	s.Deploy(compose, "TAG=2")
@@ -139,7 +139,7 @@ func TestCronRunDuringAnApply(t *testing.T) {
 		    environment: {MODE: job, AFTER: 10s}
 		    deploy: {replicas: 0, restart_policy: {condition: none}}`
 	s.Deploy(compose, "TAG=1")
-	s.Docker("service", "scale", "-d", s.Full("report")+"=1").OK(t)
+	s.Edit(t, "service", "scale", "-d", s.Full("report")+"=1")
 	run := s.AwaitRunning("report", 1)[0]
 
 	// Swarm forgets the task once the service is back at 0, so its own node is watched.
@@ -170,7 +170,7 @@ func TestApplyDuringSwarmsOwnUpdate(t *testing.T) {
 		    image: ${PROBE}:${TAG}
 		    deploy: {replicas: 3, update_config: {delay: 1s, monitor: 1s}}`
 	s.Deploy(compose, "TAG=1")
-	s.Docker("service", "update", "-d", "--force", s.Full("web")).OK(t)
+	s.Edit(t, "service", "update", "-d", "--force", s.Full("web"))
 
 	s.Apply(compose, "TAG=2").OK(t)
 

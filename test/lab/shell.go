@@ -49,6 +49,20 @@ func (s Shell) Docker(args ...string) Result {
 	return s.Run(locate("docker"), args...)
 }
 
+// Edit runs a command of the stock CLI that reads an object and writes it back. The CLI gives up if Swarm itself
+// writes to the object in between, as it does just after a create, so then it is run again.
+func (s Shell) Edit(t testing.TB, args ...string) {
+	t.Helper()
+	var result Result
+	Eventually(t, "the edit meets no other write", func() error {
+		if result = s.Docker(args...); strings.Contains(result.Stderr, "update out of sequence") {
+			return result.Err()
+		}
+		return nil
+	})
+	result.OK(t)
+}
+
 // Stackop runs the stackop binary, and builds it first if need be.
 func (s Shell) Stackop(args ...string) Result {
 	binary, err := s.lab.snapshot()

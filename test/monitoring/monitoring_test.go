@@ -100,7 +100,7 @@ func TestMonitoring(t *testing.T) {
 	s.Do(v1alpha1.VerbPromote)
 	revision.Await(v1alpha1.PhaseReady)
 	s.Store(web, "MODE=crash").Await(v1alpha1.PhaseFailed)
-	s.Docker("service", "update", "-d", "--replicas", "1", "--update-monitor", "2s", s.Full("web")).OK(t)
+	s.Edit(t, "service", "update", "-d", "--replicas", "1", "--update-monitor", "2s", s.Full("web"))
 
 	lab.Eventually(t, "every notification arrives, in order", func() error {
 		return hook.got("Ready 1", "AwaitingPromotion 2", "Ready 2", "Failed 3", "Drift 3")

@@ -22,7 +22,7 @@ import (
 var shared = lab.Shared{
 	Options: lab.Options{Managers: 1, Engine: lab.Newest},
 	Setup: func(t testing.TB, l *lab.Lab) {
-		l.Docker("node", "update", "--availability", "drain", l.Nodes[0].Name).OK(t)
+		l.Edit(t, "node", "update", "--availability", "drain", l.Nodes[0].Name)
 	},
 }
 
