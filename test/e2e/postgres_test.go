@@ -127,7 +127,7 @@ func TestPostgresLosesNoRowThroughRenames(t *testing.T) {
 
 	d.apply("pg", "SETTING=no_such_setting=1").Exits(t, 3, "pg: task failed", "Put back: postgres", "Stopped: pg")
 	d.serves("postgres")
-	d.Docker("service", "logs", d.Full("pg")).Exits(t, 0, "no_such_setting")
+	d.KeepsLogs("pg", "no_such_setting")
 
 	d.Stackop("rollback", "--wait", "--revision", "1", d.Name).OK(t)
 	d.serves("db")

@@ -110,7 +110,7 @@ func TestBadVersion(t *testing.T) {
 			s.AwaitRunning("web-canary", 0)
 			stable.Untouched()
 			if test.name == "crash" {
-				s.Docker("service", "logs", s.Full("web-canary")).Exits(t, 0, "crashing on purpose")
+				s.KeepsLogs("web-canary", "crashing on purpose")
 			}
 
 			// Any valid revision clears the canary away, even one that changes nothing.

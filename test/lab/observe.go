@@ -137,6 +137,22 @@ func (s *Stack) Tasks(service string) []swarm.Task {
 	return tasks
 }
 
+// KeepsLogs ends the test unless a task that the service still has printed text. It asks each task's own node,
+// because `docker service logs` fails whenever the leader has no log stream from one, even a node that is ready.
+func (s *Stack) KeepsLogs(service, text string) {
+	s.t.Helper()
+	id := s.Service(service).ID
+	var printed strings.Builder
+	for _, task := range s.Tasks(service) {
+		if container := task.Status.ContainerStatus; task.ServiceID == id && container != nil && container.ContainerID != "" {
+			printed.WriteString(s.Lab.Node(s.t, task.NodeID).Docker("logs", container.ContainerID).Output())
+		}
+	}
+	if !strings.Contains(printed.String(), text) {
+		s.t.Fatalf("the logs of %s lack %q:\n%s", service, text, &printed)
+	}
+}
+
 // Running returns the tasks that run and are meant to.
 func (s *Stack) Running(service string) []swarm.Task {
 	s.t.Helper()
