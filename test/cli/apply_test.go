@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/docker/docker/api/types/swarm"
+
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/test/lab"
 )
@@ -204,8 +206,14 @@ func TestHoldReleaseAndDelete(t *testing.T) {
 	s.WithStdin("n\n").Stackop("delete", s.Name).Exits(t, 1, "nothing was deleted")
 	s.Runs("web", 1, "1")
 	s.WithStdin("y\n").Stackop("delete", s.Name).Exits(t, 0, "Done")
-	if tasks := s.Tasks("web"); s.Has("web") || len(tasks) > 0 {
-		t.Errorf("delete returned with %d tasks left", len(tasks))
+	// Swarm lists a task for up to 250 ms after it has exited.
+	for _, task := range s.Tasks("web") {
+		if task.Status.State != swarm.TaskStateShutdown {
+			t.Errorf("delete returned while a task was %s", task.Status.State)
+		}
+	}
+	if s.Has("web") {
+		t.Error("delete returned before the service was removed")
 	}
 	s.Stackop("status", s.Name).Exits(t, 1, "there is no stack")
 }
