@@ -35,15 +35,21 @@ linters:
       rules:
         api:
           list-mode: strict
-          files: ["**/api/v1alpha1/**", "!$test"]
-          allow: [$gostd, k8s.io/apimachinery, k8s.io/utils/ptr, github.com/distribution/reference]
+          files: ["**/api/v1alpha1/**", "**/api/source/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/distribution/reference
+            - k8s.io/apimachinery
+            - k8s.io/utils/ptr
+            - github.com/stackop/stackop/api
         # These decide. They have no clock, no context, no randomness, no file and no network.
         pure:
           list-mode: strict
           files:
             - "**/controllers/stack/{assess,change,claim,garbage,op,placement,plan,prerequisite,record,sibling,snapshot,strategy,traffic}/**"
+            - "**/controllers/{image,source}/plan/**"
             - "**/internal/swarm/{observed,spec,store}/**"
-            - "**/internal/{check/protocol,text}/**"
+            - "**/internal/{check/protocol,tags,text}/**"
             - "!$test"
           allow:
             - bytes
@@ -67,6 +73,7 @@ linters:
             - unicode
             - github.com/distribution/reference
             - github.com/docker/docker/api/types
+            - github.com/Masterminds/semver/v3
             - k8s.io/apimachinery
             - k8s.io/utils/ptr
             - github.com/stackop/stackop/api
@@ -87,6 +94,7 @@ linters:
             - github.com/stackop/stackop/internal/swarm/spec
             - github.com/stackop/stackop/internal/swarm/store
             - github.com/stackop/stackop/internal/check/protocol
+            - github.com/stackop/stackop/internal/tags
             - github.com/stackop/stackop/internal/text
             - github.com/stackop/stackop/internal/stackfile/manifest
             - github.com/stackop/stackop/internal/swarm/engine # for its types; nothing here can make one
@@ -140,6 +148,7 @@ linters:
             - github.com/stackop/stackop/internal/parallel
             - github.com/stackop/stackop/internal/stackfile
             - github.com/stackop/stackop/internal/swarm/spec
+            - github.com/stackop/stackop/internal/tags
         # The runtime knows no kind.
         runtime:
           list-mode: strict
@@ -188,11 +197,16 @@ linters:
             - github.com/stackop/stackop/api
             - github.com/stackop/stackop/controllers
             - github.com/stackop/stackop/internal/check/protocol
+            - github.com/stackop/stackop/internal/client
+            - github.com/stackop/stackop/internal/forge
+            - github.com/stackop/stackop/internal/git
             - github.com/stackop/stackop/internal/manager
             - github.com/stackop/stackop/internal/parallel
             - github.com/stackop/stackop/internal/secrets
             - github.com/stackop/stackop/internal/stackfile
+            - github.com/stackop/stackop/internal/source
             - github.com/stackop/stackop/internal/swarm
+            - github.com/stackop/stackop/internal/tags
             - github.com/stackop/stackop/internal/text
             - github.com/stackop/stackop/internal/webhook
         shipped:
@@ -206,7 +220,7 @@ linters:
     rules:
       - path: (^test/|^hack/|_test\.go$)
         linters: [forbidigo, lll]
-      - path-except: ^(controllers/stack/(assess|change|garbage|op|plan|prerequisite|record|sibling|snapshot|strategy|traffic)|internal/swarm/(observed|spec|store))/
+      - path-except: ^(controllers/stack/(assess|change|garbage|op|plan|prerequisite|record|sibling|snapshot|strategy|traffic)|controllers/(image|source)/plan|internal/swarm/(observed|spec|store))/
         linters: [forbidigo]
         text: pure code is given the time
 

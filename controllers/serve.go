@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/stackop/stackop/controllers/image"
 	"github.com/stackop/stackop/controllers/stack"
 	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/secrets"
@@ -73,7 +74,8 @@ func Serve(ctx context.Context, o ServeOptions) error {
 		settings.Notify = hook.Post
 	}
 	notes := func() lease.Notes { return withWebhook(atStart, hook) }
-	m := New(Options{Stack: settings, Manager: manager.Options{
+	images := image.Options{Keyring: keyring, Metrics: metrics.registry}
+	m := New(Options{Stack: settings, Image: images, Manager: manager.Options{
 		Engine: docker, Log: log, Metrics: metrics.registry,
 		Replica: lease.Controller{ID: id, Version: o.Version, Node: o.Node, Notes: notes},
 	}})

@@ -14,6 +14,7 @@ const (
 	KindContent     Kind = "Content"     // a stack's config or secret, named by its content
 	KindCredentials Kind = "Credentials" // a stack's sealed registry credentials
 	KindCluster     Kind = "Cluster"     // the swarm's salt, or its public key
+	KindFollow      Kind = "Follow"      // what is known of the images that a stack follows
 )
 
 // Labels on configs.
@@ -43,6 +44,17 @@ const (
 	LabelBlocked = "stackop.blocked"
 	// LabelState holds the whole StackStatus as JSON.
 	LabelState = "stackop.state"
+
+	// LabelAuthor, LabelNote and LabelCommit say who asked for a revision, and why. They are claims, not proof.
+	LabelAuthor = "stackop.author"
+	LabelNote   = "stackop.note"
+	LabelCommit = "stackop.commit"
+	// LabelSource names the Source that a revision's manifest came from.
+	LabelSource = "stackop.source"
+	// LabelFollows is on a revision that a followed image made: the config ID of the revision whose manifest it copies.
+	LabelFollows = "stackop.follows"
+	// LabelOffer is on the same revision: the image for each service that moves, as a JSON object.
+	LabelOffer = "stackop.offer"
 
 	LabelHeartbeat = "stackop.heartbeat"
 	LabelVersion   = "stackop.version"
@@ -87,6 +99,7 @@ const (
 	ControllerService    = "stackop"
 	StatusNamePrefix     = "stackop.status."
 	LeasesNamePrefix     = "stackop.leases."
+	FollowNamePrefix     = "stackop.follow."
 	RecordNamePrefix     = "stackop.record."
 	ControllerNamePrefix = "stackop.controller."
 )

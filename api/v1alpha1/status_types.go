@@ -167,6 +167,9 @@ type Notification struct {
 	Revision int         `json:"revision,omitempty"`
 	Message  string      `json:"message"`
 	Time     metav1.Time `json:"time"`
+	// Source and Commit are set, and Stack is empty, for an event of a Source.
+	Source string `json:"source,omitempty"`
+	Commit string `json:"commit,omitempty"`
 }
 
 // Event is the occasion of a Notification.
@@ -178,4 +181,6 @@ const (
 	EventFailed            Event = "Failed"
 	EventAwaitingPromotion Event = "AwaitingPromotion"
 	EventDrift             Event = "Drift"
+	EventSourceFailed      Event = "SourceFailed"
+	EventSourceRecovered   Event = "SourceRecovered"
 )

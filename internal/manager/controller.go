@@ -8,7 +8,7 @@ import (
 )
 
 // Controller brings the objects of one kind to the state that they ask for.
-// It starts no goroutine that outlives a pass, and sets no timer.
+// It sets no timer, and starts nothing that outlives a pass but a Job.
 type Controller interface {
 	// Name is the kind in lower case, for logs.
 	Name() string
@@ -28,6 +28,8 @@ type Request struct {
 	// Term is the replica's term when it was found to own the key. If Members.Term
 	// returns another, the key may have had a new owner, and the pass must write no more.
 	Term string
+
+	background *background
 }
 
 // Result says when an object needs its next pass even if no event comes. The zero value is never.
@@ -55,13 +57,18 @@ type Explainer interface {
 	Explain(ctx context.Context, request Request, reason string) error
 }
 
+// Forgetter is a Controller that remembers things between passes.
+type Forgetter interface {
+	// Forget is called in place of Reconcile when an object is another replica's.
+	Forget(key string)
+}
+
 // LeaseHolder is a Controller whose objects stay with the replica that has begun
 // work on them. Those of any other are shared out by a hash of their key alone.
 type LeaseHolder interface {
+	Forgetter
 	// Holders returns the IDs of the replicas that hold leases on an object.
 	Holders(ctx context.Context, key string) ([]string, error)
-	// Forget is called in place of Reconcile when an object is another replica's.
-	Forget(key string)
 	// ReleaseAll is called at shutdown, after the last pass.
 	ReleaseAll(ctx context.Context)
 }

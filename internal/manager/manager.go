@@ -117,8 +117,9 @@ func (m *Manager) Run(ctx context.Context) error {
 }
 
 func (m *Manager) start(ctx context.Context, group *waitGroup, c registered) {
+	jobs := &background{ctx: logr.NewContext(ctx, m.log.WithValues("kind", c.Name())), group: group, queue: c.queue}
 	for range m.workers {
-		group.Go(func() { m.work(ctx, c) })
+		group.Go(func() { m.work(ctx, c, jobs) })
 	}
 	if runner, ok := c.Controller.(Runner); ok {
 		group.Go(func() { m.keepRunning(ctx, c, runner) })

@@ -14,14 +14,14 @@ import (
 const passTimeout = 2 * time.Minute
 
 // work makes passes for one controller until ctx ends. A panic fails only its own pass.
-func (m *Manager) work(ctx context.Context, c registered) {
+func (m *Manager) work(ctx context.Context, c registered, jobs *background) {
 	for {
 		key, ok := c.queue.get(ctx)
 		if !ok {
 			return
 		}
 		log := m.log.WithValues(c.Name(), key)
-		ctx, request := logr.NewContext(ctx, log), Request{Key: key}
+		ctx, request := logr.NewContext(ctx, log), Request{Key: key, background: jobs}
 		o := outcome{began: m.scheduler.Now()}
 		o.err = parallel.Catch(func() (err error) {
 			o.Result, err = m.pass(ctx, c.Controller, &request)
@@ -79,18 +79,16 @@ func (m *Manager) enterTerm(term string) {
 	m.term = term
 }
 
-func (m *Manager) owns(ctx context.Context, c Controller, key string) (bool, error) {
-	leases, hasLeases := c.(LeaseHolder)
-	if !hasLeases {
-		return m.members.Owns(ctx, key, nil)
+func (m *Manager) owns(ctx context.Context, c Controller, key string) (owned bool, err error) {
+	var holders []string
+	if leases, ok := c.(LeaseHolder); ok {
+		if holders, err = leases.Holders(ctx, key); err != nil {
+			return false, err
+		}
 	}
-	holders, err := leases.Holders(ctx, key)
-	if err != nil {
-		return false, err
-	}
-	owned, err := m.members.Owns(ctx, key, holders)
-	if err == nil && !owned {
-		leases.Forget(key)
+	owned, err = m.members.Owns(ctx, key, holders)
+	if forgetter, ok := c.(Forgetter); ok && err == nil && !owned {
+		forgetter.Forget(key)
 	}
 	return owned, err
 }

@@ -62,6 +62,9 @@ type Service struct {
 	// Unresolved is the registry's reason for giving no digest for a tag, or for not offering a digest.
 	Unresolved string `json:"unresolved,omitempty"`
 
+	// Floor is the image that the manifest names, where following has moved the service on from it.
+	Floor string `json:"floor,omitempty"`
+
 	// DependsOn names services of the same stack, with no cycle.
 	DependsOn []string `json:"dependsOn,omitempty"`
 	// ServiceSettings has the stack's settings laid under it, and every default filled.
@@ -107,7 +110,7 @@ type Object struct {
 	Stock   string `json:"stock,omitempty"`
 
 	// Inline is set when the controller creates the object itself: a config
-	// whose content is in the manifest, or a secret that a driver provides.
+	// whose content is in the manifest, or a secret that is sealed in it or that a driver provides.
 	Inline *Inline `json:"inline,omitempty"`
 }
 
@@ -117,6 +120,8 @@ type Inline struct {
 	Labels     map[string]string `json:"labels,omitempty"`
 	Templating *swarm.Driver     `json:"templating,omitempty"`
 	Driver     *swarm.Driver     `json:"driver,omitempty"`
+	// Sealed is a secret's value as an armoured age file, which only the controllers can open.
+	Sealed string `json:"sealed,omitempty"`
 }
 
 // DefaultMonitor is how long Swarm watches a new task when update_config does not say.

@@ -1,0 +1,54 @@
+package manager_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stackop/stackop/internal/manager"
+)
+
+func TestJobsHoldNoWorkerAndBringAPassWhenTheyEnd(t *testing.T) {
+	w := newWorld(t)
+	stall := func(ctx context.Context) (int, error) {
+		w.scheduler.NewSignal().Wait(ctx)
+		return 0, ctx.Err()
+	}
+	work := map[string]func(context.Context) (int, error){
+		"q": func(context.Context) (int, error) { return 7, nil },
+		"p": func(context.Context) (int, error) { panic("a bug") },
+	}
+	const stalling = "ABCDEFGHIJKLMNOPQRST" // more keys than there are workers
+	for _, key := range stalling {
+		work[string(key)] = stall
+	}
+	jobs, results := map[string]*manager.Job[int]{}, map[string]string{}
+	w.start("c1", func(*manager.Manager) manager.Controller {
+		return scripted(func(request manager.Request) (manager.Result, error) {
+			// The key s has no job of its own, and waits for another's.
+			key := strings.Replace(request.Key, "s", "A", 1)
+			if jobs[key] == nil {
+				jobs[key] = manager.Start(request, time.Minute, work[key])
+			}
+			if jobs[key].Done(request) {
+				results[request.Key] = fmt.Sprint(jobs[key].Result())
+			}
+			return manager.Result{}, nil
+		})
+	})
+	w.pass(time.Second)
+	for _, key := range stalling + "sqp" {
+		w.create(string(key), "x")
+	}
+
+	w.pass(time.Second)
+	if len(results) != 2 || results["q"] != "7 <nil>" || !strings.Contains(results["p"], "a bug") {
+		t.Errorf("while the other jobs stall, the results are %q", results)
+	}
+	w.pass(time.Minute)
+	if len(results) != len(stalling)+3 || !strings.Contains(results["s"], "context") {
+		t.Errorf("after the timeout, the results are %q", results)
+	}
+}
