@@ -17,8 +17,8 @@ func TestJobsHoldNoWorkerAndBringAPassWhenTheyEnd(t *testing.T) {
 		return 0, ctx.Err()
 	}
 	work := map[string]func(context.Context) (int, error){
-		"q": func(context.Context) (int, error) { return 7, nil },
-		"p": func(context.Context) (int, error) { panic("a bug") },
+		"x": func(context.Context) (int, error) { return 7, nil },
+		"y": func(context.Context) (int, error) { panic("a bug") },
 	}
 	const stalling = "ABCDEFGHIJKLMNOPQRST" // more keys than there are workers
 	for _, key := range stalling {
@@ -27,8 +27,8 @@ func TestJobsHoldNoWorkerAndBringAPassWhenTheyEnd(t *testing.T) {
 	jobs, results := map[string]*manager.Job[int]{}, map[string]string{}
 	w.start("c1", func(*manager.Manager) manager.Controller {
 		return scripted(func(request manager.Request) (manager.Result, error) {
-			// The key s has no job of its own, and waits for another's.
-			key := strings.Replace(request.Key, "s", "A", 1)
+			// The key z has no job of its own, and waits for another's.
+			key := strings.Replace(request.Key, "z", "A", 1)
 			if jobs[key] == nil {
 				jobs[key] = manager.Start(request, time.Minute, work[key])
 			}
@@ -39,16 +39,16 @@ func TestJobsHoldNoWorkerAndBringAPassWhenTheyEnd(t *testing.T) {
 		})
 	})
 	w.pass(time.Second)
-	for _, key := range stalling + "sqp" {
+	for _, key := range stalling + "zxy" {
 		w.create(string(key), "x")
 	}
 
 	w.pass(time.Second)
-	if len(results) != 2 || results["q"] != "7 <nil>" || !strings.Contains(results["p"], "a bug") {
+	if len(results) != 2 || results["x"] != "7 <nil>" || !strings.Contains(results["y"], "a bug") {
 		t.Errorf("while the other jobs stall, the results are %q", results)
 	}
 	w.pass(time.Minute)
-	if len(results) != len(stalling)+3 || !strings.Contains(results["s"], "context") {
+	if len(results) != len(stalling)+3 || !strings.Contains(results["z"], "context") {
 		t.Errorf("after the timeout, the results are %q", results)
 	}
 }
