@@ -83,7 +83,8 @@ func (r Repository) failureOf(a answer, state State) error {
 		return &Busy{Message: text.Line(message), Wait: wait}
 	}
 	if a.temporary() {
-		return retryable("%s; if that lasts, check the forge's health", a)
+		// Gitea answers 500 for a commit that it does not have.
+		return retryable("%s; if that lasts, check the forge's log, and that %s has the commit", a, r.Path)
 	}
 	return refuse("%s: %s", a, r.advice(a))
 }

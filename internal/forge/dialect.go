@@ -58,10 +58,11 @@ type statusBody struct {
 func (r Repository) statusBody(s Status) statusBody {
 	dialect := dialects[r.Kind]
 	fit := func(words string, limit int) string {
+		words = text.Line(words)
 		if r.Kind == GitHub {
 			words = strings.Map(dropFourBytes, words)
 		}
-		return shorten(strings.Join(strings.Fields(text.Line(words)), " "), limit)
+		return shorten(strings.Join(strings.Fields(words), " "), limit)
 	}
 	return statusBody{
 		State:       dialect.states[s.State],

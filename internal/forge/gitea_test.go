@@ -57,11 +57,13 @@ func testGiteaStatuses(t *testing.T, l *lab.Lab, gitea *lab.Gitea) {
 	states := slices.Repeat([]forge.State{forge.Pending, forge.Success, forge.Failure, forge.Superseded}, 8)
 	var want []lab.CommitStatus
 	for i, state := range states {
-		status := forge.Status{Commit: hash, State: state, Context: "stackop/infra", Description: fmt.Sprint("🚀 ", i)}
+		status := forge.Status{Commit: hash, State: state, Context: "stackop", Description: fmt.Sprint("🚀 ", i)}
 		if err := r.PostThrough(t.Context(), l.DialContext, status); err != nil {
 			t.Fatalf("%s: %v", state, err)
 		}
-		want = append(want, lab.CommitStatus{State: words[state], Context: status.Context, Description: status.Description})
+		want = append(want, lab.CommitStatus{
+			State: words[state], Context: status.Context, Description: status.Description,
+		})
 	}
 	if got := remote.Statuses(t, hash); !slices.Equal(got, want) {
 		t.Errorf("got  %v\nwant %v", got, want)

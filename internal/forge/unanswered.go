@@ -30,7 +30,8 @@ func retryable(format string, args ...any) error {
 // unanswered is in our own words, because those of err have ports, addresses and times that change with each try.
 func unanswered(host string, err error) error {
 	const checkAPI = "check commitStatus.api, and that the controllers can reach it"
-	if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "proxyconnect" || errors.Is(err, errProxyRefused) {
+	dial, isDial := errors.AsType[*net.OpError](err)
+	if isDial && dial.Op == "proxyconnect" || errors.Is(err, errProxyRefused) {
 		return retryable("the proxy gave no connection to %s; check the controllers' HTTPS_PROXY and NO_PROXY", host)
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {

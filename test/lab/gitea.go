@@ -71,7 +71,8 @@ func (l *Lab) StartGitea(t testing.TB) *Gitea {
 func (g *Gitea) NewToken(t testing.TB, scopes ...string) string {
 	t.Helper()
 	var token struct{ SHA1 string }
-	g.must(t, http.MethodPost, "/users/"+GiteaUser+"/tokens", map[string]any{"name": rand.Text(), "scopes": scopes}, &token)
+	settings := map[string]any{"name": rand.Text(), "scopes": scopes}
+	g.must(t, http.MethodPost, "/users/"+GiteaUser+"/tokens", settings, &token)
 	return token.SHA1
 }
 

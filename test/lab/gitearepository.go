@@ -42,7 +42,8 @@ func (g *Gitea) NewRepository(t testing.TB, name string) *GiteaRepository {
 		KnownHosts:    g.knownHosts, KnownHostsFile: filepath.Join(home, "known_hosts"),
 		Dir: t.TempDir(), gitea: g, home: home,
 	}
-	g.must(t, http.MethodPost, "/user/repos", map[string]any{"name": name, "private": true, "default_branch": "main"}, nil)
+	settings := map[string]any{"name": name, "private": true, "default_branch": "main"}
+	g.must(t, http.MethodPost, "/user/repos", settings, nil)
 
 	var public string
 	r.DeployKey, public = g.makeSSHKey(t, r.DeployKeyFile)
@@ -131,7 +132,8 @@ func (r *GiteaRepository) Statuses(t testing.TB, hash string) []CommitStatus {
 	for page := 1; ; page++ {
 		var listed []struct{ Status, Context, Description string }
 		// The index counts a commit's statuses. The sort "highestindex" is the one that puts the highest last.
-		r.gitea.must(t, http.MethodGet, r.api(fmt.Sprintf("/statuses/%s?sort=highestindex&page=%d", hash, page)), nil, &listed)
+		path := fmt.Sprintf("/statuses/%s?sort=highestindex&page=%d", hash, page)
+		r.gitea.must(t, http.MethodGet, r.api(path), nil, &listed)
 		if len(listed) == 0 {
 			return statuses
 		}
