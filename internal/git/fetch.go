@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 
 	"github.com/go-git/go-git/v6/plumbing"
 
@@ -68,7 +69,10 @@ func (c *call) fetchCommit(hash string, earlier *contents) (*pack, error) {
 		return nil, fmt.Errorf("the server does not send commit %s, which it lacks or which is not the tip of a "+
 			"branch or tag; check git.commit, or set uploadpack.allowReachableSHA1InWant there", short(hash))
 	case isTooLarge(err):
-		return nil, explainTooLarge(pack, offer)
+		err = explainTooLarge(pack, offer)
+		// The pack is garbage now. Left to the collector's own pace, it would still be there during the next attempt.
+		runtime.GC()
+		return nil, err
 	case err != nil:
 		return nil, err
 	case pack.objects[hash].kind != plumbing.CommitObject:

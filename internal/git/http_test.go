@@ -94,7 +94,7 @@ func TestNothingThatAnHTTPServerSaysIsRepeated(t *testing.T) {
 		handler http.HandlerFunc
 		want    string
 	}{
-		"an error page":   {func(w http.ResponseWriter, _ *http.Request) { http.Error(w, said(), 500) }, "500 Internal Server Error"},
+		"an error page":   {func(w http.ResponseWriter, _ *http.Request) { http.Error(w, said(), http.StatusInternalServerError) }, "500 Internal Server Error"},
 		"a web page":      {func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, said()) }, "clone URL"},
 		"a login page":    {func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/login/"+said(), http.StatusFound) }, "such as a login"},
 		"a reason phrase": {raw("HTTP/1.1 429 "), "less often"},

@@ -72,7 +72,8 @@ func newIndex(pack *pack, top string, limits Limits) (*index, error) {
 func (x *index) directory(hash string, depth int) (*directory, error) {
 	d, seen := x.directories[hash]
 	if depth > x.limits.Depth || (seen && depth+d.height-1 > x.limits.Depth) {
-		return nil, fmt.Errorf("the commit's directories nest deeper than the limit of %d; flatten them", x.limits.Depth)
+		return nil, fmt.Errorf("the commit's directories nest deeper than the limit of %d; flatten them",
+			x.limits.Depth)
 	}
 	if seen {
 		return d, x.count(d.below)

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
@@ -79,6 +80,44 @@ func TestAPackThatStopsHalfwayIsAnError(t *testing.T) {
 	wantError(t, failure(t, impatient, overHTTP(stalled)), "sent nothing")
 	cut := repo.StartHTTP(gitserver.HTTPOptions{Wrap: halfPack(func(http.ResponseWriter, *http.Request) {})})
 	wantError(t, failure(t, git.Client{}, overHTTP(cut)), "broke off")
+}
+
+func TestAPackThatStopsHalfwayOverSSHIsAnError(t *testing.T) {
+	t.Parallel()
+	repo := gitserver.NewRepo(t)
+	repo.Commit("First", gitserver.Files{"large": noise(1, 200<<10)})
+	remote := transport{ssh: true}.serve(repo)
+	address, err := git.ParseURL(remote.URL)
+	must(t, err)
+	sshd := net.JoinHostPort(address.Host, address.Port)
+
+	relay, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer func() { _ = relay.Close() }()
+	go func() {
+		for client, err := relay.Accept(); err == nil; client, err = relay.Accept() {
+			go relayStart(client, sshd, 100<<10)
+		}
+	}()
+	remote.URL = strings.Replace(remote.URL, sshd, relay.Addr().String(), 1)
+	_, hostKey, _ := strings.Cut(remote.KnownHosts[0], " ")
+	remote.KnownHosts = []string{hostKey}
+
+	// The login must not be taken for a stall on a busy machine.
+	_, tree := fetch(t, git.Client{Limits: git.Limits{Stall: 4 * time.Second}}, remote, git.Ref{})
+	wantError(t, tree.Load(t.Context(), []string{"large"}), "sent nothing")
+}
+
+// relayStart passes on only the first bytes that the server sends.
+func relayStart(client net.Conn, address string, bytes int64) {
+	defer func() { _ = client.Close() }()
+	server, err := net.Dial("tcp", address)
+	if err != nil {
+		return
+	}
+	defer func() { _ = server.Close() }()
+	go func() { _, _ = io.CopyN(client, server, bytes) }()
+	_, _ = io.Copy(server, client)
 }
 
 func TestADripEndsAtTheLimitOfTheCall(t *testing.T) {
