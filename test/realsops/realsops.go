@@ -49,10 +49,10 @@ func NewSSHKey(t testing.TB, kind string) Key {
 }
 
 // Encrypt returns what `sops encrypt` makes of a file with this name and content.
-// The recipients are separated by commas.
+// The recipients are separated by commas. It runs `sops --encrypt`, which takes more flags than the subcommand.
 func Encrypt(t testing.TB, name string, plain []byte, recipients string, flags ...string) []byte {
 	t.Helper()
-	data, err := Run(t, name, plain, Key{}, append([]string{"encrypt", "--age", recipients}, flags...)...)
+	data, err := Run(t, name, plain, Key{}, append([]string{"--encrypt", "--age", recipients}, flags...)...)
 	must(t, err)
 	return data
 }

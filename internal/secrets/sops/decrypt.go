@@ -95,16 +95,18 @@ func (f *file) restoreBOM(aead cipher.AEAD) {
 	}
 }
 
+// decrypt reports false if the leaf is a value that does not open.
 func (l leaf) decrypt(aead cipher.AEAD) bool {
-	plain, ok := l.ciphertext.open(aead, l.path)
-	if !ok {
-		return false
-	}
-	if l.kind == commentNode || l.ciphertext.typ == typeComment {
+	plain, opened := l.ciphertext.open(aead, l.path)
+	switch {
+	case !opened:
+		// sops itself writes some YAML comments where they read back under another path. It leaves those
+		// encrypted, and so do we: the MAC covers no comment in any case.
+		return l.kind == commentNode
+	case l.kind == commentNode, l.inList && l.ciphertext.typ == typeComment:
 		// In a list, sops stores an encrypted comment as an item.
-		allowed := l.ciphertext.typ == typeComment && (l.kind == commentNode || l.inList)
 		l.kind, l.value, l.inline = commentNode, stringScalar(plain), false
-		return allowed
+		return true
 	}
 	value, ok := scalar{l.ciphertext.typ, plain}.native()
 	l.value, _ = scalarOf(value)

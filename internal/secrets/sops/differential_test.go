@@ -48,7 +48,7 @@ func TestGeneratedFilesDecryptAsWithSops(t *testing.T) {
 // compareWithSops reports whether sops could encrypt and decrypt the file. If only decryption fails, so must ours.
 func compareWithSops(t *testing.T, name string, plain []byte, key realsops.Key, recipients string, flags []string) bool {
 	t.Helper()
-	data, err := realsops.Run(t, name, plain, key, append([]string{"encrypt", "--age", recipients}, flags...)...)
+	data, err := realsops.Run(t, name, plain, key, append([]string{"--encrypt", "--age", recipients}, flags...)...)
 	if err != nil {
 		t.Log(err)
 		return false

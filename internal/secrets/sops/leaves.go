@@ -45,7 +45,7 @@ func (f *leafFinder) walk(parent *node, path string, parentMarked bool) error {
 			before := marked
 			marked = marked || (f.rule.byComment && f.matches(child.value.text))
 			// The comment that does the marking is readable under either rule.
-			err = f.add(leaf{node: child, path: path, encrypted: f.encrypts(before) && f.encrypts(marked)})
+			err = f.comment(parent, child, path, f.encrypts(before) && f.encrypts(marked))
 		} else {
 			err = f.entry(parent, child, path, marked)
 			marked = parentMarked
@@ -55,6 +55,13 @@ func (f *leafFinder) walk(parent *node, path string, parentMarked bool) error {
 		}
 	}
 	return nil
+}
+
+func (f *leafFinder) comment(parent, child *node, path string, encrypted bool) error {
+	if encrypted && parent.kind == listNode && child.value.text == "" {
+		child.kind = scalarNode // sops turns an empty comment in a list into an empty string.
+	}
+	return f.add(leaf{node: child, path: path, encrypted: encrypted})
 }
 
 func (f *leafFinder) entry(parent, child *node, path string, marked bool) error {
