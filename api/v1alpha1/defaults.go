@@ -18,6 +18,16 @@ const (
 	DefaultProxyDelay   = 20 * time.Second
 )
 
+// DefaultFollowInterval is how often a registry is asked about a followed image.
+const DefaultFollowInterval = 5 * time.Minute
+
+// WithDefaults returns f with both its times set.
+func (f Follow) WithDefaults() Follow {
+	f.MinAge = cmp.Or(f.MinAge, &metav1.Duration{})
+	f.Interval = cmp.Or(f.Interval, &metav1.Duration{Duration: DefaultFollowInterval})
+	return f
+}
+
 // Default fills the stack-wide fields. The rollout is left as it is, because a
 // service's own settings are laid over it first; see Rollout.Over.
 func (s *StackSpec) Default() {

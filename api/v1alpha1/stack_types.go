@@ -54,6 +54,9 @@ type ServiceSettings struct {
 	// Images overrides the stack's image policy.
 	Images ImagePolicy `json:"images,omitempty"`
 
+	// Follow moves the service to newer images as they are pushed.
+	Follow *Follow `json:"follow,omitempty"`
+
 	// Ignore lists fields that another tool owns, such as deploy.replicas.
 	Ignore []string `json:"ignore,omitempty"`
 

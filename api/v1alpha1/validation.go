@@ -5,12 +5,16 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
 // MaxHistoryLimit is the most old revisions that a stack may keep.
 const MaxHistoryLimit = 100
+
+// MinFollowInterval is the shortest time between two questions about a followed image.
+const MinFollowInterval = time.Second
 
 // swarmName is what Swarm takes for a service or a network. A config may be named so too.
 var swarmName = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9_-]*[a-zA-Z0-9])?$`)
@@ -58,6 +62,18 @@ func (s *ServiceSettings) Validate(path *field.Path) field.ErrorList {
 	return slices.Concat(
 		s.Images.validate(path.Child("images")),
 		s.Rollout.Validate(path.Child("rollout")),
+		s.Follow.validate(path.Child("follow")),
+	)
+}
+
+// validate leaves out the range, which has a meaning only beside the service's image.
+func (f *Follow) validate(path *field.Path) field.ErrorList {
+	if f == nil {
+		return nil
+	}
+	return slices.Concat(
+		validateWait(path.Child("minAge"), f.MinAge, 0),
+		validateWait(path.Child("interval"), f.Interval, MinFollowInterval),
 	)
 }
 

@@ -42,6 +42,9 @@ func (c *converter) service(n *tree.Node, graph dependencyGraph) (spec.Service, 
 	if service.ServiceSettings, err = c.serviceSettings(n.Get(manifest.Extension)); err != nil {
 		return service, err
 	}
+	if err := c.follow(n, &service.ServiceSettings); err != nil {
+		return service, err
+	}
 	if graph.awaited[n.Key] && service.OneShot == nil {
 		service.OneShot = ptr.To(true)
 		runOnce(n)
