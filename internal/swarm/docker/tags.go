@@ -86,28 +86,15 @@ func isInsecure(host string, settings *registry.ServiceConfig) bool {
 }
 
 func headTag(ctx context.Context, image, auth string, insecure bool) (string, error) {
-	direct := &http.Transport{Proxy: http.ProxyFromEnvironment}
+	direct, through, options := registryTransport(insecure)
 	defer direct.CloseIdleConnections()
-	var through http.RoundTripper = httpsOnly{direct}
-	var options []name.Option
-	if insecure {
-		direct.TLSClientConfig = &tls.Config{InsecureSkipVerify: true}
-		through, options = direct, []name.Option{name.Insecure}
-	}
 	tag, err := name.NewTag(image, options...)
 	if err != nil {
 		return "", err
 	}
-	login, err := registry.DecodeAuthConfig(auth)
+	user, err := authenticator(auth)
 	if err != nil {
-		return "", errors.New("the login is damaged")
-	}
-	user := authn.Anonymous
-	if *login != (registry.AuthConfig{ServerAddress: login.ServerAddress}) {
-		user = authn.FromConfig(authn.AuthConfig{
-			Username: login.Username, Password: login.Password,
-			IdentityToken: login.IdentityToken, RegistryToken: login.RegistryToken,
-		})
+		return "", err
 	}
 	found, err := remote.Head(tag, remote.WithContext(ctx), remote.WithTransport(through), remote.WithAuth(user),
 		remote.WithRetryStatusCodes([]int{}...))
@@ -115,6 +102,30 @@ func headTag(ctx context.Context, image, auth string, insecure bool) (string, er
 		return "", err
 	}
 	return found.Digest.String(), nil
+}
+
+// registryTransport returns the connections to close, the transport to use, and how to read the registry's name.
+func registryTransport(insecure bool) (*http.Transport, http.RoundTripper, []name.Option) {
+	direct := &http.Transport{Proxy: http.ProxyFromEnvironment}
+	if !insecure {
+		return direct, httpsOnly{direct}, nil
+	}
+	direct.TLSClientConfig = &tls.Config{InsecureSkipVerify: true}
+	return direct, direct, []name.Option{name.Insecure}
+}
+
+func authenticator(auth string) (authn.Authenticator, error) {
+	login, err := registry.DecodeAuthConfig(auth)
+	if err != nil {
+		return nil, errors.New("the login is damaged")
+	}
+	if *login == (registry.AuthConfig{ServerAddress: login.ServerAddress}) {
+		return authn.Anonymous, nil
+	}
+	return authn.FromConfig(authn.AuthConfig{
+		Username: login.Username, Password: login.Password,
+		IdentityToken: login.IdentityToken, RegistryToken: login.RegistryToken,
+	}), nil
 }
 
 // httpsOnly stops the library from falling back on plain HTTP, which it does for any private address.

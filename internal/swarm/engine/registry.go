@@ -20,3 +20,12 @@ type TagReader interface {
 	// ReadTags returns a function that gives a tag's digest, and that is safe for concurrent use until ctx ends.
 	ReadTags(ctx context.Context) func(reference, auth string) (digest string, err error)
 }
+
+// RegistryReader is an Engine that can ask registries from a controller's own process, at no cost in pulls.
+// Its errors have the kinds of ResolveImage's.
+type RegistryReader interface {
+	// ListTags returns every tag of a repository, in no order.
+	ListTags(ctx context.Context, repository, auth string) ([]string, error)
+	// TagDigest returns the digest that a tag has now.
+	TagDigest(ctx context.Context, reference, auth string) (string, error)
+}
