@@ -81,6 +81,7 @@ func (c Client) movedUnderRefresh(
 }
 
 // pinnedServices returns the services of a Record to which input gives the same image reference, and this policy.
+// It leaves out those that follow their image, or did: a tag that has moved says nothing of them.
 func (c Client) pinnedServices(
 	ctx context.Context, input Input, key v1alpha1.RecordKey, policy v1alpha1.ImagePolicy,
 ) ([]spec.Service, error) {
@@ -93,6 +94,7 @@ func (c Client) pinnedServices(
 	}
 	return slices.DeleteFunc(record.Services, func(pinned spec.Service) bool {
 		want := input.Stack.Service(pinned.Name)
-		return want == nil || want.Images != policy || want.Reference() != pinned.Reference()
+		return want == nil || want.Images != policy || want.Reference() != pinned.Reference() ||
+			want.Follow != nil || pinned.Floor != ""
 	}), nil
 }

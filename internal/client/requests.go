@@ -100,14 +100,19 @@ func (r requests) unchanged(manifest []byte) (v1alpha1.RevisionStatus, bool) {
 	default:
 		// A copy that has no number yet may be part of a restored history, and never be deployed.
 		counts := newest.ID != "" && (status.Number > 0 || !store.IsCopy(newest.Config))
-		return status, counts && bytes.Equal(newest.Spec.Data, manifest) && !r.undoneAfter(newest.Index)
+		same := counts && bytes.Equal(newest.Spec.Data, manifest) && !r.undoneAfter(newest.Index)
+		if same && newest.Follows() != "" && status.Phase != v1alpha1.PhaseReady {
+			return r.unchangedBesideFollow(status)
+		}
+		return status, same
 	}
 }
 
-// newest is the revision that was stored last. Its ID is empty if there is none.
+// newest is the revision that was stored last. Its ID is empty if there is none. A follow revision
+// counts only once it has a number, since the controllers may remove it unread.
 func (r requests) newest() (newest store.Revision) {
 	for _, revision := range r.revisions {
-		if revision.Index > newest.Index {
+		if revision.Index > newest.Index && (revision.Follows() == "" || r.statusOf(revision).Number > 0) {
 			newest = revision
 		}
 	}

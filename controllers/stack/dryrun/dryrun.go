@@ -99,5 +99,6 @@ func repeatsFailure(snap *snapshot.Stack, manifest []byte) bool {
 	}
 	newest := state.Revisions[len(state.Revisions)-1]
 	stored, found := snap.Revision(newest.Index)
-	return found && newest.Phase == v1alpha1.PhaseFailed && bytes.Equal(stored.Spec.Data, manifest)
+	return found && newest.Phase == v1alpha1.PhaseFailed && stored.Follows() == "" &&
+		bytes.Equal(stored.Spec.Data, manifest)
 }

@@ -109,7 +109,8 @@ func (p *planner) retry(revision *v1alpha1.RevisionStatus, action store.Action) 
 	}
 	// A Record never changes, so an image that the registry has been given since needs a new one.
 	unresolved := func(s spec.Service) bool { return s.Unresolved != "" }
-	if r := p.record(revision.Record); r != nil && slices.ContainsFunc(r.Services, unresolved) {
+	if r := p.record(revision.Record); r != nil &&
+		(slices.ContainsFunc(r.Services, unresolved) || p.hasUnprovenImage(revision)) {
 		revision.Record = store.RetryKey(revision.Index, action.Index)
 	}
 	revision.Phase, revision.Message, revision.Cause = v1alpha1.PhaseProgressing, "", ""

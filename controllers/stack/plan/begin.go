@@ -100,7 +100,7 @@ func (s state) outline() outline {
 				foreign = append(foreign, service.Name)
 			}
 		}
-		intent := service.Intent()
+		intent := s.sparingOneShot(service, service.Intent())
 		o.intents[service.Name] = intent
 		if intent.Adopt {
 			o.newBaselines = append(o.newBaselines, service.Name)

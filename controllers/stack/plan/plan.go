@@ -7,7 +7,7 @@
 // services move. Each service's part belongs to package change. Make goes through:
 //
 //	recover.go   load the status, and rebuild what someone has removed
-//	requests.go  number new revisions, and answer actions (actions.go, rollback.go)
+//	requests.go  number new revisions, and answer actions (actions.go, rollback.go, follow.go)
 //	begin.go     work out what the target changes, and in which order (waves.go)
 //	room.go      check that their ports are free and their tasks have room
 //	rollout.go   try, commit and watch those changes
@@ -146,6 +146,9 @@ func Make(in Input) Plan {
 	}
 	if copies := copiedRecords(in); len(copies) > 0 {
 		return Plan{Garbage: copies}
+	}
+	if strays := strayFollows(in); len(strays) > 0 {
+		return Plan{Garbage: strays}
 	}
 	if snap.Name == "" || snap.NameTakenBy != "" || !exists(snap) {
 		return withoutStack(in)

@@ -24,7 +24,8 @@ func (p *planner) takeRequests() {
 		switch {
 		case p.awaitsMoreCopies(manifests, actions):
 			return
-		case len(manifests) > 0 && p.deletedSince(manifests[0].Index):
+		case len(manifests) > 0 &&
+			(p.deletedSince(manifests[0].Index) || p.isOutdatedFollow(manifests[0], len(manifests)+len(actions) > 1)):
 			p.rejected = append(p.rejected, manifests[0].Config)
 			manifests = manifests[1:]
 		case len(manifests) > 0 && (len(actions) == 0 || manifests[0].Index <= actions[0].Index):
@@ -70,7 +71,9 @@ func (p *planner) accept(manifest store.Revision) {
 		p.tell(p.where(func(s change.Input) bool { return store.CreatedAgain(s.Status) }), change.AwaitCreatedAgain)
 		revision.Phase = v1alpha1.PhaseProgressing
 		marks.TargetIndex, p.status.Revision = manifest.Index, revision.Number
-		p.status.Rollout = &v1alpha1.RolloutStatus{Revision: revision.Number, Since: p.now}
+		p.status.Rollout = &v1alpha1.RolloutStatus{
+			Revision: revision.Number, Since: p.now, Retry: p.offersFailedRun(manifest),
+		}
 	}
 	p.status.Revisions = append(p.status.Revisions, revision)
 }

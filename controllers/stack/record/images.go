@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,7 +32,7 @@ func Lookups(request Request, draft *spec.Stack, snap *snapshot.Stack) Questions
 	questions, stack := Questions{}, prepare(request, draft, snap)
 	for i := range stack.Services {
 		service := &stack.Services[i]
-		if choice := choosePin(request, service, snap); choice.ask != notAsked {
+		if choice := choosePin(request, service, stack, snap); choice.ask != notAsked {
 			asked := choice.question(service)
 			questions[asked] = questions[asked] || (choice.ask == toPin && !hasDigest(asked))
 		}
@@ -44,7 +45,7 @@ func (p pin) question(service *spec.Service) string {
 	if p.ask == toConfirm && p.known != nil {
 		return imageOf(p.known)
 	}
-	return service.Reference()
+	return cmp.Or(p.offer, service.Reference())
 }
 
 // The warnings about an image. Each follows the service's name and the image.
@@ -72,6 +73,8 @@ func pinImage(service *spec.Service, choice pin, answers map[string]Answer) stri
 		}
 		setImage(service, image, answer.Image.Platforms)
 		return ""
+	case choice.ask == toMove:
+		setImage(service, choice.offer, answer.Image.Platforms)
 	case choice.known != nil:
 		keepImage(service, choice.known)
 	default:
@@ -82,7 +85,7 @@ func pinImage(service *spec.Service, choice pin, answers map[string]Answer) stri
 	switch {
 	case choice.ask == notAsked:
 		service.Unresolved = choice.unresolved
-	case choice.ask == toConfirm:
+	case choice.ask == toConfirm, choice.ask == toMove:
 		service.Unresolved = answer.refusal()
 	case answer.Failure == "":
 		return fmt.Sprintf("%s: %s %s", service.Name, written, runsByTag)

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -27,16 +28,22 @@ const (
 	toRenewWarning
 	// toConfirm asks whether the registry has a digest. The answer changes no spec.
 	toConfirm
+	// toMove asks for the platforms of the image that a follow revision offers.
+	toMove
 )
 
 // pin says where a service's image comes from. known is what to keep if no answer replaces it.
 type pin struct {
 	known      *swarm.ServiceSpec
+	offer      string
 	unresolved string
 	ask        purpose
 }
 
-func choosePin(request Request, service *spec.Service, snap *snapshot.Stack) pin {
+func choosePin(request Request, service *spec.Service, stack *spec.Stack, snap *snapshot.Stack) pin {
+	if choice, decided := followedPin(request, service, snap); decided {
+		return choice
+	}
 	if earlier := earlierAttempt(request, service, snap); earlier != nil {
 		return pin{known: &earlier.Spec}
 	}
@@ -53,8 +60,10 @@ func choosePin(request Request, service *spec.Service, snap *snapshot.Stack) pin
 	if live := snap.Service(service.Name); base == nil && live != nil && sameReference(&live.Spec, service) {
 		return pin{known: &live.Spec}
 	}
-	if other := sameImageOnSameData(service, snap); base == nil && other != nil {
-		return pin{known: &other.Spec}
+	if base == nil {
+		if other := cmp.Or(sameImageOnSameData(service, snap), followerToJoin(service, stack, snap)); other != nil {
+			return pin{known: &other.Spec}
+		}
 	}
 	switch {
 	case !mayAsk(service, service.Reference()):
@@ -161,7 +170,8 @@ func runningAnywhere(request Request, service *spec.Service, snap *snapshot.Stac
 		candidates = append(candidates, &live.Spec, live.PreviousSpec)
 	}
 	for _, candidate := range candidates {
-		if candidate != nil && sameReference(candidate, service) {
+		if candidate != nil && sameReference(candidate, service) &&
+			!offeredLater(request, service.Name, imageOf(candidate), snap) {
 			return candidate
 		}
 	}

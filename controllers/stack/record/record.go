@@ -29,9 +29,10 @@ func Build(request Request, draft *spec.Stack, snap *snapshot.Stack, answers map
 	stack := prepare(request, draft, snap)
 	for i := range stack.Services {
 		service := &stack.Services[i]
-		if warning := pinImage(service, choosePin(request, service, snap), answers); warning != "" {
+		if warning := pinImage(service, choosePin(request, service, stack, snap), answers); warning != "" {
 			stack.Warnings = append(stack.Warnings, warning)
 		}
+		noteFloor(service, snap)
 		// With no task to judge it by, a service that waits at 0 replicas and is
 		// restarted only on failure is taken for a cron tool's.
 		if service.OneShot == nil && service.Spec.Mode.Replicated != nil && spec.Replicas(service.Spec) == 0 &&
@@ -41,6 +42,7 @@ func Build(request Request, draft *spec.Stack, snap *snapshot.Stack, answers map
 		keepRemovedOneShot(service, stack, snap)
 		service.SpecHash, service.TaskHash = spec.Hashes(service.Spec)
 	}
+	stack.Warnings = append(stack.Warnings, followAdvice(stack)...)
 	return stack
 }
 
