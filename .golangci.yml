@@ -132,6 +132,7 @@ linters:
             - strings
             - time
             - unicode
+            - filippo.io/age
             - github.com/distribution/reference
             - github.com/docker/cli/cli/compose
             - github.com/docker/cli/opts
@@ -146,9 +147,11 @@ linters:
             - sigs.k8s.io/yaml
             - github.com/stackop/stackop/api
             - github.com/stackop/stackop/internal/parallel
+            - github.com/stackop/stackop/internal/secrets/sops
             - github.com/stackop/stackop/internal/stackfile
             - github.com/stackop/stackop/internal/swarm/spec
             - github.com/stackop/stackop/internal/tags
+            - github.com/stackop/stackop/internal/text
         # The runtime knows no kind.
         runtime:
           list-mode: strict
@@ -167,6 +170,7 @@ linters:
             - github.com/stackop/stackop/internal/swarm/lease
             - github.com/stackop/stackop/internal/swarm/observed
             - github.com/stackop/stackop/internal/swarm/store
+            - github.com/stackop/stackop/internal/text
         # A client reaches the controllers only through the swarm.
         client:
           list-mode: strict

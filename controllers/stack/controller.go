@@ -32,7 +32,7 @@ const defaultParallelism = 16
 type Options struct {
 	// Image is the controller's own, which checks run from.
 	Image string
-	// Keyring opens registry credentials. It may be nil.
+	// Keyring opens registry credentials and sealed secrets. It may be nil.
 	Keyring *secrets.Keyring
 	// Notify delivers one notification. It is nil if there is no webhook.
 	Notify func(context.Context, v1alpha1.Notification) error
@@ -86,6 +86,7 @@ func New(m *manager.Manager, o Options) *Controller {
 		options: o, engine: m.Engine(), clock: m.Scheduler(), cache: m.Cache(), members: m.Members(),
 		loader: load.New(load.Options{
 			Engine: m.Engine(), Cache: m.Cache(), Clock: m.Scheduler(), Compile: o.Compile, Parallelism: parallelism,
+			Unseal: o.Keyring.Unseal,
 		}),
 		applier: apply.New(m.Engine(), m.Cache(), m.Members(), parallelism),
 		metrics: newMetrics(o.Metrics),

@@ -82,7 +82,9 @@ func (c *Controller) Reconcile(ctx context.Context, request manager.Request) (ma
 	}
 	logPlan(logr.FromContextOrDiscard(ctx), snap, p)
 
-	report, err := c.applier.Apply(ctx, apply.Request{Snapshot: snap, Plan: p, Term: request.Term, Auth: auth})
+	report, err := c.applier.Apply(ctx, apply.Request{
+		Snapshot: snap, Plan: p, Term: request.Term, Auth: auth, Unseal: c.options.Keyring.Unseal,
+	})
 	return c.conclude(ctx, snap, p, report, err)
 }
 

@@ -1,8 +1,9 @@
 package manager
 
 import (
-	"strings"
 	"time"
+
+	"github.com/stackop/stackop/internal/text"
 )
 
 const (
@@ -88,7 +89,7 @@ func (h *history) noteIfStuck(o outcome) {
 		h.stuck, h.stuckAt = o.Blocked, time.Time{}
 	case h.fruitless < stuckPasses || o.ended.Sub(h.fruitlessSince) < stuckTime:
 	case h.stuck == "" || o.ended.Sub(h.stuckAt) > reasonLife:
-		h.stuck, h.stuckAt = "every pass fails: "+firstLine(reason), o.ended
+		h.stuck, h.stuckAt = "every pass fails: "+text.FirstLine(reason), o.ended
 	}
 }
 
@@ -111,10 +112,4 @@ func doubled(n int, limit time.Duration) time.Duration {
 		return 0
 	}
 	return min(firstRetry<<min(n-1, enough), limit)
-}
-
-// firstLine leaves out the stack of a panic.
-func firstLine(text string) string {
-	line, _, _ := strings.Cut(text, "\n")
-	return line
 }

@@ -21,8 +21,8 @@ const KeyName = "stackop.key"
 // config can always be made from it and the two need no transaction.
 const labelPublicKey = "stackop.public-key"
 
-// ErrNoKey means that the swarm has no key to seal credentials to.
-var ErrNoKey = errors.New("the controllers have no key for registry credentials: run `stackop install`")
+// ErrNoKey means that the swarm has no key to seal anything to.
+var ErrNoKey = errors.New("the controllers have no key to seal to: run `stackop install`")
 
 // Key is the controllers' key pair, as far as others may know it.
 type Key struct {

@@ -14,27 +14,32 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"filippo.io/age"
 	"github.com/docker/docker/api/types/registry"
 	"golang.org/x/crypto/argon2"
+
+	"github.com/stackop/stackop/internal/secrets/sops"
 )
 
 // Where the controllers find their secrets: in SecretsDir, under these targets.
 const (
 	SecretsDir         = "/run/secrets"
 	KeyTarget          = "key"
+	KeysTarget         = "keys"          // more age or SSH private keys
 	RegistryAuthTarget = "registry-auth" // a Docker config.json
 	WebhookTarget      = "webhook"       // a URL
 )
 
 const fingerprintBytes = 8
 
-// Keyring holds what a controller needs to decrypt registry credentials. A nil Keyring holds
-// nothing. It is safe for concurrent use.
+// Keyring holds what a controller needs to open sealed values and registry credentials.
+// A nil Keyring holds nothing. It is safe for concurrent use.
 type Keyring struct {
 	identity *age.X25519Identity
+	others   []age.Identity
 	mounted  map[string]login
 }
 
@@ -56,12 +61,13 @@ func (l Logins) For(image string) (auth, fingerprint string) {
 	return found.auth, found.fingerprint
 }
 
-// LoadKeyring reads the secrets at KeyTarget and RegistryAuthTarget, either of
+// LoadKeyring reads the secrets at KeyTarget, KeysTarget and RegistryAuthTarget, any of
 // which may be missing. Even with an error, the Keyring holds what could be read.
 func LoadKeyring(secretsDir string) (*Keyring, error) {
 	k := &Keyring{mounted: map[string]login{}}
 	return k, errors.Join(
 		readSecret(secretsDir, KeyTarget, k.loadIdentity),
+		readSecret(secretsDir, KeysTarget, k.loadOthers),
 		readSecret(secretsDir, RegistryAuthTarget, k.loadDockerConfig),
 	)
 }
@@ -88,6 +94,23 @@ func (k *Keyring) loadIdentity(data []byte) error {
 	}
 	k.identity = identity
 	return nil
+}
+
+func (k *Keyring) loadOthers(data []byte) (err error) {
+	k.others, err = sops.ParseKeys(data)
+	return err
+}
+
+// Identities are all the private keys that the controllers have.
+func (k *Keyring) Identities() []age.Identity {
+	switch {
+	case k == nil:
+		return nil
+	case k.identity == nil:
+		return slices.Clone(k.others)
+	default:
+		return append([]age.Identity{k.identity}, k.others...)
+	}
 }
 
 func (k *Keyring) loadDockerConfig(data []byte) error {

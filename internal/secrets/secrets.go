@@ -1,6 +1,6 @@
 // Package secrets keeps what belongs to a whole swarm rather than to one
 // stack: the salt for secrets' names, the controllers' key, and the registry
-// credentials that are sealed to that key.
+// credentials and other values that are sealed to that key.
 package secrets
 
 import (

@@ -14,18 +14,27 @@ const maxMessage = 1000
 
 // Line makes text fit for a label that people print: one bounded line, with
 // nothing in it that a terminal would obey. Tasks and registries write part of it.
-func Line(text string) string {
+func Line(text string) string { return Within(text, maxMessage) }
+
+// Within is Line with a limit of its own, in bytes.
+func Within(text string, most int) string {
 	text = strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
 			return ' '
 		}
 		return r
 	}, strings.ToValidUTF8(text, "?"))
-	if len(text) > maxMessage {
+	if len(text) > most {
 		// The end of a message says what to do next, so the cut is in the middle.
-		text = strings.ToValidUTF8(text[:maxMessage*2/3]+" ... "+text[len(text)-maxMessage/4:], "")
+		text = strings.ToValidUTF8(text[:most*2/3]+" ... "+text[len(text)-most/4:], "")
 	}
 	return strings.TrimSpace(text)
+}
+
+// FirstLine leaves out, for one, the stack of a panic.
+func FirstLine(text string) string {
+	line, _, _ := strings.Cut(text, "\n")
+	return line
 }
 
 // Distinct sorts names in place, and returns them without repeats or the empty one.
@@ -47,3 +56,6 @@ func List(names []string) string {
 func Command(verb v1alpha1.Verb, stack string, flags ...string) string {
 	return "`" + strings.Join(append([]string{"stackop", string(verb), stack}, flags...), " ") + "`"
 }
+
+// Commit shortens a commit's hash, as git does.
+func Commit(hash string) string { return hash[:min(len(hash), 7)] }

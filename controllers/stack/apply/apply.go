@@ -66,11 +66,12 @@ type Report struct {
 // run is one plan being carried out.
 type run struct {
 	*Applier
-	snap *snapshot.Stack
-	plan plan.Plan
-	auth func(image string) string
-	log  logr.Logger
-	term string
+	snap   *snapshot.Stack
+	plan   plan.Plan
+	auth   func(image string) string
+	unseal func(sealed string) ([]byte, error)
+	log    logr.Logger
+	term   string
 	// state is the stored status that the operations rest on.
 	state string
 
@@ -91,13 +92,16 @@ type Request struct {
 	Term string
 	// Auth returns the encoded registry credential for an image.
 	Auth func(image string) string
+	// Unseal opens a sealed secret.
+	Unseal func(sealed string) ([]byte, error)
 }
 
 // Apply carries out a plan. A conflict is not an error: it is reported as Moved.
 func (a *Applier) Apply(ctx context.Context, request Request) (Report, error) {
 	r := &run{
 		Applier: a, snap: request.Snapshot, plan: request.Plan, term: request.Term, auth: request.Auth,
-		log: logr.FromContextOrDiscard(ctx), report: Report{Outcomes: op.Outcomes{}},
+		unseal: request.Unseal,
+		log:    logr.FromContextOrDiscard(ctx), report: Report{Outcomes: op.Outcomes{}},
 	}
 	for _, stage := range []func(context.Context) error{
 		r.holdLeases, r.storeRecords, r.createPrerequisites, r.storeStatus,

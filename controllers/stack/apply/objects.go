@@ -70,9 +70,16 @@ func (r *run) createObject(ctx context.Context, object spec.Object) error {
 			Annotations: named, Data: inline.Data, Templating: inline.Templating,
 		})
 	}
-	_, err := r.engine.CreateSecret(ctx, swarm.SecretSpec{
-		Annotations: named, Driver: inline.Driver, Templating: inline.Templating,
-	})
+	secret := swarm.SecretSpec{Annotations: named, Driver: inline.Driver, Templating: inline.Templating}
+	var err error
+	if object.IsSealed() {
+		if secret.Data, err = r.unseal(inline.Sealed); err != nil {
+			err = engine.NewError(engine.ErrRefused, "it "+err.Error())
+		}
+	}
+	if err == nil {
+		_, err = r.engine.CreateSecret(ctx, secret)
+	}
 	return r.recordOutcome(op.Object(object.Kind, object.Name), op.Outcome{}, err)
 }
 

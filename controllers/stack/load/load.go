@@ -23,6 +23,8 @@ type Options struct {
 	Clock clock.PassiveClock
 	// Compile is the package's own if nil.
 	Compile CompileFunc
+	// Unseal opens a sealed secret. It is nil outside the controllers.
+	Unseal func(sealed string) ([]byte, error)
 	// Parallelism bounds the registry lookups that are made at once.
 	Parallelism int
 }
@@ -33,6 +35,7 @@ type Loader struct {
 	cache      *cache.Cache
 	clock      clock.PassiveClock
 	compile    CompileFunc
+	unseal     func(string) ([]byte, error)
 	images     *images
 	apiVersion atomic.Pointer[string]
 }
@@ -43,7 +46,7 @@ func New(o Options) *Loader {
 		o.Compile = Compile
 	}
 	return &Loader{
-		engine: o.Engine, cache: o.Cache, clock: o.Clock, compile: o.Compile,
+		engine: o.Engine, cache: o.Cache, clock: o.Clock, compile: o.Compile, unseal: o.Unseal,
 		images: newImages(o.Engine, o.Clock, o.Parallelism),
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/plan"
 	"github.com/stackop/stackop/controllers/stack/record"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/stackfile/compose"
 	"github.com/stackop/stackop/internal/stackfile/manifest"
 	"github.com/stackop/stackop/internal/swarm/spec"
@@ -46,7 +47,7 @@ func (l *Loader) PlanWith(
 	in.Drafts, in.Unbuildable = Drafts{}, map[v1alpha1.RecordKey]string{}
 	var named []*spec.Stack
 	for _, revision := range snap.Unnumbered() {
-		draft, err := l.draft(ctx, revision, *known)
+		draft, err := l.draft(ctx, snap, revision, *known)
 		if err != nil {
 			return err
 		}
@@ -69,7 +70,9 @@ func (l *Loader) PlanWith(
 	return nil
 }
 
-func (l *Loader) draft(ctx context.Context, revision store.Revision, known Drafts) (plan.Draft, error) {
+func (l *Loader) draft(
+	ctx context.Context, snap *snapshot.Stack, revision store.Revision, known Drafts,
+) (plan.Draft, error) {
 	if draft, found := known[revision.ID]; found {
 		return draft, nil
 	}
@@ -84,7 +87,7 @@ func (l *Loader) draft(ctx context.Context, revision store.Revision, known Draft
 	if err != nil {
 		return plan.Draft{Invalid: err.Error()}, nil
 	}
-	return plan.Draft{Stack: stack}, nil
+	return l.nameSealed(ctx, stack, snap)
 }
 
 // build adds the record to the snapshot, not yet stored, or says in the input why there can be none.
@@ -98,7 +101,7 @@ func (l *Loader) build(ctx context.Context, in *plan.Input, request record.Reque
 		snap.Records[request.Key] = store.Record{Key: request.Key, Stack: record.Restore(source.Stack, snap, answers)}
 		return nil
 	}
-	draft, err := l.draft(ctx, request.Revision, in.Drafts)
+	draft, err := l.draft(ctx, snap, request.Revision, in.Drafts)
 	if err != nil {
 		return err
 	}

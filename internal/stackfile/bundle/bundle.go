@@ -20,6 +20,7 @@ import (
 	"github.com/stackop/stackop/internal/stackfile/manifest"
 	"github.com/stackop/stackop/internal/stackfile/tree"
 	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/text"
 )
 
 // maxValues leaves room for the rest of the manifest.
@@ -43,6 +44,8 @@ type Options struct {
 	// Environ is as os.Environ gives it. It overrides EnvFiles, and they the files' own variables.
 	Environ  []string
 	EnvFiles []string
+	// VariableAdvice says how to set a variable, where the command line's ways do not apply.
+	VariableAdvice string
 	// Profiles are those of COMPOSE_PROFILES if none are given.
 	Profiles []string
 
@@ -53,7 +56,11 @@ type Options struct {
 	// Strict makes any warning an error, unless it is only advice.
 	Strict bool
 	// Inline puts the configs into the manifest, so that it needs only its secrets.
+	// Such a manifest is for printing, so a decrypted variable or config in it is an error.
 	Inline bool
+	// Seal, if set, puts the secrets into the manifest too.
+	Seal func(value []byte) (string, error)
+	SOPS SOPS
 	// APIVersion is the engine's, or empty for the newest.
 	APIVersion string
 	// Salt gives the swarm's salt, and is called only if a secret needs a name.
@@ -73,6 +80,10 @@ type Bundle struct {
 	Secrets []Secret
 	// Warnings give the user's own files and lines.
 	Warnings []string
+
+	Decrypted Decrypted
+	// Unopened lists the SOPS files for which SOPS.KeyOptional put a stand-in. Such a Bundle must not be deployed.
+	Unopened []string
 }
 
 // Secret is a secret to create.
@@ -88,9 +99,13 @@ func Load(options Options) (*Bundle, error) {
 	l := &loader{Options: options, envFileErrors: map[string]error{}, includedIn: map[declaration]*project{}}
 	bundle, err := l.load()
 	if err != nil {
-		return &Bundle{Warnings: l.warnings.List()}, l.warnings.Explain(err)
+		warnings := l.decrypted.concealWarnings(l.warnings.List())
+		return &Bundle{Warnings: warnings}, l.decrypted.concealError(l.warnings.Explain(err))
 	}
-	if faults := l.warnings.WithoutAdvice(bundle.Warnings); options.Strict && len(faults) > 0 {
+	faults := l.decrypted.concealWarnings(l.warnings.WithoutAdvice(bundle.Warnings))
+	bundle.Warnings = l.decrypted.concealWarnings(bundle.Warnings)
+	bundle.Decrypted, bundle.Unopened = l.decrypted.Decrypted, text.Distinct(l.decrypted.unopened)
+	if options.Strict && len(faults) > 0 {
 		return &Bundle{Warnings: bundle.Warnings}, &manifest.Error{
 			Cause: fmt.Sprintf("--strict allows no warning, and the first of %d is: %s", len(faults), faults[0]),
 		}
@@ -118,6 +133,7 @@ type loader struct {
 	Options
 	variables manifest.Variables
 	warnings  tree.Warnings
+	decrypted decrypted
 
 	// inherited counts the values that extends has copied.
 	inherited int
@@ -146,6 +162,11 @@ func (l *loader) load() (*Bundle, error) {
 	l.nameBuiltImages(bundle.Name, doc.Compose)
 	if err := l.storeObjects(bundle, doc.Compose); err != nil {
 		return nil, err
+	}
+	if l.Inline {
+		if err := l.decrypted.refuseToPrint(doc.Compose); err != nil {
+			return nil, err
+		}
 	}
 	// Converting the tree, rather than the bytes made from it, keeps the user's lines.
 	manifest.Escape(doc.Compose)

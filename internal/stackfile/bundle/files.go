@@ -70,6 +70,7 @@ func (l *loader) mergeSources(sources []*source) (*source, error) {
 		if err := l.resolve(s); err != nil {
 			return nil, err
 		}
+		l.decrypted.noteUses(s.settings)
 		if err := manifest.Interpolate(s.settings, l.variables, &l.warnings); err != nil {
 			return nil, err
 		}
@@ -168,6 +169,7 @@ func (s *source) indexServices() {
 // prepare puts a file in the long form, with paths that no longer depend on where the file is.
 func (l *loader) prepare(s *source) error {
 	compose.DropExtensions(s.root)
+	l.decrypted.noteUses(s.root)
 	if err := manifest.Interpolate(s.root, s.variables, &l.warnings); err != nil {
 		return err
 	}

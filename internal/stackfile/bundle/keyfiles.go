@@ -38,11 +38,21 @@ func (l *loader) readKeyFile(file *tree.Node, variables manifest.Variables) ([]*
 	if err != nil {
 		return nil, err
 	}
+	data, decrypted, err := l.decryptVariables(path.Text, data)
+	if err != nil {
+		return nil, err
+	}
 	warnings := &l.warnings
 	if file.Get("format").String() == "raw" {
 		warnings = nil
 	}
-	return parseKeyFile(path.Text, data, variables.Lookup, warnings)
+	entries, err := parseKeyFile(path.Text, data, variables.Lookup, warnings)
+	if decrypted {
+		for _, entry := range entries {
+			l.decrypted.addValue(entry.Text)
+		}
+	}
+	return entries, err
 }
 
 // parseKeyFile reads an env_file as `docker stack deploy` does: a value is all

@@ -13,7 +13,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/docker/docker/api/types/swarm"
-	"golang.org/x/crypto/argon2"
 
 	"github.com/stackop/stackop/internal/parallel"
 	"github.com/stackop/stackop/internal/stackfile/compose"
@@ -23,18 +22,13 @@ import (
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
-// The cost of one guess at a secret from its name: OWASP's first choice for
-// argon2id. A change would rename every secret and restart its consumers.
-const (
-	argonPasses = 2
-	argonKiB    = 19 * 1024
-)
-
 // object is a config or a secret whose content the files give.
 type object struct {
 	*compose.Content
 	node *tree.Node
 	name string
+	// decrypted is set if its file is a SOPS file.
+	decrypted bool
 }
 
 // storeObjects takes the content of configs and secrets out of the user's
@@ -49,6 +43,9 @@ func (l *loader) storeObjects(bundle *Bundle, root *tree.Node) error {
 		return err
 	}
 	for _, config := range configs {
+		if config.decrypted {
+			l.decrypted.Configs = append(l.decrypted.Configs, config.Stock)
+		}
 		if l.Inline {
 			config.inline()
 			continue
@@ -58,6 +55,9 @@ func (l *loader) storeObjects(bundle *Bundle, root *tree.Node) error {
 			Annotations: config.annotations(), Data: config.Data, Templating: config.Templating,
 		})
 		config.refer()
+	}
+	if l.Seal != nil {
+		return l.sealAll(secrets)
 	}
 	if err := l.nameSecrets(secrets); err != nil {
 		return err
@@ -84,7 +84,7 @@ func (l *loader) readObjects(stack string, root *tree.Node, kind spec.ObjectKind
 		case !used[n.Key]:
 			compose.WarnUnused(section.Take(n.Key), &l.warnings)
 		default:
-			data, err := l.objectData(n)
+			data, decrypted, err := l.objectData(n)
 			if err != nil {
 				return nil, err
 			}
@@ -92,31 +92,48 @@ func (l *loader) readObjects(stack string, root *tree.Node, kind spec.ObjectKind
 			if err != nil {
 				return nil, err
 			}
-			objects = append(objects, &object{Content: content, node: n})
+			objects = append(objects, &object{Content: content, node: n, decrypted: decrypted})
 		}
 	}
 	slices.SortFunc(objects, func(a, b *object) int { return cmp.Compare(a.node.Key, b.node.Key) })
 	return objects, nil
 }
 
-func (l *loader) objectData(n *tree.Node) ([]byte, error) {
+func (l *loader) objectData(n *tree.Node) (data []byte, decrypted bool, err error) {
 	if file := n.Get("file"); file != nil {
-		return l.readNamed(file)
+		if data, err = l.readNamed(file); err != nil {
+			return nil, false, err
+		}
+		return l.decrypt(file.Text, data)
 	}
 	variable := n.Get("environment")
 	if variable == nil {
-		return compose.InlineData(n)
+		data, err = compose.InlineData(n)
+		return data, false, err
 	}
 	value, set := l.variables.Lookup(variable.Text)
 	if !set {
 		// The name is not repeated: `environment: ${TOKEN}`, an easy slip, makes it the value.
-		return nil, variable.Errorf("names no variable that is set; give the name without a $, and %s",
+		return nil, false, variable.Errorf("names no variable that is set; give the name without a $, and %s",
 			l.variables.Advice(variable.Text))
 	}
-	return []byte(value), nil
+	return []byte(value), false, nil
 }
 
-// nameSecrets names each by a slow, salted hash, so that a name does not give a short value away.
+// sealAll makes each declaration hold its value, sealed.
+func (l *loader) sealAll(secrets []*object) error {
+	for _, secret := range secrets {
+		sealed, err := l.Seal(secret.Data)
+		if err != nil {
+			return err
+		}
+		n := secret.node
+		n.Remove(func(field *tree.Node) bool { return isSource(field.Key) || field.Key == manifest.Extension })
+		n.Ensure(manifest.Extension).Set(syntax.SealedKey, n.NewText(sealed))
+	}
+	return nil
+}
+
 func (l *loader) nameSecrets(secrets []*object) error {
 	if len(secrets) == 0 {
 		return nil
@@ -138,8 +155,7 @@ func (l *loader) nameSecrets(secrets []*object) error {
 		return err
 	}
 	parallel.Each(len(secrets), min(runtime.GOMAXPROCS(0), 8), func(i int) {
-		secret := secrets[i]
-		secret.name = secret.Name(argon2.IDKey(secret.Digest(), salt, argonPasses, argonKiB, 1, 32))
+		secrets[i].name = secrets[i].SecretName(salt)
 	})
 	return nil
 }
@@ -178,7 +194,9 @@ func (o *object) command() string {
 		words = append(words, "--template-driver", quote(o.Templating.Name))
 	}
 	line := strings.Join(append(words, o.name), " ")
-	if file := o.node.Get("file"); file != nil {
+	if file := o.node.Get("file"); o.decrypted {
+		return "sops decrypt " + quote(filepath.ToSlash(file.Text)) + " | " + line + " -"
+	} else if file != nil {
 		return line + " " + quote(filepath.ToSlash(file.Text))
 	}
 	return `printf %s "$` + o.node.Get("environment").Text + `" | ` + line + " -"

@@ -43,9 +43,9 @@ func (l *loader) readVariables(doc *manifest.Document, sources []*source) error 
 	for _, name := range l.EnvFiles {
 		data, err := l.readFile(name)
 		if err != nil {
-			return tree.Position{File: name}.Errorf("cannot be read (%v); check the path after --env-file", err)
+			return tree.Position{File: name}.Errorf("cannot be read (%v); check the path of this env file", err)
 		}
-		if err := parseDotEnv(name, data, values, environment, &l.warnings); err != nil {
+		if err := l.readDotEnv(name, data, values, environment); err != nil {
 			return err
 		}
 	}
@@ -58,6 +58,9 @@ func (l *loader) readVariables(doc *manifest.Document, sources []*source) error 
 // variableAdvice says how to set a variable. Docker Compose reads the .env beside a
 // file unasked and `docker stack deploy` does not, so it looks there first.
 func (l *loader) variableAdvice(dotEnv string) func(name string) string {
+	if l.VariableAdvice != "" {
+		return func(string) string { return l.VariableAdvice }
+	}
 	var beside map[string]string
 	return func(name string) string {
 		if beside == nil {
@@ -97,7 +100,7 @@ func (l *loader) includedVariables(s *source, entry *tree.Node, dir string) (man
 		}
 		data, err := l.readNamed(file)
 		if err == nil {
-			err = parseDotEnv(file.Text, data, variables.Values, s.variables.Values, &l.warnings)
+			err = l.readDotEnv(file.Text, data, variables.Values, s.variables.Values)
 		}
 		if err != nil {
 			return variables, err

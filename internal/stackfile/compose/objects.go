@@ -3,7 +3,6 @@ package compose
 import (
 	"cmp"
 	"encoding/base64"
-	"slices"
 	"strings"
 
 	"github.com/docker/cli/cli/compose/types"
@@ -38,15 +37,15 @@ func (c *converter) objects() ([]spec.Object, error) {
 			objects = append(objects, object)
 		}
 	}
-	slices.SortStableFunc(objects, func(a, b spec.Object) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
-	})
-	return slices.CompactFunc(objects, func(a, b spec.Object) bool { return a.Name == b.Name && a.Kind == b.Kind }), nil
+	return sortedObjects(objects), nil
 }
 
 func (c *converter) object(kind spec.ObjectKind, n *tree.Node) (spec.Object, error) {
 	if n.Get("external").IsTrue() {
 		return externalObject(kind, n)
+	}
+	if sealed := n.Get(manifest.Extension, syntax.SealedKey); sealed != nil {
+		return c.sealedSecret(n, sealed.Text)
 	}
 	var data []byte
 	switch content := n.Get("content"); {

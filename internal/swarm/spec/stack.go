@@ -114,7 +114,10 @@ type Object struct {
 	Inline *Inline `json:"inline,omitempty"`
 }
 
-// Inline is what it takes to create an Object. It never holds a secret's value.
+// IsSealed reports whether the object is a secret whose value is sealed in the manifest.
+func (o Object) IsSealed() bool { return o.Inline != nil && o.Inline.Sealed != "" }
+
+// Inline is what it takes to create an Object. It never holds a secret's plaintext.
 type Inline struct {
 	Data       []byte            `json:"data,omitempty"`
 	Labels     map[string]string `json:"labels,omitempty"`

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/stackfile/manifest"
 	"github.com/stackop/stackop/internal/stackfile/tree"
 )
@@ -95,6 +96,8 @@ const (
 	StockKey = "stock"
 	// EncodingKey is base64 where a config's content is not text.
 	EncodingKey = "encoding"
+	// SealedKey holds a secret's value, as `stackop seal` prints it.
+	SealedKey = "sealed"
 )
 
 var config = all(fields{
@@ -109,7 +112,7 @@ var config = all(fields{
 }.closed, externalName, atMostOne("file", "environment", "content"))
 
 var secret = all(fields{
-	manifest.Extension: fields{StockKey: text}.closed,
+	manifest.Extension: fields{StockKey: text, SealedKey: all(text, sealed)}.closed,
 	"name":             text,
 	"external":         external,
 	"labels":           pairs,
@@ -119,11 +122,29 @@ var secret = all(fields{
 	"content":          neverInline,
 	"file":             local(text),
 	"environment":      local(text),
-}.closed, externalName, atMostOne("file", "environment", "driver"))
+}.closed, externalName, atMostOne("file", "environment", "driver"), sealedAlone)
+
+// sealed never repeats the text, which may be the secret itself.
+func sealed(_ *walk, n *tree.Node) error {
+	if !v1alpha1.IsSealed(n.Text) {
+		return n.Errorf("is not sealed, so anyone who can read this file has it; give the output of `stackop seal`")
+	}
+	return nil
+}
+
+func sealedAlone(_ *walk, n *tree.Node) error {
+	value := n.Get(manifest.Extension, SealedKey)
+	for _, key := range []string{"file", "environment", "driver", "external"} {
+		if other := n.Get(key); value != nil && other.String() != "" && (key != "external" || other.IsTrue()) {
+			return value.Errorf("cannot be given with %s; keep one of the two", key)
+		}
+	}
+	return nil
+}
 
 func neverInline(_ *walk, n *tree.Node) error {
 	return n.Errorf("anyone who can read a manifest would see the secret; " +
-		"use file or environment with `stackop apply`, or an external secret")
+		"use file or environment with `stackop apply`, a value from `stackop seal`, or an external secret")
 }
 
 func external(p *walk, n *tree.Node) error {
