@@ -16,7 +16,7 @@ LDFLAGS = -s -w -X github.com/stackop/stackop/internal/version.release=$(VERSION
 CONTROLLER_GEN ?= go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.20.1
 TAGS := bench,chaos
 OUT := .
-GENERATED := api/v1alpha1/zz_generated.deepcopy.go config/crd config/schema
+GENERATED := api/v1alpha1/zz_generated.deepcopy.go api/source/v1alpha1/zz_generated.deepcopy.go config/crd config/schema
 
 # The packages whose tests start engines, apart from test/e2e.
 LAB_PACKAGES = $(shell go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | \
@@ -51,7 +51,8 @@ vet: ## Run go vet on all code
 	go vet -tags $(TAGS) ./...
 
 generate: ## Regenerate the deepcopy methods and the schemas in config/
-	$(CONTROLLER_GEN) object crd:allowDangerousTypes=true paths=./api/... output:object:dir=$(OUT)/api/v1alpha1 output:crd:dir=$(OUT)/config/crd
+	for api in api/v1alpha1 api/source/v1alpha1; do $(CONTROLLER_GEN) object paths=./$$api output:object:dir=$(OUT)/$$api; done
+	$(CONTROLLER_GEN) crd:allowDangerousTypes=true paths=./api/... output:crd:dir=$(OUT)/config/crd
 	$(CONTROLLER_GEN) crd:allowDangerousTypes=true paths=./api/... paths=./hack/schema/service output:stdout | go run ./hack/schema $(OUT)/config/schema
 
 check-generated: ## Fail if `make generate` would change anything

@@ -87,7 +87,7 @@ func withLoop(t *testing.T, test func(running)) {
 		go func() { ended <- l.Run(ctx) }()
 		synctest.Wait()
 
-		test(running{e, l, t})
+		test(running{e, l.Manager, t})
 
 		stop()
 		if err := <-ended; err != nil {

@@ -18,6 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/stackop/stackop/controllers/image"
+	"github.com/stackop/stackop/controllers/source"
 	"github.com/stackop/stackop/controllers/stack"
 	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/secrets"
@@ -31,6 +32,8 @@ import (
 type ServeOptions struct {
 	// Listen is the address of /metrics, /healthz and /readyz.
 	Listen string
+	// HookListen is the address of push webhooks. If it is empty, none are taken.
+	HookListen string
 	// SecretsDir holds the key, the registry logins and the webhook's URL.
 	SecretsDir           string
 	Image, Node, Version string
@@ -58,40 +61,64 @@ func Serve(ctx context.Context, o ServeOptions) error {
 		return errors.New("the engine is not in a swarm; run `docker swarm init`")
 	}
 
-	// A bad secret costs its own feature, and must not stop the rollouts.
+	options := withSecrets(o, metrics.registry, log)
+	options.Manager.Engine, options.Manager.Replica.ID = docker, id
+	replica := New(options)
+
+	server := &http.Server{Handler: endpoints(replica.Manager, metrics.registry), ReadHeaderTimeout: 10 * time.Second}
+	defer func() { _ = server.Close() }()
+	if err := listen(server, o.Listen, log); err != nil {
+		return err
+	}
+	if o.HookListen != "" {
+		hooks := replica.Sources.Hooks(ctx, log).Server()
+		defer func() { _ = hooks.Close() }()
+		if err := listen(hooks, o.HookListen, log); err != nil {
+			return err
+		}
+	}
+	return replica.Run(ctx)
+}
+
+// withSecrets gives each controller its settings. A bad secret costs its own feature, and must not stop the rollouts.
+func withSecrets(o ServeOptions, metrics prometheus.Registerer, log logr.Logger) Options {
 	var atStart lease.Notes
 	keyring, err := secrets.LoadKeyring(o.SecretsDir)
 	if err != nil {
-		log.Error(err, "some registry credentials cannot be used")
+		log.Error(err, "some keys or registry credentials cannot be used")
 		atStart.Logins = text.Line(err.Error())
 	}
-	settings := stack.Options{Image: o.Image, Keyring: keyring, Metrics: metrics.registry}
+	options := Options{
+		Stack:  stack.Options{Image: o.Image, Keyring: keyring, Metrics: metrics},
+		Source: source.Options{Keyring: keyring, Metrics: metrics},
+		Image:  image.Options{Keyring: keyring, Metrics: metrics},
+	}
 	hook, err := loadWebhook(o.SecretsDir)
 	if err != nil {
 		log.Error(err, "no notifications will be sent")
 		atStart.Webhook = text.Line(err.Error())
 	} else if hook != nil {
-		settings.Notify = hook.Post
+		options.Stack.Notify, options.Source.Notify = hook.Post, hook.Post
 	}
 	notes := func() lease.Notes { return withWebhook(atStart, hook) }
-	images := image.Options{Keyring: keyring, Metrics: metrics.registry}
-	m := New(Options{Stack: settings, Image: images, Manager: manager.Options{
-		Engine: docker, Log: log, Metrics: metrics.registry,
-		Replica: lease.Controller{ID: id, Version: o.Version, Node: o.Node, Notes: notes},
-	}})
+	options.Manager = manager.Options{
+		Log: log, Metrics: metrics, Replica: lease.Controller{Version: o.Version, Node: o.Node, Notes: notes},
+	}
+	return options
+}
 
-	listener, err := net.Listen("tcp", o.Listen)
+// listen serves in the background, until the server is closed.
+func listen(server *http.Server, address string, log logr.Logger) error {
+	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return err
 	}
-	server := &http.Server{Handler: endpoints(m, metrics.registry), ReadHeaderTimeout: 10 * time.Second}
-	defer func() { _ = server.Close() }()
 	go func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			log.Error(err, "the metrics server has stopped")
+			log.Error(err, "a listener has stopped", "address", address)
 		}
 	}()
-	return m.Run(ctx)
+	return nil
 }
 
 // loadWebhook returns nil if the controllers have none.

@@ -15,6 +15,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	sourceapi "github.com/stackop/stackop/api/source/v1alpha1"
 	"github.com/stackop/stackop/api/v1alpha1"
 )
 
@@ -34,13 +35,15 @@ func run(definitions io.Reader, dir string) error {
 	if err != nil {
 		return err
 	}
-	for _, kind := range []string{"Stack", "Action", "Service"} {
+	for _, kind := range []string{"Stack", "Action", "Service", "Source", "Sync"} {
 		if kinds[kind] == nil {
 			return fmt.Errorf("no definition of %s", kind)
 		}
 	}
-	stack, action := manifest(kinds, "Stack"), manifest(kinds, "Action")
+	stack, action := manifest(kinds, v1alpha1.APIVersion, "Stack"), manifest(kinds, v1alpha1.APIVersion, "Action")
+	source, sync := manifest(kinds, sourceapi.APIVersion, "Source"), manifest(kinds, sourceapi.APIVersion, "Sync")
 	stack["required"] = []string{"apiVersion", "kind", "metadata", "spec"}
+	source["required"] = stack["required"]
 	spec, service := property(stack, "spec"), property(kinds["Service"], "spec")
 
 	// In a bare Compose file, the top-level x-stackop is the spec without its compose.
@@ -53,7 +56,8 @@ func run(definitions io.Reader, dir string) error {
 	maps.Copy(embedded, composeFile(service))
 	embedded["type"] = []string{"object", "string"}
 
-	return errors.Join(write(dir, "stack.json", stack), write(dir, "action.json", action), write(dir, "compose.json", bare))
+	return errors.Join(write(dir, "stack.json", stack), write(dir, "action.json", action), write(dir, "compose.json", bare),
+		write(dir, "source.json", source), write(dir, "sync.json", sync))
 }
 
 func readKinds(r io.Reader) (map[string]schema, error) {
@@ -89,11 +93,11 @@ func strict(s schema) schema {
 	return s
 }
 
-func manifest(kinds map[string]schema, kind string) schema {
+func manifest(kinds map[string]schema, apiVersion, kind string) schema {
 	s := kinds[kind]
 	s["required"] = []string{"apiVersion", "kind", "spec"}
 	maps.Copy(properties(s), schema{
-		"apiVersion": schema{"const": v1alpha1.APIVersion},
+		"apiVersion": schema{"const": apiVersion},
 		"kind":       schema{"const": kind},
 		"metadata":   schema{"type": "object", "properties": schema{"name": schema{"type": "string"}}},
 	})

@@ -1,6 +1,6 @@
 // Package client submits a revision or an action to the controllers, and
-// follows it until it has a result. It changes a swarm only by creating configs
-// and secrets, and it prints nothing, so a command, a web page and another
+// follows it until it has a result. Apart from removing a Source, it changes a
+// swarm only by creating configs and secrets. It prints nothing, so a command, a web page and another
 // controller can all use it.
 //
 // To deploy, call RequireController, Submit and then Follower.Revision. For an
@@ -21,6 +21,8 @@ type Client struct {
 	Engine engine.Engine
 	// Clock times the polls, and how long a heartbeat has stood still.
 	Clock clock.Clock
+	// Parallelism bounds the configs and secrets that are stored at once. The default is 8.
+	Parallelism int
 }
 
 // New returns a Client that uses the real clock.

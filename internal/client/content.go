@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,7 +39,7 @@ func (c Client) secureContent(ctx context.Context, input *bundle.Bundle, revisio
 			return nil // A delete came after it, and nothing would remove its content again.
 		}
 	}
-	return c.storeContent(ctx, input)
+	return c.StoreContent(ctx, input)
 }
 
 // Supplying returns a Follower that also stores input's content again, whenever the
@@ -53,16 +54,16 @@ func (f Follower) Supplying(input Input, revisionID string) Follower {
 		rollout, revision := status.Rollout, store.RevisionByID(status, revisionID)
 		lacking := rollout != nil && revision != nil && rollout.Revision == revision.Number && rollout.Lacking != 0
 		// If this fails, the next status brings another try, and the rollout says what it lacks.
-		if lacking && rollout.Lacking != supplied && f.storeContent(ctx, input.Bundle) == nil {
+		if lacking && rollout.Lacking != supplied && f.StoreContent(ctx, input.Bundle) == nil {
 			supplied = rollout.Lacking
 		}
 	}
 	return f
 }
 
-// storeContent creates the configs and secrets that a manifest names. Each is named by what it holds, so one that
+// StoreContent creates the configs and secrets that a manifest names. Each is named by what it holds, so one that
 // exists already is the right one.
-func (c Client) storeContent(ctx context.Context, input *bundle.Bundle) error {
+func (c Client) StoreContent(ctx context.Context, input *bundle.Bundle) error {
 	var jobs []func(context.Context) error
 	ensure := func(what string, create func(context.Context) (string, error)) {
 		jobs = append(jobs, func(ctx context.Context) error {
@@ -83,5 +84,5 @@ func (c Client) storeContent(ctx context.Context, input *bundle.Bundle) error {
 			return c.Engine.CreateSecret(ctx, secret.SecretSpec)
 		})
 	}
-	return parallel.All(ctx, parallelCalls, jobs...)
+	return parallel.All(ctx, cmp.Or(c.Parallelism, parallelCalls), jobs...)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/parallel"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
 	"github.com/stackop/stackop/internal/swarm/store"
@@ -124,7 +125,7 @@ func (f Follower) poll(ctx context.Context, id string, check func(context.Contex
 		done, err := check(ctx)
 		if err == nil && !done && f.Clock.Since(lastHeartbeatCheck) >= time.Second {
 			lastHeartbeatCheck = f.Clock.Now()
-			if err = f.checkHeartbeats(ctx, &monitor); err == nil {
+			if err = f.checkHeartbeats(ctx, &monitor); err == nil && f.Stack != "" {
 				err = f.checkBlockage(ctx, &blockage)
 			}
 		}
@@ -172,10 +173,13 @@ func (f Follower) changes(ctx context.Context, id string) <-chan struct{} {
 		}
 	}
 	go func() {
-		_ = f.Engine.Events(ctx, signal, func(event engine.Event) {
-			if event.Type == engine.TypeConfig && (event.ID == id || event.Name == store.StatusName(f.Stack)) {
-				signal()
-			}
+		// A panic would end the whole process, which may be a server.
+		_ = parallel.Catch(func() error {
+			return f.Engine.Events(ctx, signal, func(event engine.Event) {
+				if event.Type == engine.TypeConfig && (event.ID == id || event.Name == store.StatusName(f.Stack)) {
+					signal()
+				}
+			})
 		})
 	}()
 	return changes

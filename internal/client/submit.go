@@ -29,6 +29,8 @@ type Submission struct {
 	// Retry is set if the input equals the newest revision, and that has Failed. It is the action that would try it
 	// again. Submit leaves it to the caller whether to submit it.
 	Retry *v1alpha1.ActionSpec
+	// Source names the one that the stack's last revision came from, if any.
+	Source string
 	// Before is the stack's status from before the submission, or nil if it had none.
 	Before   *v1alpha1.StackStatus
 	Warnings []string
@@ -45,7 +47,7 @@ func (c Client) Submit(ctx context.Context, input Input) (Submission, error) {
 	if err := secrets.Publish(ctx, c.Engine, input.Name, secrets.Credentials(input.Logins)); err != nil {
 		return Submission{}, err
 	}
-	if err := c.storeContent(ctx, input.Bundle); err != nil {
+	if err := c.StoreContent(ctx, input.Bundle); err != nil {
 		return Submission{}, err
 	}
 	earlier, err := c.requestsBefore(ctx, input.Name, packed)
@@ -53,7 +55,7 @@ func (c Client) Submit(ctx context.Context, input Input) (Submission, error) {
 		return Submission{}, err
 	}
 
-	submission := Submission{Before: earlier.status}
+	submission := Submission{Before: earlier.status, Source: earlier.newest().Provenance().Source}
 	if newest, unchanged := earlier.unchanged(packed); unchanged {
 		submission.MovedTag, submission.Warnings, err = c.movedUnderRefresh(ctx, input, newest.Record)
 		if err != nil {

@@ -127,14 +127,14 @@ func TestContentIsCreatedOnlyWhereMissing(t *testing.T) {
 	s := model.New(model.Options{})
 	secrets := []bundle.Secret{{SecretSpec: swarm.SecretSpec{Annotations: swarm.Annotations{Name: "key-1"}, Data: []byte("x")}}}
 	for i, configs := range [][]swarm.ConfigSpec{{store.Labelled("a-1", nil)}, {store.Labelled("a-1", nil), store.Labelled("b-1", nil)}} {
-		if err := New(s).storeContent(t.Context(), &bundle.Bundle{Configs: configs, Secrets: secrets}); err != nil {
+		if err := New(s).StoreContent(t.Context(), &bundle.Bundle{Configs: configs, Secrets: secrets}); err != nil {
 			t.Fatal(err)
 		}
 		if stored, _ := s.Configs(t.Context(), engine.Filter{}); len(stored) != i+1 {
 			t.Errorf("apply %d: %d configs", i+1, len(stored))
 		}
 	}
-	if err := New(s).storeContent(t.Context(), &bundle.Bundle{Configs: []swarm.ConfigSpec{store.Labelled("not legal", nil)}}); err == nil {
+	if err := New(s).StoreContent(t.Context(), &bundle.Bundle{Configs: []swarm.ConfigSpec{store.Labelled("not legal", nil)}}); err == nil {
 		t.Error("a refusal was swallowed")
 	}
 }
@@ -235,7 +235,7 @@ func TestSubmitStoresEqualInputOnceAndLeavesTheRetryToItsCaller(t *testing.T) {
 func TestALostAnswerDoesNotFailTheContent(t *testing.T) {
 	s := model.New(model.Options{})
 	content := &bundle.Bundle{Configs: []swarm.ConfigSpec{store.Labelled("a-1", nil)}}
-	if err := New(&losingEngine{Engine: s}).storeContent(t.Context(), content); err != nil {
+	if err := New(&losingEngine{Engine: s}).StoreContent(t.Context(), content); err != nil {
 		t.Error(err)
 	}
 }
@@ -315,7 +315,7 @@ func TestPanicReachesTheCaller(t *testing.T) {
 	c := New(panicky{})
 	for name, call := range map[string]func(){
 		"listing requests": func() { _, _ = c.labelledRequests(t.Context(), "shop", nil) },
-		"storing content":  func() { _ = c.storeContent(t.Context(), &bundle.Bundle{Configs: make([]swarm.ConfigSpec, 2)}) },
+		"storing content":  func() { _ = c.StoreContent(t.Context(), &bundle.Bundle{Configs: make([]swarm.ConfigSpec, 2)}) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			defer func() {

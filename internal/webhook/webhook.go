@@ -157,7 +157,9 @@ type slackMessage struct {
 var slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b")
 
 func forSlack(n v1alpha1.Notification) slackMessage {
-	return slackMessage{
-		Text: slackEscaper.Replace(fmt.Sprintf("%s, revision %d: %s. %s", n.Stack, n.Revision, n.Event, n.Message)),
+	subject := fmt.Sprintf("%s, revision %d", n.Stack, n.Revision)
+	if n.Source != "" {
+		subject = "Source " + n.Source
 	}
+	return slackMessage{Text: slackEscaper.Replace(fmt.Sprintf("%s: %s. %s", subject, n.Event, n.Message))}
 }

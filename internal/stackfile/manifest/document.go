@@ -1,4 +1,4 @@
-// Package manifest reads and writes the bytes of Stack and Action manifests.
+// Package manifest reads and writes the bytes of manifests, of every kind.
 // It is pure. Every fault in the input is an *Error, which gives the line, the
 // cause and the fix.
 package manifest
@@ -68,7 +68,7 @@ func IsManifest(root *tree.Node) bool {
 // FromManifest reads a Stack manifest, without filling defaults. If name is
 // given, the manifest must agree with it or name no stack.
 func FromManifest(root *tree.Node, name string) (*Document, error) {
-	if err := checkType(root, v1alpha1.KindStack); err != nil {
+	if err := checkType(root, v1alpha1.APIVersion, v1alpha1.KindStack); err != nil {
 		return nil, err
 	}
 	doc := &Document{Compose: root.Get("spec").Take("compose")}
@@ -170,7 +170,7 @@ func ParseAction(data []byte) (*v1alpha1.Action, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkType(root, v1alpha1.KindAction); err != nil {
+	if err := checkType(root, v1alpha1.APIVersion, v1alpha1.KindAction); err != nil {
 		return nil, err
 	}
 	var action v1alpha1.Action
@@ -187,8 +187,8 @@ func typeMeta(kind v1alpha1.Kind) metav1.TypeMeta {
 	return metav1.TypeMeta{APIVersion: v1alpha1.APIVersion, Kind: string(kind)}
 }
 
-func checkType(root *tree.Node, kind v1alpha1.Kind) error {
-	for _, want := range [][2]string{{"apiVersion", v1alpha1.APIVersion}, {"kind", string(kind)}} {
+func checkType(root *tree.Node, apiVersion string, kind v1alpha1.Kind) error {
+	for _, want := range [][2]string{{"apiVersion", apiVersion}, {"kind", string(kind)}} {
 		key, value := want[0], want[1]
 		switch got := root.Get(key); {
 		case got == nil:

@@ -56,9 +56,11 @@ func Identify(data []byte, labels map[string]string) Identity {
 	return id
 }
 
-// header is apiVersion, kind, metadata.name and spec.stack.
+// header is apiVersion, kind, metadata.name, spec.stack and spec.source.
 type header struct {
-	apiVersion, kind, name, stack string
+	apiVersion, kind, name, stack, source string
+	// hasGit is set if there is a spec.git.
+	hasGit bool
 	// otherKind is set for a well-formed object of a kind that a later release may know.
 	otherKind bool
 }
@@ -83,6 +85,8 @@ func readHeader(data []byte) header {
 		kind:       kind,
 		name:       root.Get("metadata", "name").String(),
 		stack:      root.Get("spec", "stack").String(),
+		source:     root.Get("spec", "source").String(),
+		hasGit:     root.Get("spec", "git") != nil,
 	}
 }
 
@@ -168,5 +172,7 @@ func (s *scanner) found(value string) {
 		s.name = cmp.Or(s.name, value)
 	case "/spec/stack":
 		s.stack = cmp.Or(s.stack, value)
+	case "/spec/source":
+		s.source = cmp.Or(s.source, value)
 	}
 }

@@ -1,0 +1,51 @@
+package source
+
+import (
+	sourceapi "github.com/stackop/stackop/api/source/v1alpha1"
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/source"
+)
+
+// memory is what one pass leaves for the next. Losing it costs a fetch, and may repeat a delivery.
+type memory struct {
+	// config and term are what it holds for. In another term, another replica may have gone further.
+	config, term string
+
+	spec    sourceapi.SourceSpec
+	access  source.Access
+	invalid string
+
+	poller        poller
+	reports       courier[sourceapi.Report]
+	notifications courier[string]
+	// supplied has the wait for which each stack's content was last stored again.
+	supplied map[string]v1alpha1.Instant
+}
+
+func (c *Controller) memoryOf(name, term string, config parsed) *memory {
+	c.mu.Lock()
+	old := c.memories[name]
+	c.mu.Unlock()
+	if old != nil && old.config == config.ID && old.term == term {
+		return old
+	}
+
+	m := &memory{config: config.ID, term: term, invalid: config.invalid, supplied: map[string]v1alpha1.Instant{}}
+	if config.manifest != nil {
+		var err error
+		if m.access, err = source.Open(config.manifest.Spec, c.options.Keyring.Unseal); err != nil {
+			m.invalid = err.Error()
+		} else {
+			m.spec = config.manifest.Spec
+		}
+	}
+	if old != nil {
+		m.notifications = old.notifications
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.memories[name] = m
+	return m
+}
+
+func (m *memory) active() bool { return m.invalid == "" && !m.spec.Suspend }
