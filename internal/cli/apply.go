@@ -117,6 +117,10 @@ func (s *session) describe(submission client.Submission) {
 	switch {
 	case submission.StoredAs != "":
 		s.out.Say("Stored the revision as the config " + submission.StoredAs + ".")
+		if submission.Source != "" {
+			s.out.Say("The last one came from the Source " + submission.Source + ". While that has the stack, " +
+				"this one stands until the stack next changes in git.")
+		}
 	case submission.Retry != nil:
 		s.out.Say(fmt.Sprintf("The input equals revision %d, which Failed. Trying it again.",
 			submission.Retry.Revision))

@@ -57,6 +57,8 @@ the local one. It logs JSON to standard error.`,
 	flags := cmd.Flags()
 	flags.StringVar(&options.Listen, "listen", cmp.Or(os.Getenv(envListen), ":8080"),
 		"`ADDRESS` of /metrics, /healthz and /readyz; also "+envListen)
+	flags.StringVar(&options.HookListen, "git-webhook-listen", os.Getenv(install.EnvHookListen),
+		"`ADDRESS` at which to take push webhooks (default: none); also "+install.EnvHookListen)
 	flags.StringVar(&options.SecretsDir, "secrets-dir", secrets.SecretsDir,
 		"`DIRECTORY` of the key, the registry logins and the webhook's URL")
 	flags.BoolVar(&probe, "probe", false, "Ask a running controller's /healthz, and exit 0 if it is healthy")

@@ -14,7 +14,7 @@ func newDoctor(s *session) *cobra.Command {
 	var format outputFormat
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check the engine, the quorum, the controllers, leases and canaries",
+		Short: "Check the engine, the quorum, the controllers, leases, canaries and Sources",
 		Long: `Check what stackop depends on, and give the fix for each fault. It changes
 nothing, and exits 1 if it finds a problem. It waits for a heartbeat of each
 controller, which takes up to 5 seconds, or 15 if one is dead.`,

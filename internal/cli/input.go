@@ -15,6 +15,7 @@ import (
 	"github.com/stackop/stackop/internal/client"
 	"github.com/stackop/stackop/internal/hostfs"
 	"github.com/stackop/stackop/internal/secrets"
+	"github.com/stackop/stackop/internal/secrets/sops"
 	"github.com/stackop/stackop/internal/stackfile/bundle"
 	"github.com/stackop/stackop/internal/swarm/engine"
 )
@@ -35,6 +36,8 @@ func (f *inputFlags) addTo(s *session, cmd *cobra.Command) {
 		"Read ${VARIABLES} from `FILE`; the environment overrides it")
 	flags.StringSliceVar(&f.options.Profiles, "profile", nil, "Include the services of this Compose `PROFILE`")
 	flags.BoolVar(&f.options.Strict, "strict", false, "Treat warnings about the files as errors")
+	flags.BoolVar(&f.options.SOPS.Decrypt, "sops", false,
+		"Decrypt the SOPS files of secrets, configs and variables, with the age keys that sops would use")
 	flags.StringVar(&f.resolveImage, "resolve-image", "",
 		"`WHEN` to pin a tag to a digest: always, changed or never (default: changed)")
 	completeFlag(cmd, "resolve-image",
@@ -85,6 +88,11 @@ func (s *session) load(ctx context.Context, f inputFlags, args []string, salt sa
 	var err error
 	if options.Images, err = bundle.ImagePolicy(f.resolveImage); err != nil {
 		return nil, err
+	}
+	if options.SOPS.Decrypt {
+		if options.SOPS.Keys, err = sops.LocalKeys(os.Getenv); err != nil {
+			return nil, err
+		}
 	}
 	if salt != nil {
 		options.Salt = func() ([]byte, error) {

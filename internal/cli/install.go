@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -52,6 +53,16 @@ upgrades them and keeps every setting that it is not given.`,
 	flags.StringVar(&options.RegistryAuthSecret, "registry-auth-secret", "",
 		"Swarm `SECRET` that holds a Docker config.json, for private registries")
 	flags.StringVar(&options.WebhookSecret, "webhook-secret", "", "Swarm `SECRET` that holds the URL to notify")
+	flags.StringVar(&options.KeysSecret, "keys-secret", "",
+		"Swarm `SECRET` that holds more age keys, to open sealed values and SOPS files with")
+	flags.Func("git-webhook-port", "Publish this `PORT` for push webhooks, or 0 to take none", func(text string) error {
+		port, err := strconv.ParseUint(text, 10, 16)
+		if err != nil {
+			return errors.New("give a number up to 65535")
+		}
+		options.HookPort = new(uint32(port))
+		return nil
+	})
 	flags.StringVar(&options.Network, "network", "",
 		"Overlay `NETWORK` to join, so that Prometheus can scrape the controllers")
 	addInstallTimeout(cmd, &options)

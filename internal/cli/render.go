@@ -12,40 +12,32 @@ import (
 	"github.com/stackop/stackop/internal/stackfile/bundle"
 	"github.com/stackop/stackop/internal/stackfile/manifest"
 	"github.com/stackop/stackop/internal/swarm/engine"
-	"github.com/stackop/stackop/internal/text"
 )
 
-func newValidate(s *session) *cobra.Command {
-	var input inputFlags
-	cmd := &cobra.Command{
-		Use:     "validate -c FILE... [STACK]",
-		Short:   "Check Compose files or a manifest, with no swarm",
-		Example: "  stackop validate -c compose.yml shop\n  stackop validate --strict -c stack.yaml",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			input.options.DefaultStack = "stack"
-			loaded, err := s.load(cmd.Context(), input, args, nil)
-			if err != nil {
-				return err
-			}
-			s.out.Success("Valid: " + text.Count(len(loaded.Stack.Services), "service") + ".")
-			return nil
-		},
-	}
-	input.addTo(s, cmd)
-	return cmd
-}
-
 func newRender(s *session) *cobra.Command {
-	var input inputFlags
+	var (
+		input      inputFlags
+		seal       bool
+		recipients []string
+	)
 	cmd := &cobra.Command{
 		Use:   "render -c FILE... [STACK]",
 		Short: "Print a self-contained manifest, for docker config create",
 		Long: `Print one manifest that holds the files, their variables and their configs.
 
-It never holds a secret: the commands that create those go to standard error.
-It asks the swarm only for the salt that secrets are named by.`,
-		Example: "  stackop render -c compose.yml shop | docker config create shop-v2 -",
+It never holds a secret's plaintext: the commands that create the secrets go to
+standard error. It asks the swarm only for the salt that they are named by.
+With --seal it holds them sealed to the controllers' key, and needs nothing else.`,
+		Example: "  stackop render -c compose.yml shop | docker config create shop-v2 -\n" +
+			"  stackop render --seal -c compose.yml shop > stack.yaml",
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if seal || len(recipients) > 0 {
+				sealer, err := s.sealer(cmd.Context(), recipients)
+				if err != nil {
+					return err
+				}
+				input.options.Seal = sealer.Seal
+			}
 			loaded, err := s.loadInline(cmd.Context(), input, args)
 			if err != nil {
 				return err
@@ -65,6 +57,8 @@ It asks the swarm only for the salt that secrets are named by.`,
 		},
 	}
 	input.addTo(s, cmd)
+	cmd.Flags().BoolVar(&seal, "seal", false, "Put the secrets into the manifest, sealed")
+	addRecipientFlag(cmd, &recipients)
 	return cmd
 }
 

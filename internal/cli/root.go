@@ -1,5 +1,5 @@
-// Package cli is stackop's commands. Apart from install and uninstall, they
-// change a swarm only by creating configs and secrets.
+// Package cli is stackop's commands. Apart from install, uninstall and source rm,
+// they change a swarm only by creating configs and secrets.
 //
 // A command reads its flags and calls the packages below this one: submit stores
 // a revision or an action, follow waits for its result, and view prints it.
@@ -59,7 +59,7 @@ func newRoot(s *session) *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Deploy:", []*cobra.Command{newApply(s), newPlan(s), newValidate(s), newRender(s)}},
+		{"Deploy:", []*cobra.Command{newApply(s), newPlan(s), newValidate(s), newRender(s), newSeal(s), newSource(s)}},
 		{"Look:", []*cobra.Command{newList(s), newStatus(s), newHistory(s), newExport(s)}},
 		{"Steer:", append(newActions(s), newLogout(s))},
 		{"Set up:", []*cobra.Command{newInstall(s), newUninstall(s), newDoctor(s), newVersion(s), newController(s)}},

@@ -43,6 +43,7 @@ func newStatus(s *session) *cobra.Command {
 			defer s.warnIfNoController(ctx, c)
 			tasks := report.NewTaskReader(c.Engine, stack).Read(ctx, status)
 			document := report.StatusOf(stack, status, tasks, time.Now())
+			document.AddOrigin(ctx, c, status)
 			if blockage, _ := c.Blockage(ctx, stack); blockage != nil {
 				document.Warnings = slices.Insert(document.Warnings, 0, blockage.Err().Error())
 			}

@@ -57,6 +57,10 @@ type Options struct {
 
 	// RegistryAuthSecret and WebhookSecret name existing secrets: a Docker config.json, and a URL.
 	RegistryAuthSecret, WebhookSecret string
+	// KeysSecret names an existing secret with more private keys.
+	KeysSecret string
+	// HookPort is published for push webhooks. With 0, none are taken.
+	HookPort *uint32
 	// Network is an existing network to join, over which Prometheus can scrape the replicas.
 	Network string
 
@@ -165,10 +169,11 @@ func findService(ctx context.Context, e engine.Engine) (*swarm.Service, error) {
 
 // prepare checks what the options name before it creates anything.
 func (in *installer) prepare(ctx context.Context, live *swarm.Service) (wanted, error) {
-	want := wanted{replicas: uint64(in.Replicas), apiVersion: in.info.APIVersion}
+	want := wanted{replicas: uint64(in.Replicas), apiVersion: in.info.APIVersion, hookPort: in.HookPort}
 	for _, mount := range []struct{ target, name string }{
 		{secrets.RegistryAuthTarget, in.RegistryAuthSecret},
 		{secrets.WebhookTarget, in.WebhookSecret},
+		{secrets.KeysTarget, in.KeysSecret},
 	} {
 		if mount.name == "" {
 			continue

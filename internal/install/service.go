@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -24,6 +25,8 @@ const (
 	EnvImage = "STACKOP_IMAGE"
 	// EnvNode is its node's hostname.
 	EnvNode = "STACKOP_NODE"
+	// EnvHookListen is the address at which it takes push webhooks.
+	EnvHookListen = "STACKOP_GIT_WEBHOOK_LISTEN"
 )
 
 const (
@@ -46,6 +49,7 @@ type wanted struct {
 	secrets    []*swarm.SecretReference
 	network    string
 	apiVersion string
+	hookPort   *uint32 // nil keeps what there is
 }
 
 func secretAt(target, name, id string) *swarm.SecretReference {
@@ -96,7 +100,38 @@ func (w wanted) applyTo(live swarm.ServiceSpec) swarm.ServiceSpec {
 	if w.network != "" && !slices.ContainsFunc(task.Networks, isWanted) {
 		task.Networks = append(slices.Clone(task.Networks), swarm.NetworkAttachmentConfig{Target: w.network})
 	}
+	if w.hookPort != nil {
+		setHookPort(&spec, *w.hookPort)
+	}
 	return spec
+}
+
+// setHookPort publishes the listener for push webhooks through the routing mesh, or with 0 turns it off.
+func setHookPort(spec *swarm.ServiceSpec, port uint32) {
+	const target = 9000
+	c, endpoint := spec.TaskTemplate.ContainerSpec, ptr.Deref(spec.EndpointSpec, swarm.EndpointSpec{})
+	isListener := func(entry string) bool { return strings.HasPrefix(entry, EnvHookListen+"=") }
+	if port == 0 {
+		c.Env = slices.DeleteFunc(slices.Clone(c.Env), isListener)
+		endpoint.Ports = slices.DeleteFunc(slices.Clone(endpoint.Ports), func(p swarm.PortConfig) bool {
+			return p.TargetPort == target
+		})
+	} else {
+		c.Env = upsert(c.Env, fmt.Sprintf("%s=:%d", EnvHookListen, target), variableName)
+		endpoint.Mode = cmp.Or(endpoint.Mode, swarm.ResolutionModeVIP)
+		endpoint.Ports = upsert(endpoint.Ports, swarm.PortConfig{
+			Protocol: swarm.PortConfigProtocolTCP, TargetPort: target, PublishedPort: port,
+			PublishMode: swarm.PortConfigPublishModeIngress,
+		}, func(p swarm.PortConfig) string { return fmt.Sprint(p.TargetPort) })
+	}
+	if spec.EndpointSpec != nil || port != 0 {
+		spec.EndpointSpec = &endpoint
+	}
+}
+
+func variableName(entry string) string {
+	name, _, _ := strings.Cut(entry, "=")
+	return name
 }
 
 func (w wanted) replicasFor(live swarm.ServiceSpec) uint64 {
@@ -121,7 +156,7 @@ func (w wanted) container(c swarm.ContainerSpec) *swarm.ContainerSpec {
 		c.Args = []string{"controller"}
 	}
 	for _, entry := range []string{EnvImage + "=" + w.image.reference, EnvNode + "={{.Node.Hostname}}"} {
-		c.Env = upsert(c.Env, entry, func(entry string) string { name, _, _ := strings.Cut(entry, "="); return name })
+		c.Env = upsert(c.Env, entry, variableName)
 	}
 	for _, secret := range w.secrets {
 		c.Secrets = upsert(c.Secrets, secret, func(s *swarm.SecretReference) string { return s.File.Name })

@@ -21,6 +21,7 @@ type Revision struct {
 	WasReady bool   `json:"wasReady"`
 	InForce  bool   `json:"inForce"`
 	Rollback bool   `json:"rollback"`
+	store.Provenance
 	// Changes are from the revision that was then in force. They are nil where
 	// that is no longer known, or where the revision never started.
 	Changes []ServiceChange `json:"changes,omitzero"`
@@ -62,6 +63,7 @@ func HistoryOf(snap *snapshot.Stack) []Revision {
 		}
 		if manifest, found := snap.Revision(revision.Index); found {
 			entry.Created, entry.Rollback = manifest.CreatedAt, manifest.Restores() != ""
+			entry.Provenance = manifest.Provenance()
 		}
 		record, started := snap.Records[revision.Record]
 		if started && known {

@@ -7,8 +7,10 @@ import (
 	"github.com/stackop/stackop/controllers/stack/dryrun"
 	"github.com/stackop/stackop/controllers/stack/plan"
 	"github.com/stackop/stackop/internal/client"
+	"github.com/stackop/stackop/internal/stackfile/bundle"
 	"github.com/stackop/stackop/internal/stackfile/manifest"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
 // Plan is the document of `plan`. The planner makes it, so that it cannot disagree with the controllers.
@@ -24,18 +26,45 @@ func PlanOf(ctx context.Context, e engine.Engine, input client.Input) (Plan, err
 	if err != nil {
 		return Plan{}, err
 	}
-	return dryrun.Preview(ctx, e, dryrun.Proposal{
+	p, err := dryrun.Preview(ctx, e, dryrun.Proposal{
 		Stack: input.Name, Manifest: packed, Configs: input.Configs, Auth: input.Logins.AuthFor,
 	})
+	return withoutDecrypted(p, input.Decrypted), err
+}
+
+// withoutDecrypted also hides what a decrypted value replaces, which is likely to be its last version.
+func withoutDecrypted(p Plan, decrypted bundle.Decrypted) Plan {
+	if len(decrypted.Values) == 0 {
+		return p
+	}
+	hideAll := func(messages []string) (hidden []string) {
+		for _, message := range messages {
+			hidden = append(hidden, decrypted.Hide(message))
+		}
+		return hidden
+	}
+	p = concealWhere(p, func(d spec.Difference) bool { return decrypted.In(d.To) || decrypted.In(d.From) })
+	p.Refusal, p.Warnings = decrypted.Hide(p.Refusal), hideAll(p.Warnings)
+	for i, change := range p.Changes {
+		p.Changes[i].Notes = hideAll(change.Notes)
+		for j, d := range change.Differences {
+			change.Differences[j].Field = decrypted.Hide(d.Field)
+		}
+	}
+	return p
 }
 
 // Concealed returns a copy of p without the values of environment variables.
 func Concealed(p Plan) Plan {
+	return concealWhere(p, func(d spec.Difference) bool { return d.Sensitive })
+}
+
+func concealWhere(p Plan, secret func(spec.Difference) bool) Plan {
 	p.Changes = slices.Clone(p.Changes)
 	for i := range p.Changes {
 		differences := slices.Clone(p.Changes[i].Differences)
 		for j, d := range differences {
-			if d.Sensitive {
+			if secret(d) {
 				differences[j].From, differences[j].To = conceal(d.From), conceal(d.To)
 			}
 		}
@@ -48,5 +77,5 @@ func conceal(value string) string {
 	if value == "" {
 		return ""
 	}
-	return "(hidden)"
+	return bundle.Hidden
 }

@@ -11,7 +11,9 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	sourceapi "github.com/stackop/stackop/api/source/v1alpha1"
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // Status is the document of `status`. It is the part of the stored status that
@@ -27,6 +29,10 @@ type Status struct {
 	Services       []Service          `json:"services"`
 	Conditions     []metav1.Condition `json:"conditions,omitempty"`
 	Warnings       []string           `json:"warnings,omitempty"`
+
+	// These are set by AddOrigin. Provenance is the newest revision's.
+	store.Provenance
+	SourceState sourceapi.StackState `json:"sourceState,omitempty"`
 }
 
 // Service is one service of a Status.

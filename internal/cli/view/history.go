@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,11 +14,20 @@ import (
 // History prints the revisions as a table, and then why some failed.
 func (p *Printer) History(history []report.Revision, now time.Time) {
 	rows := [][]string{{"REVISION", "CREATED", "RESULT", "CHANGES"}}
+	// The column is left out where it would be empty.
+	const originColumn = 3
+	hasOrigins := slices.ContainsFunc(history, func(r report.Revision) bool { return describeOrigin(r.Provenance) != "" })
+	if hasOrigins {
+		rows[0] = slices.Insert(rows[0], originColumn, "FROM")
+	}
 	var failures []string
 	for _, r := range history {
 		rows = append(rows, []string{
 			numberOrDash(r.Revision), ago(r.Created, now), p.result(r), clean(changeSummary(r)),
 		})
+		if hasOrigins {
+			rows[len(rows)-1] = slices.Insert(rows[len(rows)-1], originColumn, orDash(describeOrigin(r.Provenance)))
+		}
 		if r.Phase == v1alpha1.PhaseFailed || r.Phase == v1alpha1.PhaseInvalid {
 			failures = append(failures, fmt.Sprintf("Revision %d: %s", r.Revision, r.Message))
 		} else if r.Cause != "" && !r.WasReady {

@@ -24,6 +24,7 @@ func (p *Printer) Status(status report.Status) {
 	for _, line := range p.tree(status, false) {
 		p.line(line)
 	}
+	p.provenance(status.Provenance)
 	if message := stackMessage(status); message != "" {
 		p.line()
 		p.Say(message)

@@ -49,6 +49,7 @@ func Diagnose(facts Facts) []Finding {
 		{"leases", checkLeases, false},
 		{"canaries", checkSiblings, false},
 		{"stacks", checkStacks, false},
+		{"sources", checkSources, false},
 	} {
 		for _, finding := range check.run(facts) {
 			finding.Check = check.name

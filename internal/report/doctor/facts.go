@@ -14,6 +14,7 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/client"
 	"github.com/stackop/stackop/internal/parallel"
+	"github.com/stackop/stackop/internal/report"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
 	"github.com/stackop/stackop/internal/swarm/store"
@@ -42,6 +43,9 @@ type Facts struct {
 	// Squatters names the configs that have the name of a Status or of Leases, and are neither.
 	Squatters []string
 	Blockages []client.Blockage
+
+	Sources   []report.Source
+	Abandoned []report.Abandoned
 }
 
 // Gather reads a swarm. It waits for one heartbeat of each controller, or until that is overdue.
@@ -115,7 +119,13 @@ func (f *Facts) read(ctx context.Context, e engine.Engine) error {
 		})
 		return err
 	}
-	reads := []func(context.Context) error{nodes, blockages, stacks, tasks}
+	sources := func(ctx context.Context) (err error) {
+		if f.Sources, err = report.Sources(ctx, client.New(e)); err == nil {
+			f.Abandoned, err = report.AbandonedStacks(ctx, client.New(e), f.Sources)
+		}
+		return err
+	}
+	reads := []func(context.Context) error{nodes, blockages, stacks, tasks, sources}
 	return parallel.All(ctx, len(reads), reads...)
 }
 

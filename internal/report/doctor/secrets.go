@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 
+	"github.com/stackop/stackop/internal/secrets"
 	"github.com/stackop/stackop/internal/swarm/lease"
 	"github.com/stackop/stackop/internal/text"
 )
@@ -24,8 +27,11 @@ func checkNotifications(facts Facts) (found findings) {
 // checkLogins reports what the controllers could not use of their own logins and key.
 func checkLogins(facts Facts) (found findings) {
 	for _, note := range notesOf(facts, func(n lease.Notes) string { return n.Logins }) {
-		found.add(Warning, note, "put each login under \"auths\" in a new secret, "+
-			"and run `stackop install --registry-auth-secret NAME`")
+		fix := "put each login under \"auths\" in a new secret, and run `stackop install --registry-auth-secret NAME`"
+		if strings.Contains(note, strconv.Quote(secrets.KeysTarget)) {
+			fix = "put the private keys in a new secret, and run `stackop install --keys-secret NAME`"
+		}
+		found.add(Warning, note, fix)
 	}
 	return found
 }

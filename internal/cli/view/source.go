@@ -1,0 +1,85 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	sourceapi "github.com/stackop/stackop/api/source/v1alpha1"
+	"github.com/stackop/stackop/internal/report"
+	"github.com/stackop/stackop/internal/swarm/store"
+	"github.com/stackop/stackop/internal/text"
+)
+
+// Sources prints the Sources as a table.
+func (p *Printer) Sources(sources []report.Source, now time.Time) {
+	rows := [][]string{{"NAME", "PHASE", "REF", "COMMIT", "STACKS", "UPDATED", "MESSAGE"}}
+	for _, s := range sources {
+		ready := 0
+		for _, stack := range s.Stacks {
+			if stack.State == sourceapi.StackReady {
+				ready++
+			}
+		}
+		rows = append(rows, []string{
+			clean(cmp.Or(s.Source, "("+s.Config+")")), p.phase(s.Phase), orDash(s.Ref), orDash(text.Commit(s.Commit)),
+			fmt.Sprintf("%d/%d", ready, len(s.Stacks)), ago(s.Updated, now), clean(s.Message),
+		})
+	}
+	p.table(rows)
+}
+
+// Source prints one Source and its stacks, with nothing cut short.
+func (p *Printer) Source(s report.Source) {
+	p.line(p.paint(strong, s.Source), p.phase(s.Phase), p.paint(faint, join(" ", s.URL, s.Ref)))
+	p.provenance(store.Provenance{Commit: s.Commit, Author: s.Author, Note: s.Note})
+	width := 0
+	for _, stack := range s.Stacks {
+		width = max(width, len(stack.Stack))
+	}
+	for _, stack := range s.Stacks {
+		p.line(" ", pad(clean(stack.Stack), width), pad(p.stackState(stack.State), len(sourceapi.StackProgressing)),
+			p.paint(faint, orDash(text.Commit(stack.Commit))), clean(stack.Message))
+	}
+	p.line()
+	p.Say(s.Message)
+	p.Warn(s.Warnings...)
+	for _, stack := range s.Stacks {
+		for _, warning := range stack.Warnings {
+			p.Warn(stack.Stack + ": " + warning)
+		}
+	}
+}
+
+// SourceStack prints one stack's new state.
+func (p *Printer) SourceStack(stack report.SourceStack) {
+	p.line(clean(stack.Stack)+":", p.stackState(stack.State), p.paint(faint, stack.Message))
+}
+
+func (p *Printer) stackState(state sourceapi.StackState) string {
+	look := caution
+	switch state {
+	case sourceapi.StackReady:
+		look = good
+	case sourceapi.StackProgressing, sourceapi.StackWaiting:
+		look = busy
+	case sourceapi.StackFailed, sourceapi.StackInvalid, sourceapi.StackContested:
+		look = bad
+	default:
+	}
+	return p.paint(look, string(state))
+}
+
+// provenance prints nothing if nothing is known.
+func (p *Printer) provenance(from store.Provenance) {
+	if line := describeOrigin(from); line != "" {
+		p.line(p.paint(faint, join(", ", when(from.Source != "", "Source "+from.Source), line)))
+	}
+}
+
+// describeOrigin reads "a1b2c3d by NAME: SUBJECT".
+func describeOrigin(from store.Provenance) string {
+	return join(": ", join(" ", text.Commit(from.Commit), when(from.Author != "", "by "+from.Author)), from.Note)
+}
+
+func orDash(text string) string { return cmp.Or(clean(text), "-") }
