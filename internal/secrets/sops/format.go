@@ -25,7 +25,7 @@ const encryptedValue = `ENC\[AES256_GCM,data:[A-Za-z0-9+/]`
 var (
 	jsonFormat = &format{
 		name: "JSON", parse: parseJSON, print: printJSON,
-		firstEntry:     regexp.MustCompile(`^\{\s*"`),
+		firstEntry:     regexp.MustCompile(`^\{\s*("|<<<<<<<)`),
 		metadataStart:  regexp.MustCompile(`[{,\s]"sops"\s*:\s*\{`),
 		encryptedEntry: regexp.MustCompile(`[:,\[]\s*"` + encryptedValue),
 	}
@@ -99,11 +99,11 @@ func detect(name string, text []byte) *format {
 
 // plausibleFormats leaves out the formats of which the file, such as a manual or a script, only has an example.
 func plausibleFormats(name string, text []byte) []*format {
-	var formats []*format
 	body := text[len(preamble.Find(text)):]
 	if jsonFormat.firstEntry.Match(body) {
-		formats = append(formats, jsonFormat)
+		return []*format{jsonFormat}
 	}
+	var formats []*format
 	if named := formatOfName(name); named != nil {
 		formats = append(formats, named)
 	}

@@ -62,6 +62,10 @@ func (g *generator) text() string {
 	for g.oneIn(4) {
 		text += g.pick("\n", "\n", "\n\n", "\r\n", "\t", "\x01", "\b", "\u2028", "\u00a0") + g.line()
 	}
+	// sops cannot print YAML lines that start with a tab: see TestYAMLValueWhoseLinesStartWithATab.
+	if strings.HasPrefix(strings.TrimLeft(text, "\n\u2028"), "\t") {
+		return "x" + text
+	}
 	return text
 }
 
