@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,8 +23,17 @@ func newSource(s *session) *cobra.Command {
 		Use:     "source",
 		Short:   "Deploy from git",
 		Example: "  stackop source add https://git.example/ops/infra.git\n  stackop source ls",
-		Args:    noArguments,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Args:    cobra.ArbitraryArgs,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return cmd.Help()
+			}
+			var names []string
+			for _, command := range cmd.Commands() {
+				names = append(names, command.Name())
+			}
+			return usageError(cmd, fmt.Errorf("source has no command %q; %s", args[0], suggest(args[0], names)))
+		},
 	}
 	cmd.AddCommand(newSourceAdd(s), newSourceList(s), newSourceStatus(s), newSourceSync(s),
 		newSourceSuspend(s, true), newSourceSuspend(s, false), newSourceRemove(s))
@@ -168,7 +176,10 @@ which undoes a rollback, a hotfix or a delete.`,
 			return err
 		}
 		if detach {
-			return c.show(c.inForce)
+			return show(c.session, c.format, report.SourceOf(c.name, c.inForce), func(report.Source) {
+				c.out.Say("Asked the Source " + c.name + " to fetch.")
+				c.out.Next("stackop source status "+c.name, "see the result")
+			})
 		}
 		sync, err := c.AwaitSync(ctx, id)
 		if err != nil {
@@ -196,17 +207,31 @@ func newSourceSuspend(s *session, suspend bool) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		// A suspension holds from when it is stored, so there is no need to fail if no controller confirms it.
-		if err := c.RequireController(ctx, "the Source's status is out of date"); err != nil {
-			c.warn(err.Error())
-			return nil
-		}
-		config, err := c.AwaitSource(ctx, id, func(*sourceapi.SourceStatus) bool { return true })
+		config, err := c.awaitAnswer(ctx, id)
 		if err != nil {
-			return c.stoppedWaiting(err)
+			return err
 		}
-		return c.show(config)
+		return show(c.session, c.format, report.SourceOf(c.name, config), func(report.Source) {
+			if suspend {
+				c.out.Success("Suspended the Source " + c.name + ". Its stacks run on.")
+				c.out.Next("stackop source resume "+c.name, "deploy its commits again")
+			} else {
+				c.out.Success("Resumed the Source " + c.name + ".")
+				c.out.Next("stackop source status "+c.name+" --wait", "follow its newest commit")
+			}
+		})
 	})
+}
+
+// awaitAnswer only warns if no controller runs, because a config is in force from when it is stored.
+func (c sourceCommand) awaitAnswer(ctx context.Context, id string) (store.Source, error) {
+	if err := c.RequireController(ctx, "the Source's status is out of date"); err != nil {
+		c.warn(err.Error())
+		config, err := c.Engine.Config(ctx, id)
+		return store.SourceOf(config), err
+	}
+	config, err := c.AwaitSource(ctx, id, func(*sourceapi.SourceStatus) bool { return true })
+	return config, c.stoppedWaiting(err)
 }
 
 // setSuspend stores the manifest again if that changes it, and returns the ID of the config in force.
@@ -243,7 +268,9 @@ func newSourceRemove(s *session) *cobra.Command {
 				}
 			}
 			c.out.Success("Removed the Source " + c.name + ".")
-			c.out.Say("Its stacks run on: " + cmp.Or(text.List(stacks), "it had none") + ".")
+			if len(stacks) > 0 {
+				c.out.Say("Its stacks keep running, and follow no commit: " + text.List(stacks) + ".")
+			}
 		})
 	})
 }

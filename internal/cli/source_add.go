@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -46,7 +47,7 @@ It then waits for the result, and exits as apply would.`,
 			if len(args) > 1 {
 				add.name = args[1]
 			}
-			return add.run(cmd.Context())
+			return withFlagsOfFields(add.run(cmd.Context()))
 		},
 	}
 	add.flags.addTo(cmd, &add.manifest.Spec)
@@ -145,8 +146,8 @@ func (a *sourceAdd) store(ctx context.Context, data []byte, plans []report.Plan)
 	}
 	a.people().Say("Stored the Source " + a.name + ".")
 	if a.manifest.Spec.Webhook != nil {
-		a.people().Say("Point the forge's push webhook at /hooks/" + a.name + ", on the port of " +
-			"`stackop install --git-webhook-port`.")
+		a.people().Say("Point the forge's push webhook at http://NODE:PORT/hooks/" + a.name +
+			". `stackop install --git-webhook-port PORT` opens the port.")
 	}
 	if a.flags.detach {
 		return show(a.session, a.format, addedSource{Plans: plans}, func(addedSource) {})
@@ -156,10 +157,19 @@ func (a *sourceAdd) store(ctx context.Context, data []byte, plans []report.Plan)
 		return err
 	}
 	document := addedSource{Plans: plans, Source: new(report.SourceOf(a.name, config))}
-	if err := show(a.session, a.format, document, func(d addedSource) { a.out.Source(*d.Source) }); err != nil {
+	if err := show(a.session, a.format, document, a.printResult); err != nil {
 		return err
 	}
 	return exitOfSource(config)
+}
+
+func (a *sourceAdd) printResult(added addedSource) {
+	result, shown := *added.Source, source.Warnings(a.manifest.Spec)
+	result.Warnings = slices.DeleteFunc(result.Warnings, func(warning string) bool {
+		return slices.Contains(shown, warning)
+	})
+	a.out.Say("")
+	a.out.Source(result)
 }
 
 // people prints on standard output, unless that is for a document.

@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,8 +16,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	sourceapi "github.com/stackop/stackop/api/source/v1alpha1"
+	"github.com/stackop/stackop/internal/forge"
 	"github.com/stackop/stackop/internal/git"
 	"github.com/stackop/stackop/internal/stackfile/tree"
+	"github.com/stackop/stackop/internal/text"
 )
 
 // sourceFlags are those of `source add` that are not simply a field of the manifest.
@@ -85,6 +89,9 @@ func (a *sourceAdd) completeManifest(ctx context.Context, address git.Address) e
 	if f.interval != 0 {
 		spec.Git.Interval = &metav1.Duration{Duration: f.interval}
 	}
+	if f.stack != "" && len(f.files) == 0 && spec.Discover != "" {
+		return errors.New("--stack names the stack of -c; those of --discover are named after their directories")
+	}
 	if len(f.files) > 0 {
 		spec.Stacks = []sourceapi.Stack{{Name: cmp.Or(f.stack, a.name), Files: f.files}}
 	}
@@ -95,18 +102,20 @@ func (a *sourceAdd) completeManifest(ctx context.Context, address git.Address) e
 		}
 		spec.Defaults.Variables = mapWith(spec.Defaults.Variables, name, value)
 	}
-	spec.Git.Token, spec.Git.SSHKey = files.sealed(f.token), files.sealed(f.sshKey)
-	spec.Git.CA, spec.Git.KnownHosts = string(tree.Transcode(files.read(f.ca))), files.lines(f.knownHosts)
+	spec.Git.Token, spec.Git.SSHKey = files.sealed("token-file", f.token), files.sealed("ssh-key", f.sshKey)
+	spec.Git.CA, spec.Git.KnownHosts = string(files.read("ca-file", f.ca)), files.lines("known-hosts", f.knownHosts)
 	for _, name := range f.sopsKeys {
-		spec.SOPSKeys, spec.Defaults.SOPS = append(spec.SOPSKeys, files.sealed(name)), cmp.Or(spec.Defaults.SOPS, new(true))
+		spec.SOPSKeys = append(spec.SOPSKeys, files.sealed("sops-key", name))
+		spec.Defaults.SOPS = cmp.Or(spec.Defaults.SOPS, new(true))
 	}
 	if f.signers != "" {
-		spec.Verify = &sourceapi.Verify{AllowedSigners: files.lines(f.signers)}
+		spec.Verify = &sourceapi.Verify{AllowedSigners: files.lines("allowed-signers", f.signers)}
 	}
 	if f.webhookSecret != "" {
-		spec.Webhook = &sourceapi.Webhook{Secret: files.sealed(f.webhookSecret)}
+		spec.Webhook = &sourceapi.Webhook{Secret: files.sealed("webhook-secret-file", f.webhookSecret)}
 	}
-	if f.status.Token = files.sealed(f.statusToken); f.reports || f.status != (sourceapi.CommitStatus{}) {
+	f.status.Token, f.status.Forge = files.sealed("forge-token-file", f.statusToken), spellForge(f.status.Forge)
+	if f.reports || f.status != (sourceapi.CommitStatus{}) {
 		spec.CommitStatus = &f.status
 	}
 	switch {
@@ -119,6 +128,43 @@ func (a *sourceAdd) completeManifest(ctx context.Context, address git.Address) e
 		return a.pinHostKey(ctx)
 	}
 	return nil
+}
+
+// spellForge lets --forge be in any case.
+func spellForge(given string) string {
+	for _, kind := range []forge.Kind{forge.GitHub, forge.GitLab, forge.Gitea} {
+		if strings.EqualFold(given, string(kind)) {
+			return string(kind)
+		}
+	}
+	return given
+}
+
+// flagsOfFields has the flag that sets each field of the manifest.
+var flagsOfFields = map[string]string{
+	"git.branch": "--branch", "git.tag": "--tag", "git.semver": "--semver", "git.commit": "--commit",
+	"git.interval": "--interval", "git.username": "--username", "git.token": "--token-file", "git.ca": "--ca-file",
+	"git.sshKey": "--ssh-key", "git.knownHosts": "--known-hosts", "verify.allowedSigners": "--allowed-signers",
+	"commitStatus.forge": "--forge", "commitStatus.api": "--forge-api", "commitStatus.token": "--forge-token-file",
+}
+
+var fieldName = regexp.MustCompile(`\b(git|verify|commitStatus)\.\w+`)
+
+// withFlagsOfFields is for errors that are worded for a manifest, which the user has not written.
+func withFlagsOfFields(err error) error {
+	if err == nil {
+		return nil
+	}
+	var hints []string
+	for _, field := range text.Distinct(fieldName.FindAllString(err.Error(), -1)) {
+		if flag, found := flagsOfFields[field]; found {
+			hints = append(hints, flag+" sets "+field)
+		}
+	}
+	if len(hints) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w\nHere, %s", err, strings.Join(hints, ", and "))
 }
 
 func mapWith(entries map[string]string, key, value string) map[string]string {
@@ -161,7 +207,8 @@ type flagFiles struct {
 	err       error
 }
 
-func (f *flagFiles) read(name string) (data []byte) {
+// read gives UTF-8, however an editor has saved the file.
+func (f *flagFiles) read(flag, name string) (data []byte) {
 	switch {
 	case name == "" || f.err != nil:
 		return nil
@@ -173,15 +220,18 @@ func (f *flagFiles) read(name string) (data []byte) {
 		f.readStdin = true
 		data, f.err = f.add.readValue()
 	}
+	data = tree.Transcode(data)
 	if failure, ok := errors.AsType[*os.PathError](f.err); ok {
 		// The name is not repeated, since the token itself is an easy thing to give by mistake.
-		f.err = fmt.Errorf("a file that a flag names cannot be read (%w); give the file's path, not its content", failure.Err)
+		f.err = fmt.Errorf("the file of --%s cannot be read (%w); give its path, not its content", flag, failure.Err)
+	} else if f.err == nil && len(bytes.TrimSpace(data)) == 0 {
+		f.err = fmt.Errorf("the file of --%s is empty", flag)
 	}
 	return data
 }
 
-func (f *flagFiles) lines(name string) (lines []string) {
-	for line := range strings.Lines(string(tree.Transcode(f.read(name)))) {
+func (f *flagFiles) lines(flag, name string) (lines []string) {
+	for line := range strings.Lines(string(f.read(flag, name))) {
 		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
 			lines = append(lines, line)
 		}
@@ -189,9 +239,8 @@ func (f *flagFiles) lines(name string) (lines []string) {
 	return lines
 }
 
-// sealed is for credentials, which are all text, however an editor has saved them.
-func (f *flagFiles) sealed(name string) sourceapi.Sealed {
-	value := tree.Transcode(f.read(name))
+func (f *flagFiles) sealed(flag, name string) sourceapi.Sealed {
+	value := f.read(flag, name)
 	if name == "" || f.err != nil {
 		return ""
 	}

@@ -33,7 +33,10 @@ func (c sourceCommand) awaitSettled(ctx context.Context, id string) (store.Sourc
 	shown := map[string]sourceapi.StackState{}
 	config, err := c.AwaitSource(ctx, id, func(state *sourceapi.SourceStatus) bool {
 		settled := isSettled(state, id)
-		for _, stack := range report.SourceOf(c.name, store.Source{State: state}).Stacks {
+		for i, stack := range report.SourceOf(c.name, store.Source{State: state}).Stacks {
+			if isDue(state.Stacks[i]) {
+				continue // That lasts for a moment.
+			}
 			// A stack that has been Ready all along is no news.
 			isNews := stack.State != cmp.Or(shown[stack.Stack], sourceapi.StackReady)
 			if isNews && !settled && state.Config == id && !c.waiting.quiet && !c.format.json {
@@ -54,8 +57,13 @@ func isSettled(state *sourceapi.SourceStatus, configID string) bool {
 		return false
 	}
 	return state.Refused != "" || !slices.ContainsFunc(state.Stacks, func(stack sourceapi.StackStatus) bool {
-		return stack.State == sourceapi.StackProgressing || (stack.State == sourceapi.StackWaiting && stack.WaitsFor == "")
+		return stack.State == sourceapi.StackProgressing || isDue(stack)
 	})
+}
+
+// isDue reports whether a stack is to be submitted, and waits for no other.
+func isDue(stack sourceapi.StackStatus) bool {
+	return stack.State == sourceapi.StackWaiting && stack.WaitsFor == ""
 }
 
 // exitOfSource carries the code that `apply` has for such a result.

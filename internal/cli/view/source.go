@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	sourceapi "github.com/stackop/stackop/api/source/v1alpha1"
@@ -31,16 +32,14 @@ func (p *Printer) Sources(sources []report.Source, now time.Time) {
 
 // Source prints one Source and its stacks, with nothing cut short.
 func (p *Printer) Source(s report.Source) {
-	p.line(p.paint(strong, s.Source), p.phase(s.Phase), p.paint(faint, join(" ", s.URL, s.Ref)))
-	p.provenance(store.Provenance{Commit: s.Commit, Author: s.Author, Note: s.Note})
-	width := 0
-	for _, stack := range s.Stacks {
-		width = max(width, len(stack.Stack))
+	p.line("Source "+p.paint(strong, s.Source)+" ", p.phase(s.Phase))
+	if s.URL != "" {
+		p.line("  repository ", clean(s.URL), when(s.Ref != "", "("+clean(s.Ref)+")"))
 	}
-	for _, stack := range s.Stacks {
-		p.line(" ", pad(clean(stack.Stack), width), pad(p.stackState(stack.State), len(sourceapi.StackProgressing)),
-			p.paint(faint, orDash(text.Commit(stack.Commit))), clean(stack.Message))
+	if s.Commit != "" {
+		p.line("  commit     ", clean(describeOrigin(store.Provenance{Commit: s.Commit, Author: s.Author, Note: s.Note})))
 	}
+	p.sourceStacks(s.Stacks)
 	p.line()
 	p.Say(s.Message)
 	p.Warn(s.Warnings...)
@@ -51,9 +50,29 @@ func (p *Printer) Source(s report.Source) {
 	}
 }
 
+func (p *Printer) sourceStacks(stacks []report.SourceStack) {
+	if len(stacks) == 0 {
+		return
+	}
+	const gap = len("   ")
+	nameWidth, stateWidth := len("STACK"), len("STATE")
+	for _, stack := range stacks {
+		nameWidth, stateWidth = max(nameWidth, len(stack.Stack)), max(stateWidth, len(stack.State))
+	}
+	row := func(name, state, commit, message string) {
+		p.line(strings.TrimRight("  "+pad(name, nameWidth+gap)+pad(state, stateWidth+gap)+
+			pad(commit, len("CHANGED IN")+gap)+message, " "))
+	}
+	p.line()
+	row("STACK", "STATE", "CHANGED IN", "")
+	for _, stack := range stacks {
+		row(clean(stack.Stack), p.stackState(stack.State), orDash(text.Commit(stack.Commit)), clean(stack.Message))
+	}
+}
+
 // SourceStack prints one stack's new state.
 func (p *Printer) SourceStack(stack report.SourceStack) {
-	p.line(clean(stack.Stack)+":", p.stackState(stack.State), p.paint(faint, stack.Message))
+	p.line(join(": ", clean(stack.Stack)+" is "+p.stackState(stack.State), p.paint(faint, stack.Message)))
 }
 
 func (p *Printer) stackState(state sourceapi.StackState) string {
