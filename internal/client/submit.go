@@ -61,12 +61,19 @@ func (c Client) Submit(ctx context.Context, input Input) (Submission, error) {
 		if err != nil {
 			return submission, err
 		}
+		var abandoned bool
 		if newest.Phase == v1alpha1.PhaseReady {
 			if submission.Missing, err = c.missingServices(ctx, input.Stack, earlier.status); err != nil {
 				return submission, err
 			}
+			// Without a revision of its own, the stack would be reported for good as one that has lost its Source.
+			if abandoned, err = c.isRemovedSource(ctx, submission.Source); err != nil {
+				return submission, err
+			}
 		}
-		if submission.MovedTag == "" && len(submission.Missing) == 0 {
+		if abandoned {
+			submission.Source = ""
+		} else if submission.MovedTag == "" && len(submission.Missing) == 0 {
 			submission.RevisionID, submission.Retry = newest.ID, retryIfFailed(input.Name, newest)
 			return submission, nil
 		}
@@ -76,6 +83,15 @@ func (c Client) Submit(ctx context.Context, input Input) (Submission, error) {
 		return submission, err
 	}
 	return submission, c.secureContent(ctx, input.Bundle, submission.RevisionID, earlier.status != nil)
+}
+
+func (c Client) isRemovedSource(ctx context.Context, name string) (bool, error) {
+	if name == "" {
+		return false, nil
+	}
+	configs, err := c.Source(ctx, name)
+	_, exists := configs.InForce()
+	return !exists, err
 }
 
 func retryIfFailed(stack string, revision v1alpha1.RevisionStatus) *v1alpha1.ActionSpec {
