@@ -152,6 +152,7 @@ func (a *sourceAdd) store(ctx context.Context, data []byte, plans []report.Plan)
 	if a.flags.detach {
 		return show(a.session, a.format, addedSource{Plans: plans}, func(addedSource) {})
 	}
+	a.people().Say("")
 	config, err := a.awaitSettled(ctx, id)
 	if err != nil {
 		return err
@@ -168,7 +169,6 @@ func (a *sourceAdd) printResult(added addedSource) {
 	result.Warnings = slices.DeleteFunc(result.Warnings, func(warning string) bool {
 		return slices.Contains(shown, warning)
 	})
-	a.out.Say("")
 	a.out.Source(result)
 }
 

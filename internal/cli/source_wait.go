@@ -30,7 +30,7 @@ func (c sourceCommand) await(ctx context.Context, id string) error {
 }
 
 func (c sourceCommand) awaitSettled(ctx context.Context, id string) (store.Source, error) {
-	shown := map[string]sourceapi.StackState{}
+	shown, printed := map[string]sourceapi.StackState{}, false
 	config, err := c.AwaitSource(ctx, id, func(state *sourceapi.SourceStatus) bool {
 		settled := isSettled(state, id)
 		for i, stack := range report.SourceOf(c.name, store.Source{State: state}).Stacks {
@@ -41,11 +41,15 @@ func (c sourceCommand) awaitSettled(ctx context.Context, id string) (store.Sourc
 			isNews := stack.State != cmp.Or(shown[stack.Stack], sourceapi.StackReady)
 			if isNews && !settled && state.Config == id && !c.waiting.quiet && !c.format.json {
 				c.out.SourceStack(stack)
+				printed = true
 			}
 			shown[stack.Stack] = stack.State
 		}
 		return settled
 	})
+	if printed && err == nil {
+		c.out.Say("")
+	}
 	return config, c.stoppedWaiting(err)
 }
 
