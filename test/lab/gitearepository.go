@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
@@ -22,9 +23,10 @@ type GiteaRepository struct {
 	KnownHosts, KnownHostsFile string
 	// Dir is the work tree. Its branch is main, and its remote is origin.
 	Dir string
+	// Home is a home directory whose .gitconfig lets git push.
+	Home string
 
 	gitea *Gitea
-	home  string
 }
 
 // CommitStatus is one status of a commit. State is in Gitea's words: pending, success, failure or error.
@@ -40,14 +42,14 @@ func (g *Gitea) NewRepository(t testing.TB, name string) *GiteaRepository {
 		Path: path, HTTPS: g.URL + "/" + path + ".git", SSH: "ssh://git@" + g.sshAddress + "/" + path + ".git",
 		DeployKeyFile: filepath.Join(home, "deploy_key"),
 		KnownHosts:    g.knownHosts, KnownHostsFile: filepath.Join(home, "known_hosts"),
-		Dir: t.TempDir(), gitea: g, home: home,
+		Dir: t.TempDir(), Home: home, gitea: g,
 	}
 	settings := map[string]any{"name": name, "private": true, "default_branch": "main"}
 	g.must(t, http.MethodPost, "/user/repos", settings, nil)
 
 	var public string
 	r.DeployKey, public = g.makeSSHKey(t, r.DeployKeyFile)
-	g.must(t, http.MethodPost, r.api("/keys"), map[string]any{"title": "deploy", "key": public, "read_only": true}, nil)
+	r.AddDeployKey(t, public)
 	writePrivate(t, r.KnownHostsFile, []byte(r.KnownHosts+"\n"))
 
 	config := fmt.Sprintf(giteaGitConfig, GiteaUser, g.URL, g.CAFile, g.Token, r.DeployKeyFile, r.KnownHostsFile)
@@ -73,12 +75,25 @@ func (r *GiteaRepository) api(path string) string {
 	return "/repos/" + r.Path + path
 }
 
+// AddDeployKey lets an SSH public key read the repository.
+func (r *GiteaRepository) AddDeployKey(t testing.TB, public string) {
+	t.Helper()
+	key := map[string]any{"title": rand.Text(), "key": public, "read_only": true}
+	r.gitea.must(t, http.MethodPost, r.api("/keys"), key, nil)
+}
+
+// SetPrivate sets whether reading the repository needs a login.
+func (r *GiteaRepository) SetPrivate(t testing.TB, private bool) {
+	t.Helper()
+	r.gitea.must(t, http.MethodPatch, r.api(""), map[string]any{"private": private}, nil)
+}
+
 // Git runs git in the work tree, on the lab's network and with none of the developer's settings. It ends the test
 // if git fails, and returns the trimmed output. Over HTTPS git has Token, and over SSH it has DeployKey.
 func (r *GiteaRepository) Git(t testing.TB, args ...string) string {
 	t.Helper()
 	git := []string{
-		"env", "-i", "PATH=" + os.Getenv("PATH"), "HOME=" + r.home,
+		"env", "-i", "PATH=" + os.Getenv("PATH"), "HOME=" + r.Home,
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_TERMINAL_PROMPT=0", "GIT_EDITOR=true", "git", "-C", r.Dir,
 	}
 	return r.gitea.lab.Exec(append(git, args...)...).OK(t)
