@@ -11,8 +11,10 @@ import (
 	"strings"
 	"testing"
 
+	sourceapi "github.com/stackop/stackop/api/source/v1alpha1"
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/hostfs"
+	"github.com/stackop/stackop/internal/source"
 	"github.com/stackop/stackop/internal/stackfile/bundle"
 	"github.com/stackop/stackop/internal/stackfile/manifest"
 	"github.com/stackop/stackop/test/lab"
@@ -64,6 +66,18 @@ func TestManifestsAreValid(t *testing.T) {
 
 func validate(t *testing.T, text string) {
 	t.Helper()
+	switch kind, _ := manifest.IdentifySource([]byte(text)); kind {
+	case sourceapi.KindSource:
+		if _, err := source.Parse("", []byte(text)); err != nil {
+			t.Error(err)
+		}
+		return
+	case sourceapi.KindSync:
+		if _, err := manifest.ParseSync([]byte(text)); err != nil {
+			t.Error(err)
+		}
+		return
+	}
 	if manifest.Identify([]byte(text), nil).Kind == v1alpha1.KindAction {
 		if _, err := manifest.ParseAction([]byte(text)); err != nil {
 			t.Error(err)
@@ -125,9 +139,14 @@ func TestMakeTargetsExist(t *testing.T) {
 	}
 }
 
-// follow runs a page's commands on a new swarm, with the probe for nginx.
-// A line that ends in "# exits N" must do that, and any other must succeed.
-func follow(t *testing.T, page string, before func(block string, s *lab.Stack)) *lab.Stack {
+// reader follows a page on a new swarm, with the probe for nginx.
+type reader struct {
+	*lab.Stack
+	// examples has pairs: a text of the page, and what takes its place.
+	examples []string
+}
+
+func newReader(t *testing.T) *reader {
 	t.Helper()
 	t.Parallel()
 	l := lab.Start(t, lab.Options{})
@@ -140,20 +159,30 @@ func follow(t *testing.T, page string, before func(block string, s *lab.Stack)) 
 	if err := os.Symlink(l.Binary(t), filepath.Join(s.Dir, "bin", "stackop")); err != nil {
 		t.Fatal(err)
 	}
+	s.Shell = s.WithEnv("PATH=" + filepath.Join(s.Dir, "bin") + ":" + os.Getenv("PATH"))
+	return &reader{s, []string{"nginx:", lab.Probe("")}}
+}
+
+// follow runs a page's commands, each block in the directory that the one before ended in, and says yes to questions.
+// A line that ends in "# exits N" must do that, and any other must succeed.
+func (r *reader) follow(t *testing.T, page string, before func(block string)) {
+	t.Helper()
 	exits := regexp.MustCompile(`(?m)^(.*?) +# exits (\d+)$`)
+	place := r.Write("directory", r.Dir)
 	for _, block := range blocks(read(t, filepath.Join(lab.Root(), page)), "sh") {
 		if strings.HasPrefix(block, "make ") {
 			continue
 		}
-		before(block, s)
-		script := exits.ReplaceAllString(strings.ReplaceAll(block, "nginx:", lab.Probe("")), `code=0; $1 || code=$$?; test $$code = $2`)
-		t.Log(s.Run("bash", "-exc", "exec 2>&1; PATH=$PWD/bin:$PATH\n"+script).OK(t))
+		before(block)
+		script := exits.ReplaceAllString(strings.NewReplacer(r.examples...).Replace(block), `code=0; $1 || code=$$?; test $$code = $2`)
+		shell := r.In(read(t, place)).WithStdin("y\ny\n")
+		t.Log(shell.OnNetwork("bash", "-ec", "exec 2>&1; set -x\n"+script+`set +x; printf %s "$PWD" >"$0"`, place).OK(t))
 	}
-	return s
 }
 
 func TestReadme(t *testing.T) {
-	s := follow(t, "README.md", func(string, *lab.Stack) {})
+	s := newReader(t)
+	s.follow(t, "README.md", func(string) {})
 	if left := s.Docker("service", "ls", "--format", "{{.Name}}").OK(t); left != v1alpha1.ControllerService {
 		t.Errorf("these services are left: %s", left)
 	}
@@ -161,7 +190,8 @@ func TestReadme(t *testing.T) {
 
 func TestGettingStarted(t *testing.T) {
 	var tasks lab.Mark
-	s := follow(t, "docs/getting-started.md", func(block string, s *lab.Stack) {
+	s := newReader(t)
+	s.follow(t, "docs/getting-started.md", func(block string) {
 		switch {
 		case strings.Contains(block, "plan --adopt"), strings.Contains(block, "stackop export"):
 			tasks = s.Mark("web")
@@ -171,4 +201,42 @@ func TestGettingStarted(t *testing.T) {
 	})
 	tasks.SameTasks()
 	s.Runs("web", 2, "1.26")
+}
+
+func TestGit(t *testing.T) {
+	s := newReader(t)
+	gitea := s.Lab.StartGitea(t)
+	repo := gitea.NewRepository(t, "shop")
+	s.examples = append(s.examples, "https://git.example", gitea.URL, "git@git.example:ops/shop.git", repo.SSH)
+	// The page has a forge with a public certificate. install gives the controllers the authorities that it trusts.
+	s.Shell = s.WithEnv("SSL_CERT_FILE="+gitea.CAFile, "GIT_SSL_CAINFO="+gitea.CAFile,
+		"HOME="+repo.Home, "XDG_CONFIG_HOME=", "GIT_CONFIG_NOSYSTEM=1")
+	if err := os.WriteFile(filepath.Join(repo.Home, "token.txt"), []byte(gitea.Token+"\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+
+	var tasks lab.Mark
+	s.follow(t, "docs/git.md", func(block string) {
+		has := func(text string) bool { return strings.Contains(block, text) }
+		repo.SetPrivate(t, has("--token-file") || has("--ssh-key"))
+		switch {
+		case has("/no/such/program"):
+			s.Runs("web", 2, "1.27")
+			tasks = s.Mark("web")
+		case has("stackop seal"):
+			tasks.Untouched() // through the bad commit and its revert
+		case has("--token-file ~/token.txt\n"):
+			for _, task := range s.Running("web") {
+				if got := s.SecretOf(task, "db_password"); got != "correct horse" {
+					t.Errorf("a task reads the secret %q", got)
+				}
+			}
+			s.Runs("web", 2, "1.27")
+			tasks = s.Mark("web")
+		case has("--ssh-key"):
+			repo.AddDeployKey(t, read(t, filepath.Join(repo.Home, "shop_key.pub")))
+		}
+	})
+	tasks.Untouched() // through every change to the Source
+	s.Docker("service", "inspect", "blog_web").OK(t)
 }
