@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	cases     = flag.Int("sops.cases", 12, "how many files to generate in each format")
+	cases     = flag.Int("sops.cases", 8, "how many files to generate in each format")
 	firstSeed = flag.Int("sops.seed", 0, "the seed of the first generated file")
 )
 

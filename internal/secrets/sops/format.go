@@ -75,8 +75,9 @@ var (
 
 // detect returns the format of a SOPS file, or nil for any other file.
 func detect(name string, text []byte) *format {
-	if !bytes.Contains(text, []byte("ENC[AES256_GCM,")) && !bytes.Contains(text, []byte("lastmodified")) {
-		return nil
+	has := func(word string) bool { return bytes.Contains(text, []byte(word)) }
+	if suspect := has("ENC[AES256_GCM,") || (has("lastmodified") && has(metadataKey)); !suspect {
+		return nil // Most files never reach the patterns, which are slower.
 	}
 	formats := plausibleFormats(name, text)
 	for _, f := range formats {

@@ -16,7 +16,7 @@ type leaf struct {
 // These bound the bytes of paths and the steps of pattern matching. Both are a product of two sizes in the file.
 const (
 	maxPathBytes  = 16 << 20
-	maxMatchSteps = 100_000_000
+	maxMatchSteps = 30_000_000
 )
 
 type leafFinder struct {

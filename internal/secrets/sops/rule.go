@@ -17,7 +17,7 @@ type rule struct {
 	cost int
 }
 
-const maxPattern = 2048
+const maxPattern = 1024
 
 func (f fields) rule() (rule, error) {
 	var rules []rule
