@@ -2,7 +2,6 @@ package sops_test
 
 import (
 	"crypto/ecdsa"
-	"crypto/ed25519"
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/rsa"
@@ -10,6 +9,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -25,11 +25,14 @@ const pluginKey = "AGE-PLUGIN-YUBIKEY-1QQQQQQ\n"
 
 func lockedSSHKey(t *testing.T) string {
 	t.Helper()
-	block, err := ssh.MarshalPrivateKeyWithPassphrase(ed25519.NewKeyFromSeed(make([]byte, 32)), "", []byte("x"))
-	if err != nil {
+	file := filepath.Join(t.TempDir(), "id")
+	// One round of key derivation keeps the test fast.
+	runErr := exec.Command(realsops.Program(t, "ssh-keygen"), "-t", "ed25519", "-a", "1", "-N", "passphrase", "-f", file).Run()
+	key, readErr := os.ReadFile(file)
+	if err := errors.Join(runErr, readErr); err != nil {
 		t.Fatal(err)
 	}
-	return string(pem.EncodeToMemory(block))
+	return string(key)
 }
 
 func TestParseKeys(t *testing.T) {
