@@ -19,6 +19,8 @@ const (
 	firstRedelivery, slowestDelivery = time.Second, 5 * time.Minute
 	// mostRefusals lets a receiver restart behind a proxy that answers 404 meanwhile. They take about half a minute.
 	mostRefusals = 6
+	// mostFailures, which take about an hour, end the tries for an earlier commit. The forge may no longer have it.
+	mostFailures = 20
 )
 
 // courier delivers the items of a stored list, one at a time and in a job, so that a dead receiver delays nothing.
@@ -26,9 +28,10 @@ type courier[T comparable] struct {
 	job     *manager.Job[struct{}]
 	sending T
 	// settled has those that are delivered or given up on, until the stored list shows it.
-	settled   []T
-	failures  int
-	notBefore time.Time
+	settled []T
+	// failures and notBefore are those of sending. quietUntil holds for every item.
+	failures              int
+	notBefore, quietUntil time.Time
 	// failure is why the last try failed, or empty. It is nil before the first has ended.
 	failure *string
 }
@@ -48,11 +51,10 @@ func (c *courier[T]) collect(request manager.Request, now time.Time) (result str
 		c.settled, c.failures = append(c.settled, c.sending), 0
 		return result
 	}
-	wait := backOff(firstRedelivery, c.failures, slowestDelivery)
+	c.notBefore = now.Add(backOff(firstRedelivery, c.failures, slowestDelivery))
 	if busy, ok := errors.AsType[*forge.Busy](err); ok {
-		wait = max(wait, busy.Wait)
+		c.quietUntil = now.Add(busy.Wait)
 	}
-	c.notBefore = now.Add(wait)
 	return "error"
 }
 
@@ -72,11 +74,13 @@ func (c *courier[T]) next(
 	if c.job != nil || len(items) == 0 {
 		return 0
 	}
-	if wait := c.notBefore.Sub(now); wait > 0 {
+	item := items[0]
+	if item != c.sending {
+		c.sending, c.failures, c.notBefore = item, 0, time.Time{}
+	}
+	if wait := max(c.notBefore.Sub(now), c.quietUntil.Sub(now)); wait > 0 {
 		return wait
 	}
-	item := items[0]
-	c.sending = item
 	c.job = manager.Start(request, deliveryTimeout, func(ctx context.Context) (struct{}, error) {
 		return struct{}{}, send(ctx, item)
 	})
@@ -98,9 +102,15 @@ func (c *Controller) deliver(request manager.Request, m *memory, status *sourcea
 	}
 	repository, name := *m.access.Forge, cmp.Or(m.spec.CommitStatus.Context, "stackop/"+request.Key)
 	unsent := slices.DeleteFunc(slices.Clone(status.Reports), func(r sourceapi.Report) bool { return r.Sent })
+	slices.Reverse(unsent) // People are waiting for the newest commit's.
+	tired := m.reports.failures >= mostFailures
 	return sooner(wait, m.reports.next(request, now, unsent, func(ctx context.Context, r sourceapi.Report) error {
-		return c.options.Post(repository, ctx, forge.Status{
+		err := c.options.Post(repository, ctx, forge.Status{
 			Commit: r.Commit, State: forge.State(r.State), Context: name, Description: r.Description,
 		})
+		if err != nil && tired && r.Commit != status.Commit.Hash {
+			return &forge.Refusal{Message: err.Error()}
+		}
+		return err
 	}))
 }
