@@ -9,10 +9,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/stackop/stackop/api/v1alpha1"
@@ -244,11 +244,15 @@ func TestEveryCommandHasAnExampleAndIsDocumented(t *testing.T) {
 		t.Fatal(err)
 	}
 	root := newRoot(newSession(nil, nil, nil))
+	commands := root.Commands()
 	for _, cmd := range root.Commands() {
+		commands = slices.Concat(commands, cmd.Commands())
+	}
+	for _, cmd := range commands {
 		if cmd.Hidden {
 			continue
 		}
-		if !bytes.Contains(manual, []byte("`"+cmd.Name())) {
+		if !bytes.Contains(manual, []byte("`"+strings.TrimPrefix(cmd.CommandPath(), "stackop "))) {
 			t.Errorf("docs/cli.md lacks %s", cmd.Name())
 		}
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
@@ -260,16 +264,21 @@ func TestEveryCommandHasAnExampleAndIsDocumented(t *testing.T) {
 			t.Errorf("%s has no example", cmd.Name())
 		}
 		for example := range strings.Lines(cmd.Example) {
-			if err := parses(cmd, example); err != nil {
+			if err := parses(example); err != nil {
 				t.Errorf("%s: %v", example, err)
 			}
 		}
 	}
 }
 
-func parses(cmd *cobra.Command, example string) error {
-	words := strings.Fields(example[:strings.IndexAny(example+"|", "|>")])
-	if err := cmd.ParseFlags(words[2:]); err != nil {
+// parses checks stackop's part of a pipeline.
+func parses(example string) error {
+	_, example, _ = strings.Cut(example, "stackop ")
+	cmd, args, err := newRoot(newSession(nil, nil, nil)).Find(strings.Fields(example[:strings.IndexAny(example+"|", "|<>")]))
+	if err == nil {
+		err = cmd.ParseFlags(args)
+	}
+	if err != nil {
 		return err
 	}
 	return cmd.ValidateArgs(cmd.Flags().Args())

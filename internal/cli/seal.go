@@ -22,7 +22,7 @@ Every byte is kept, a last newline too. On a terminal it reads one line, unseen.
 The controllers' key cannot be read back, so give a key of your own with
 --recipient if the value must outlive this swarm.`,
 		Example: `  printf %s "$DB_PASSWORD" | stackop seal
-  stackop seal --recipient "$(age-keygen -y backup.key)" < tls.key`,
+  stackop seal --recipient "$BACKUP_KEY" < tls.key`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 { // The argument is not repeated: it is likely the secret.
 				return usageError(cmd, errors.New("seal reads standard input, and takes no arguments"))

@@ -31,9 +31,9 @@ func TestVerify(t *testing.T) {
 		signers []string
 		want    string
 	}{
-		"a public key":        {signed, []string{rsa.Public, key.Public + " ada@laptop"}, ""},
+		"a public key":        {signed, []string{rsa.Public, key.Public + " ops@laptop"}, ""},
 		"an RSA key":          {signedRSA, []string{rsa.Public}, ""},
-		"a file":              {signed, []string{"# ops\r\nbob@example.com " + rsa.Public + "\r\n\"Ada L\" " + key.Public}, ""},
+		"a file":              {signed, []string{"# ops\r\nci@example.com " + rsa.Public + "\r\n\"ops team\" " + key.Public}, ""},
 		"the namespace":       {signed, []string{`a@example.com,b@example.com namespaces="file,g*" ` + key.Public}, ""},
 		"another namespace":   {signed, []string{`* namespaces="*,!git" ` + key.Public, rsa.Public}, key.Fingerprint},
 		"another key":         {signed, []string{rsa.Public}, key.Fingerprint},
@@ -58,16 +58,16 @@ func TestVerify(t *testing.T) {
 const publicKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB"
 
 var badSigners = map[string]string{
-	"ada@example.com":                                 "neither",
+	"ops@example.com":                                 "neither",
 	"ssh-ed25519 AAAA":                                "neither",
 	"# only a comment":                                "no key",
-	`ada namespaces="file" ` + publicKey:              "no key",
+	`ops namespaces="file" ` + publicKey:              "no key",
 	`namespaces="file" ` + publicKey:                  "no key",
-	"ada cert-authority " + publicKey:                 "not supported",
+	"ops cert-authority " + publicKey:                 "not supported",
 	"cert-authority " + publicKey:                     "not supported",
-	`ada valid-before="20200101" ` + publicKey:        "not supported",
+	`ops valid-before="20200101" ` + publicKey:        "not supported",
 	`valid-before=20200101 ` + publicKey:              "not supported",
-	`ada namespaces="git",made-up="x y" ` + publicKey: "not supported",
+	`ops namespaces="git",made-up="x y" ` + publicKey: "not supported",
 }
 
 func TestSignersWithOptionsAreHonouredOrRefused(t *testing.T) {
@@ -81,7 +81,7 @@ func FuzzValidateSigners(f *testing.F) {
 	for line := range badSigners {
 		f.Add(line)
 	}
-	f.Add("ada " + publicKey)
+	f.Add("ops " + publicKey)
 	f.Fuzz(func(t *testing.T, entry string) {
 		if err := git.ValidateSigners([]string{entry}); err != nil {
 			wantError(t, err, "verify.allowedSigners")

@@ -3,6 +3,7 @@ package install
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/docker/docker/api/types/swarm"
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/utils/ptr"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/secrets"
@@ -249,5 +251,26 @@ func TestUninstallRemovesOnlyHeartbeats(t *testing.T) {
 	}
 	if writes := s.Writes().Strings(); !slices.Equal(writes, []string{"remove config stackop.controller.dead"}) {
 		t.Errorf("wrote %q", writes)
+	}
+}
+
+func TestWebhookPortIsKeptUntilItIsTurnedOff(t *testing.T) {
+	s := newSwarm(3)
+	for _, step := range []struct {
+		given *uint32
+		want  string
+	}{{nil, "[] "}, {new(uint32(9443)), "[9443] :9000"}, {nil, "[9443] :9000"}, {new(uint32(81)), "[81] :9000"}, {new(uint32(0)), "[] "}} {
+		for range 2 {
+			s.Writes()
+			must(0, installOn(t, s, Options{Image: firstRelease, HookPort: step.given}))
+		}
+		spec, ports := controllers(s).Spec, []uint32{}
+		for _, port := range ptr.Deref(spec.EndpointSpec, swarm.EndpointSpec{}).Ports {
+			ports = append(ports, port.PublishedPort)
+		}
+		got := fmt.Sprint(ports, " ", model.Env(spec.TaskTemplate.ContainerSpec.Env, EnvHookListen))
+		if again := s.Writes().Strings(); got != step.want || len(again) > 0 {
+			t.Errorf("got %q, want %q; installing again wrote %q", got, step.want, again)
+		}
 	}
 }

@@ -131,7 +131,9 @@ func (r Renderer) options(entry sourceapi.Stack, files *recorder) bundle.Options
 	options := bundle.Options{
 		FS: files, Files: entry.Files, Stack: entry.Name, EnvFiles: entry.EnvFiles, Profiles: entry.Profiles,
 		Adopt: entry.Adopt, Prune: entry.Prune, Strict: r.Strict,
-		VariableAdvice: "give it in the Source, under the stack's variables or envFiles",
+		Wording: bundle.Wording{
+			SetVariable: "give it in the Source, under the stack's variables or envFiles", EnvFiles: "under envFiles",
+		},
 		SOPS: bundle.SOPS{
 			Decrypt: ptr.Deref(entry.SOPS, false), Keys: r.Keys, KeyOptional: r.KeyOptional, RefuseEnvFiles: true,
 		},

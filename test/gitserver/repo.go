@@ -19,7 +19,7 @@ import (
 )
 
 // Author is the name on every commit.
-const Author = "Ada Lovelace"
+const Author = "ops"
 
 // Files maps paths, written with slashes, to content.
 type Files map[string]string
@@ -158,8 +158,8 @@ func Env() []string {
 		"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1",
 		// A collection in the background would outlive the test.
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=gc.auto", "GIT_CONFIG_VALUE_0=0",
-		"GIT_AUTHOR_NAME=" + Author, "GIT_AUTHOR_EMAIL=ada@example.com",
-		"GIT_COMMITTER_NAME=" + Author, "GIT_COMMITTER_EMAIL=ada@example.com",
+		"GIT_AUTHOR_NAME=" + Author, "GIT_AUTHOR_EMAIL=ops@example.com",
+		"GIT_COMMITTER_NAME=" + Author, "GIT_COMMITTER_EMAIL=ops@example.com",
 	}
 }
 

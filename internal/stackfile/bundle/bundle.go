@@ -44,8 +44,7 @@ type Options struct {
 	// Environ is as os.Environ gives it. It overrides EnvFiles, and they the files' own variables.
 	Environ  []string
 	EnvFiles []string
-	// VariableAdvice says how to set a variable, where the command line's ways do not apply.
-	VariableAdvice string
+	Wording  Wording
 	// Profiles are those of COMPOSE_PROFILES if none are given.
 	Profiles []string
 
@@ -66,6 +65,12 @@ type Options struct {
 	// Salt gives the swarm's salt, and is called only if a secret needs a name.
 	// Without it, secrets get names that do not depend on their values.
 	Salt func() ([]byte, error)
+}
+
+// Wording replaces the advice that speaks of the command line.
+type Wording struct {
+	// SetVariable says how to set one, and EnvFiles where those were named.
+	SetVariable, EnvFiles string
 }
 
 // Bundle is a stack that is ready to be stored.

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/stackop/stackop/internal/stackfile/compose/syntax"
 	"github.com/stackop/stackop/internal/stackfile/tree"
 )
 
@@ -150,10 +149,17 @@ func (d *decrypted) refuseToPrint(root *tree.Node) error {
 	if len(d.Configs) > 0 {
 		return &tree.Error{Cause: "the manifest would hold the decrypted config " + d.Configs[0] + ", " + fix}
 	}
+	refuse := func(field string) error {
+		return &tree.Error{Cause: "the manifest would hold a decrypted variable in " + field + ", " + fix}
+	}
+	if len(d.uses) > 0 {
+		return refuse(d.uses[0].field)
+	}
+	// These take a variable's whole value, with no $ to show it.
 	return root.Walk(func(n *tree.Node) error {
-		// A sealed value is base64, in which any short text turns up.
-		if n.Key != syntax.SealedKey && (d.In(n.String()) || slices.Contains(d.Values, n.Key)) {
-			return &tree.Error{Cause: "the manifest would hold a decrypted variable in " + n.Parent().Path() + ", " + fix}
+		filled := n.Key == "content" || (n.Parent() != nil && (n.Parent().Key == "environment" || n.Parent().Key == "labels"))
+		if filled && slices.Contains(d.Values, n.String()) {
+			return refuse(n.Path())
 		}
 		return nil
 	})

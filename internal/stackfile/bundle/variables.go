@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -43,7 +44,8 @@ func (l *loader) readVariables(doc *manifest.Document, sources []*source) error 
 	for _, name := range l.EnvFiles {
 		data, err := l.readFile(name)
 		if err != nil {
-			return tree.Position{File: name}.Errorf("cannot be read (%v); check the path of this env file", err)
+			return tree.Position{File: name}.Errorf("cannot be read (%v); check the path %s", err,
+				cmp.Or(l.Wording.EnvFiles, "after --env-file"))
 		}
 		if err := l.readDotEnv(name, data, values, environment); err != nil {
 			return err
@@ -58,8 +60,8 @@ func (l *loader) readVariables(doc *manifest.Document, sources []*source) error 
 // variableAdvice says how to set a variable. Docker Compose reads the .env beside a
 // file unasked and `docker stack deploy` does not, so it looks there first.
 func (l *loader) variableAdvice(dotEnv string) func(name string) string {
-	if l.VariableAdvice != "" {
-		return func(string) string { return l.VariableAdvice }
+	if l.Wording.SetVariable != "" {
+		return func(string) string { return l.Wording.SetVariable }
 	}
 	var beside map[string]string
 	return func(name string) string {

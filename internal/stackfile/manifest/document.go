@@ -5,6 +5,7 @@ package manifest
 
 import (
 	"cmp"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -68,6 +69,9 @@ func IsManifest(root *tree.Node) bool {
 // FromManifest reads a Stack manifest, without filling defaults. If name is
 // given, the manifest must agree with it or name no stack.
 func FromManifest(root *tree.Node, name string) (*Document, error) {
+	if version := root.Get("apiVersion"); strings.HasPrefix(version.String(), sourceGroup) {
+		return nil, version.Errorf("this is for a Source, and not a stack; store it with `docker config create`")
+	}
 	if err := checkType(root, v1alpha1.APIVersion, v1alpha1.KindStack); err != nil {
 		return nil, err
 	}

@@ -46,6 +46,9 @@ func ParseSource(file string, data []byte, check func(*sourceapi.Source) field.E
 	}
 	var source sourceapi.Source
 	root, err := parseInSourceGroup(file, data, sourceapi.KindSource, &source)
+	if root.Get("spec", "verify").Is(tree.Null) {
+		source.Spec.Verify = &sourceapi.Verify{} // A list that is indented wrongly must not turn verification off.
+	}
 	if err == nil {
 		err = locate(root, source.Validate())
 	}
