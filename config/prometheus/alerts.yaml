@@ -93,3 +93,27 @@ groups:
         annotations:
           summary: Notifications are not reaching the webhook.
           description: The reason is in `docker service logs stackop`.
+
+      - alert: StackopSourceFailed
+        expr: max by (source, phase) (stackop_source_phase{phase=~"Failed|Invalid"}) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The Source {{ $labels.source }} is {{ $labels.phase }}, so the swarm may not run what git has.
+          description: Run `stackop source status {{ $labels.source }}`.
+
+      - alert: StackopSourceSuspended
+        expr: max by (source) (stackop_source_phase{phase="Suspended"}) == 1
+        for: 1d
+        labels: {severity: info}
+        annotations:
+          summary: The Source {{ $labels.source }} has been suspended for a day.
+          description: Run `stackop source resume {{ $labels.source }}`.
+
+      - alert: StackopForgeDown
+        expr: max by (source) (stackop_source_forge_failing) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The commit statuses of {{ $labels.source }} are not reaching its forge.
+          description: Run `stackop source status {{ $labels.source }}`.

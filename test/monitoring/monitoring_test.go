@@ -107,6 +107,14 @@ func TestMonitoring(t *testing.T) {
 	})
 	s.AwaitStatus("the outbox is empty", func(status v1alpha1.StackStatus) bool { return len(status.Outbox) == 0 })
 
+	// Nothing listens at its URL.
+	s.Create("apiVersion: source.stackop.swarm/v1alpha1\nkind: Source\nmetadata: {name: infra}\n"+
+		"spec: {discover: '*/compose.yml', git: {url: 'https://"+l.FreeAddress(t)+"/ops/infra.git', interval: 1s}}\n").
+		Await(v1alpha1.PhaseFailed)
+	lab.Eventually(t, "the Source's fault is notified", func() error {
+		return hook.got("Ready 1", "AwaitingPromotion 2", "Ready 2", "Failed 3", "Drift 3", "SourceFailed 0")
+	})
+
 	controller := node.Address + ":8080"
 	for _, path := range []string{"/healthz", "/readyz"} {
 		response, err := l.HTTP().Get("http://" + controller + path)
@@ -124,6 +132,9 @@ func TestMonitoring(t *testing.T) {
 		`stackop_stack_writes_total{stack="`+s.Name+`"} > 10`,
 		`stackop_stack_blocked{stack="`+s.Name+`"} == 0`,
 		`stackop_conflicts_total`,
+		`stackop_source_polls_total{result="error"} >= 3`,
+		`stackop_source_unreachable{source="infra"} == 1`,
+		`ALERTS{alertname="StackopSourceFailed", source="infra"}`,
 		`stackop_engine_calls_total{call="UpdateService", outcome="ok"} >= 2`,
 		`ALERTS{alertname="StackopRevisionFailed", stack="`+s.Name+`"}`,
 	) {

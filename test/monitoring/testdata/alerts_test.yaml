@@ -57,3 +57,33 @@ tests:
             exp_annotations:
               summary: The controllers cannot go on with shop, and its status is out of date.
               description: Run `stackop doctor`.
+  - name: a Source that stays failed, one that is left suspended, and a forge that stays down
+    interval: 1m
+    input_series:
+      - {series: 'stackop_source_phase{instance="a", source="infra", phase="Failed"}', values: 1x20}
+      - {series: 'stackop_source_phase{instance="a", source="blip", phase="Failed"}', values: 1x3 0x17}
+      - {series: 'stackop_source_phase{instance="a", source="paused", phase="Suspended"}', values: 1x1500}
+      - {series: 'stackop_source_forge_failing{instance="a", source="infra"}', values: 1x20}
+    alert_rule_test:
+      - eval_time: 11m
+        alertname: StackopSourceFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, source: infra, phase: Failed}
+            exp_annotations:
+              summary: The Source infra is Failed, so the swarm may not run what git has.
+              description: Run `stackop source status infra`.
+      - {eval_time: 23h, alertname: StackopSourceSuspended}
+      - eval_time: 24h30m
+        alertname: StackopSourceSuspended
+        exp_alerts:
+          - exp_labels: {severity: info, source: paused}
+            exp_annotations:
+              summary: The Source paused has been suspended for a day.
+              description: Run `stackop source resume paused`.
+      - eval_time: 16m
+        alertname: StackopForgeDown
+        exp_alerts:
+          - exp_labels: {severity: warning, source: infra}
+            exp_annotations:
+              summary: The commit statuses of infra are not reaching its forge.
+              description: Run `stackop source status infra`.
