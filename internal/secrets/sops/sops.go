@@ -41,20 +41,8 @@ func Decrypt(name string, data []byte, keys []age.Identity) ([]byte, error) {
 	return f.format.print(f.documents)
 }
 
-// Variables decrypts a dotenv file to its entries, in order. A value is literal: its quotes are part of it.
-// The CRLF line ends or byte order mark that the file had before it was encrypted are left out.
-func Variables(name string, data []byte, keys []age.Identity) ([]Variable, error) {
-	f, err := loadDotenv(name, data)
-	if err != nil {
-		return nil, err
-	}
-	if err := f.decrypt(keys); err != nil {
-		return nil, err
-	}
-	return f.variables(), nil
-}
-
-// VariableNames is Variables with no key. It checks what it can, and leaves each encrypted value empty.
+// VariableNames lists the entries of a dotenv file with no key. It checks what it can, and leaves each encrypted
+// value empty. The CRLF line ends or byte order mark that the file had before it was encrypted are left out.
 func VariableNames(name string, data []byte) ([]Variable, error) {
 	f, err := loadDotenv(name, data)
 	if err != nil {

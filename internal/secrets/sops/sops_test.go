@@ -256,34 +256,25 @@ func TestYAMLValueWhoseLinesStartWithATab(t *testing.T) {
 	wantPlain(t, "x.yaml", realsops.Encrypt(t, "x.yaml", []byte(plain), key.Recipient), identities(key), []byte(plain))
 }
 
-func TestVariables(t *testing.T) {
+func TestVariableNames(t *testing.T) {
 	key := realsops.NewKey(t)
 	const plain = "A=\"it's\" $HOME # kept\n# note\nB=one\\ntwo\nEMPTY=\nC_unencrypted=a=b\n"
 	want := []sops.Variable{
-		{Name: "A", Value: `"it's" $HOME # kept`, Line: 1, Encrypted: true},
-		{Name: "B", Value: "one\ntwo", Line: 3, Encrypted: true},
+		{Name: "A", Line: 1, Encrypted: true},
+		{Name: "B", Line: 3, Encrypted: true},
 		{Name: "EMPTY", Line: 4, Encrypted: true},
 		{Name: "C_unencrypted", Value: "a=b", Line: 5},
 	}
-	names := append([]sops.Variable(nil), want...)
-	names[0].Value, names[1].Value = "", ""
 	data := realsops.Encrypt(t, "x.env", []byte(plain), key.Recipient)
 	for variant, data := range map[string][]byte{
 		"as written":          data,
 		"Windows after sops":  windowsText(data),
 		"Windows before sops": realsops.Encrypt(t, "x.env", windowsText([]byte(plain)), key.Recipient),
 	} {
-		got, err := sops.Variables(".env.prod", data, identities(key))
+		got, err := sops.VariableNames(".env.prod", data)
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
-			t.Errorf("%s: Variables: %v\n%s", variant, err, diff)
-		}
-		got, err = sops.VariableNames(".env.prod", data)
-		if diff := cmp.Diff(names, got); err != nil || diff != "" {
 			t.Errorf("%s: VariableNames: %v\n%s", variant, err, diff)
 		}
-	}
-	if got, err := sops.Variables("x.env", data, nil); got != nil || !errors.Is(err, sops.ErrNoKey) {
-		t.Errorf("with no key, got %v, %v", got, err)
 	}
 }
 
@@ -291,12 +282,8 @@ func TestVariablesNeedDotenv(t *testing.T) {
 	key := realsops.NewKey(t)
 	for _, extension := range []string{"yaml", "json", "ini", "bin"} {
 		data := realsops.Encrypt(t, "x."+extension, []byte(samples[extension]), key.Recipient)
-		_, err := sops.Variables("x.env", data, identities(key))
-		_, offlineErr := sops.VariableNames("x.env", data)
-		for _, err := range []error{err, offlineErr} {
-			if err == nil || !strings.Contains(err.Error(), "need dotenv") {
-				t.Errorf("%s: got %v", extension, err)
-			}
+		if _, err := sops.VariableNames("x.env", data); err == nil || !strings.Contains(err.Error(), "need dotenv") {
+			t.Errorf("%s: got %v", extension, err)
 		}
 	}
 }
