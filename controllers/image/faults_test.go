@@ -1,6 +1,7 @@
 package image_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/internal/tags"
 )
@@ -142,6 +144,22 @@ func TestRecordsLostDuringAFollowStillHaveTheWayBack(t *testing.T) {
 	w.shop.await(2, failed)
 	w.staysQuiet()
 	w.shop.runs("web", "1.4.0")
+}
+
+func TestManifestThatHasBecomeInvalidIsCopiedOnce(t *testing.T) {
+	w := newWorld(t)
+	w.shop.deploy(web)
+	w.compile = func([]byte, map[string]string, string) (*spec.Stack, error) { return nil, errors.New("too old") }
+	w.restart()
+	w.Push("app:1.4.1")
+	w.shop.awaitMessage("no longer valid: too old")
+	w.staysQuiet()
+
+	w.compile = nil
+	w.restart()
+	w.shop.apply(web)
+	w.shop.await(4, ready)
+	w.shop.runs("web", "1.4.1")
 }
 
 // backup returns the stack's revisions as they are now, with their labels.

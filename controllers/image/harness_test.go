@@ -16,6 +16,7 @@ import (
 	"github.com/stackop/stackop/controllers"
 	"github.com/stackop/stackop/controllers/image"
 	"github.com/stackop/stackop/controllers/stack"
+	"github.com/stackop/stackop/controllers/stack/load"
 	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/secrets"
 	"github.com/stackop/stackop/internal/swarm/engine"
@@ -34,8 +35,9 @@ type world struct {
 	shop      deployed
 	stop      func()
 	serial    int
-	// keyring is used from the next restart, and metrics are those since the last.
+	// keyring and compile are used from the next restart, and metrics are those since the last.
 	keyring *secrets.Keyring
+	compile load.CompileFunc
 	metrics *prometheus.Registry
 
 	// asked has each of the replica's questions to a registry, as "tags app", "head app:1" or "pull app:1".
@@ -76,7 +78,7 @@ func (w *world) restart() {
 		}
 	}, funcr.Options{})
 	replica := controllers.New(controllers.Options{
-		Stack: stack.Options{Image: "stackop:test", Parallelism: 1, Keyring: w.keyring},
+		Stack: stack.Options{Image: "stackop:test", Parallelism: 1, Keyring: w.keyring, Compile: w.compile},
 		Image: image.Options{Keyring: w.keyring, Metrics: w.metrics},
 		Manager: manager.Options{
 			Engine: connection{w.scheduler.Connect(w.Swarm), w}, Scheduler: w.scheduler, Log: log,

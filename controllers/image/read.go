@@ -40,7 +40,9 @@ func (c *Controller) read(ctx context.Context, stack string, m *memory, all bool
 		add(snap, member.Config)
 	}
 	slices.SortFunc(snap.Revisions, func(a, b store.Revision) int { return cmp.Compare(a.Index, b.Index) })
-	slices.SortFunc(snap.Credentials, func(a, b swarm.Config) int { return cmp.Compare(a.Version.Index, b.Version.Index) })
+	slices.SortFunc(snap.Credentials, func(a, b swarm.Config) int {
+		return cmp.Compare(a.Version.Index, b.Version.Index)
+	})
 
 	var oldest uint64
 	if status := snap.State(); status != nil && !all {

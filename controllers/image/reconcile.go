@@ -121,12 +121,15 @@ func (c *Controller) removeState(ctx context.Context, snap *snapshot.Stack, stor
 	return nil
 }
 
-func (c *Controller) storeState(ctx context.Context, stack string, stored *cache.Config, state store.FollowState) error {
+func (c *Controller) storeState(
+	ctx context.Context, stack string, stored *cache.Config, state store.FollowState,
+) error {
 	labels, err := state.Labels()
 	if err != nil {
 		return err
 	}
-	name, id := store.FollowName(stack), ""
+	name := store.FollowName(stack)
+	var id string
 	if stored == nil {
 		id, err = c.engine.CreateConfig(ctx, store.Labelled(name, labels))
 	} else {

@@ -107,8 +107,11 @@ func (p *planner) candidates(g *group) ([]string, finding) {
 		return []string{g.tag}, finding{}
 	}
 	answer, known := p.ask(Ask{Question: Question{Tags, g.repository}, Interval: g.interval})
-	if !known || answer.Failure != "" {
-		return nil, finding{unanswered: !known, failure: "cannot list the tags of " + g.repository + ": " + answer.Failure}
+	if !known {
+		return nil, finding{unanswered: true}
+	}
+	if answer.Failure != "" {
+		return nil, finding{failure: "cannot list the tags of " + g.repository + ": " + answer.Failure}
 	}
 	bar := p.bar(g)
 	newer := g.allowed.Newer(answer.Tags, g.members[0].image.Tag)
@@ -162,7 +165,7 @@ func (p *planner) checkPlatforms(g *group, image tags.Image) finding {
 	}
 	for _, m := range g.movers(image) {
 		if p.hasNode(m, nil) && !p.hasNode(m, answer.Platforms) {
-			return finding{image: image, unfit: "has no build yet for the platform of any node that " + m.Name + " may use"}
+			return finding{image: image, unfit: "has no build yet for the platform of any node for " + m.Name}
 		}
 	}
 	return finding{image: image}

@@ -182,6 +182,7 @@ func (p *planner) obstacle() string {
 		return "waits for a manifest, as the one in force was removed"
 	}
 	manifest, _ := snap.RevisionWithID(target.ID)
+	newest := p.status.Revisions[len(p.status.Revisions)-1]
 	unanswered := func(a store.Action) bool { return !a.Finished() }
 	switch {
 	case len(p.status.Held) > 0:
@@ -191,6 +192,8 @@ func (p *planner) obstacle() string {
 	case target.Phase != v1alpha1.PhaseReady && manifest.Follows() == "":
 		return fmt.Sprintf("waits because revision %d is %s; apply a new one, or run %s",
 			target.Number, target.Phase, text.Command(v1alpha1.VerbRetry, snap.Name))
+	case newest.Phase == v1alpha1.PhaseInvalid && p.offers[newest.ID] != nil:
+		return "waits for a new manifest, as the one in force is no longer valid: " + newest.Message
 	default:
 		return ""
 	}

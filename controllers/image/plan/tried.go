@@ -99,7 +99,8 @@ func howLeft(had, now tags.Image) store.TrialOutcome {
 // couldNotPull knows the words of the engine's own image store, and those of containerd's.
 func couldNotPull(cause string) bool {
 	_, rejection, rejected := strings.Cut(cause, "task rejected")
-	return rejected && (strings.Contains(rejection, "No such image") || strings.Contains(rejection, "failed to resolve"))
+	return rejected &&
+		(strings.Contains(rejection, "No such image") || strings.Contains(rejection, "failed to resolve"))
 }
 
 // bounded sorts the entries, and keeps the first of each image and outcome, as far as there is room.

@@ -44,7 +44,8 @@ func strayFollows(in Input) []garbage.Object {
 	var objects []garbage.Object
 	for _, manifest := range snap.Unnumbered() {
 		_, hasBase := snap.RevisionWithID(manifest.Follows())
-		if ref := op.Config(manifest.Spec.Name); manifest.Follows() != "" && !hasBase && in.Outcomes.Refusal(ref) == "" {
+		ref := op.Config(manifest.Spec.Name)
+		if manifest.Follows() != "" && !hasBase && in.Outcomes.Refusal(ref) == "" {
 			objects = append(objects, garbage.Object{Ref: ref, ID: manifest.ID})
 		}
 	}

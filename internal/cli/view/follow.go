@@ -16,7 +16,8 @@ func (p *Printer) FollowedImages(images []report.FollowedImage) {
 	rows := [][]string{{"SERVICES", "FOLLOW", "IMAGE"}}
 	for _, image := range images {
 		rows = append(rows, []string{
-			clean(text.List(image.Services)), clean(cmp.Or(image.Semver, "digests")), clean(shortImage(image, image.Image)),
+			clean(text.List(image.Services)), clean(cmp.Or(image.Semver, "digests")),
+			clean(shortImage(image, image.Image)),
 		})
 	}
 	p.line()

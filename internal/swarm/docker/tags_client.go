@@ -52,7 +52,9 @@ func (c *repositoryClient) url(route string) *url.URL {
 	return &url.URL{Scheme: "https", Host: c.tag.RegistryStr(), Path: "/v2/" + c.tag.RepositoryStr() + "/" + route}
 }
 
-func (c *repositoryClient) send(ctx context.Context, method string, to *url.URL, accept string) (*http.Response, error) {
+func (c *repositoryClient) send(
+	ctx context.Context, method string, to *url.URL, accept string,
+) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, to.String(), http.NoBody)
 	if err != nil {
 		return nil, err
@@ -98,7 +100,8 @@ func registryError(host string, err error) error {
 		return engine.NewError(engine.ErrRefused, string(refused))
 	}
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return engine.NewError(engine.ErrRefused, fmt.Sprintf("%s sent an answer of over %d MiB", host, maxAnswerBytes>>20))
+		return engine.NewError(engine.ErrRefused,
+			fmt.Sprintf("%s sent an answer of over %d MiB", host, maxAnswerBytes>>20))
 	}
 	answer, answered := errors.AsType[*transport.Error](err)
 	if !answered {
@@ -120,7 +123,8 @@ func whyUnreachable(err error) string {
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
 		return "looking up " + dns.Name + ": " + dns.Err
 	}
-	if timeout, ok := errors.AsType[net.Error](err); errors.Is(err, context.DeadlineExceeded) || (ok && timeout.Timeout()) {
+	failure, isNetwork := errors.AsType[net.Error](err)
+	if errors.Is(err, context.DeadlineExceeded) || (isNetwork && failure.Timeout()) {
 		return "it gave no answer in time"
 	}
 	if certificate, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {

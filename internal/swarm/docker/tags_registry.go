@@ -64,7 +64,7 @@ func askRegistry[T any](
 	defer cancel()
 	info, err := d.api.Info(ctx)
 	if err != nil {
-		return answer, engine.WrapError(engine.ErrUnknownOutcome, "the engine did not list its insecure registries", err)
+		return answer, engine.WrapError(engine.ErrUnknownOutcome, "the engine gave no registry settings", err)
 	}
 	host := reference.Domain(named)
 	client, err := connect(ctx, reference.TagNameOnly(named).String(), auth, isInsecure(host, info.RegistryConfig))
@@ -101,7 +101,7 @@ func (c *repositoryClient) tagPage(ctx context.Context, at *url.URL) (tags []str
 	if err != nil {
 		return nil, nil, err
 	}
-	defer drain(response.Body)
+	defer func() { _ = response.Body.Close() }()
 	if err := transport.CheckError(response, http.StatusOK); err != nil {
 		return nil, nil, err
 	}
@@ -135,7 +135,7 @@ func (c *repositoryClient) digest(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer drain(response.Body)
+	defer func() { _ = response.Body.Close() }()
 	switch digest := response.Header.Get("Docker-Content-Digest"); response.StatusCode {
 	case http.StatusOK:
 		if digestText.MatchString(digest) {
@@ -153,7 +153,7 @@ func (c *repositoryClient) digestOfManifest(ctx context.Context, at *url.URL) (s
 	if err != nil {
 		return "", err
 	}
-	defer drain(response.Body)
+	defer func() { _ = response.Body.Close() }()
 	if err := transport.CheckError(response, http.StatusOK); err != nil {
 		return "", err
 	}
