@@ -60,9 +60,15 @@ func (r *OwnRegistry) Login(t testing.TB) Shell {
 // PushProbe pushes the probe under a tag, which is also its version, and returns the reference.
 func (r *OwnRegistry) PushProbe(t testing.TB, tag string) string {
 	t.Helper()
-	reference := r.Host + "/probe:" + tag
-	r.lab.push(t, reference, probeImage(t, tag, nil), remote.WithAuth(&authn.Basic{Username: RegistryUser, Password: r.password}))
-	return reference
+	r.PushProbeAs(t, tag, tag)
+	return r.Host + "/probe:" + tag
+}
+
+// PushProbeAs pushes the probe under any tag, and returns its digest. That follows from version and env alone.
+func (r *OwnRegistry) PushProbeAs(t testing.TB, tag, version string, env ...string) string {
+	t.Helper()
+	login := remote.WithAuth(&authn.Basic{Username: RegistryUser, Password: r.password})
+	return r.lab.push(t, r.Host+"/probe:"+tag, probeImage(t, version, env), login)
 }
 
 // Stop takes the registry down.
