@@ -89,7 +89,8 @@ func (s *session) onSource(cmd *cobra.Command, run func(context.Context, sourceC
 	command := sourceCommand{session: s}
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) != 1 {
-			return usageError(cmd, fmt.Errorf("%s takes the name of one Source; `stackop source ls` lists them", cmd.Name()))
+			return usageError(cmd,
+				fmt.Errorf("%s takes the name of one Source; `stackop source ls` lists them", cmd.Name()))
 		}
 		return nil
 	}

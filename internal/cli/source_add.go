@@ -37,7 +37,7 @@ It then waits for the result, and exits as apply would.`,
   stackop source add https://git.example/ops/infra.git -c shop/compose.yml --stack shop --adopt --yes`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) < 1 || len(args) > 2 {
-				return usageError(cmd, errors.New("add takes a repository's URL, and then perhaps a name for the Source"))
+				return usageError(cmd, errors.New("add takes a repository's URL, and perhaps a name for the Source"))
 			}
 			return nil
 		},

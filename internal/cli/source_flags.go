@@ -52,8 +52,10 @@ func (f *sourceFlags) addTo(cmd *cobra.Command, spec *sourceapi.SourceSpec) {
 	flags.StringSliceVarP(&f.files, "compose-file", "c", nil,
 		"`PATH` of a Compose file in the repository; later ones override earlier ones")
 	flags.StringVar(&f.stack, "stack", "", "`NAME` of the stack that the files make (default: the Source's)")
-	flags.StringVar(&spec.Discover, "discover", "", "Make a stack of each match of `PATTERN`, named after its directory")
-	flags.StringArrayVar(&spec.Defaults.EnvFiles, "env-file", nil, "Read ${VARIABLES} from this `PATH` in the repository")
+	flags.StringVar(&spec.Discover, "discover", "",
+		"Make a stack of each match of `PATTERN`, named after its directory")
+	flags.StringArrayVar(&spec.Defaults.EnvFiles, "env-file", nil,
+		"Read ${VARIABLES} from this `PATH` in the repository")
 	flags.StringArrayVar(&f.variables, "var", nil, "Set a variable, as `NAME=VALUE`")
 	flags.StringSliceVar(&spec.Defaults.Profiles, "profile", nil, "Include the services of this Compose `PROFILE`")
 	flags.BoolFunc("adopt", "Take over services that docker stack deploy made", setBool(&spec.Defaults.Adopt))
@@ -66,7 +68,7 @@ func (f *sourceFlags) addTo(cmd *cobra.Command, spec *sourceapi.SourceSpec) {
 	flags.StringVar(&f.ca, "ca-file", "", "`FILE` with the certificate of a private authority")
 	flags.StringVar(&f.sshKey, "ssh-key", "", "`FILE` with the private deploy key")
 	flags.StringVar(&f.knownHosts, "known-hosts", "", "`FILE` with the server's keys, as ssh-keyscan prints them")
-	flags.StringVar(&f.fingerprint, "fingerprint", "", "Pin the server's key that has this `SHA256:...`, without asking")
+	flags.StringVar(&f.fingerprint, "fingerprint", "", "Pin the server's key with this `SHA256:...`, without asking")
 	flags.StringVar(&f.signers, "allowed-signers", "", "`FILE` with the SSH keys that commits must be signed by")
 
 	flags.StringVar(&f.webhookSecret, "webhook-secret-file", "", "`FILE` with the secret of the forge's push webhook")

@@ -109,7 +109,8 @@ func (a *sourceAdd) fetch(ctx context.Context, remote git.Remote) (git.Tree, err
 func (a *sourceAdd) planStack(ctx context.Context, stack source.Stack, others []report.Source) (*report.Plan, error) {
 	a.warn(stack.Warnings...)
 	if keeper := keeperAmong(others, stack.Name); keeper != "" && keeper != a.name {
-		return nil, &exitError{exitFailed, fmt.Errorf("%s belongs to the Source %s, which keeps it", stack.Name, keeper)}
+		return nil, &exitError{exitFailed,
+			fmt.Errorf("%s belongs to the Source %s, which keeps it", stack.Name, keeper)}
 	}
 	if _, unchecked := errors.AsType[*bundle.UncheckedError](stack.Err); unchecked ||
 		(stack.Err == nil && len(stack.Bundle.Unopened) > 0) {
@@ -128,7 +129,8 @@ func (a *sourceAdd) planStack(ctx context.Context, stack source.Stack, others []
 	a.people().Say("")
 	a.people().Plan(plan)
 	if plan.Refusal != "" {
-		return &plan, &exitError{exitFailed, fmt.Errorf("%s would fail, and change nothing: %s", stack.Name, plan.Refusal)}
+		return &plan, &exitError{exitFailed,
+			fmt.Errorf("%s would fail, and change nothing: %s", stack.Name, plan.Refusal)}
 	}
 	return &plan, nil
 }

@@ -37,7 +37,8 @@ func (p *Printer) Source(s report.Source) {
 		p.line("  repository ", clean(s.URL), when(s.Ref != "", "("+clean(s.Ref)+")"))
 	}
 	if s.Commit != "" {
-		p.line("  commit     ", clean(describeOrigin(store.Provenance{Commit: s.Commit, Author: s.Author, Note: s.Note})))
+		from := store.Provenance{Commit: s.Commit, Author: s.Author, Note: s.Note}
+		p.line("  commit     ", clean(describeOrigin(from)))
 	}
 	p.sourceStacks(s.Stacks)
 	p.line()
