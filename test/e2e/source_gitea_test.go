@@ -189,6 +189,7 @@ func TestSourceOutlivesKilledControllers(t *testing.T) {
 	}
 
 	s.Await(v1alpha1.PhaseAwaitingPromotion)
+	awaitStatuses(t, repo, source, second, "pending")
 	s.Do(v1alpha1.VerbPromote)
 	// An answer to a Sync shows that a new replica has read the repository.
 	source.Run("sync").Exits(t, 0, second[:7])

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -57,6 +58,14 @@ func wantTag(t *testing.T, s *lab.Stack, want string) {
 	t.Helper()
 	if got := lab.Tag(s.Service("web").Spec.TaskTemplate); got != want {
 		t.Fatalf("web has the tag %s, want %s", got, want)
+	}
+}
+
+// wantFinding leaves out doctor's exit code, which depends on the other tests' stacks.
+func wantFinding(t *testing.T, s *lab.Stack, words string) {
+	t.Helper()
+	if report := s.Stackop("doctor"); !strings.Contains(report.Stdout, words) {
+		t.Errorf("want %q from %s", words, report)
 	}
 }
 
@@ -208,7 +217,7 @@ func TestSourceCommands(t *testing.T) {
 	second := repo.Commit("Move to 2", idleFiles(s, "2"))
 	source.Run("sync").Exits(t, 3, "suspended")
 	want(asJSON("status", 1, "--wait"), sourceapi.PhaseSuspended, first, "Add the shop")
-	s.Stackop("doctor").Exits(t, 0, "the Source "+source.Name+" is suspended")
+	wantFinding(t, s, "the Source "+source.Name+" is suspended")
 	if phase := asJSON("resume", 0).Phase; phase == string(sourceapi.PhaseSuspended) {
 		t.Fatal("resume leaves the Source suspended")
 	}
@@ -224,13 +233,13 @@ func TestSourceCommands(t *testing.T) {
 	stable := s.Mark()
 	repo.Commit("Misspell a field", gitserver.Files{"compose.yml": "services: {web: {imgae: web}}"})
 	source.Run("sync").Exits(t, 3, "Invalid", "compose.yml: line 1", "imgae")
-	s.Stackop("doctor").Exits(t, 0, "the Source "+source.Name+" is Failed")
+	wantFinding(t, s, "the Source "+source.Name+" is Failed")
 
 	if removed := asJSON("rm", 0); removed.Source != source.Name {
 		t.Errorf("rm says that it removed %q", removed.Source)
 	}
 	source.Run("rm").Exits(t, 1, "there is no Source "+source.Name)
-	s.Stackop("doctor").Exits(t, 0, s.Name+" came from the Source "+source.Name+", which has been removed")
+	wantFinding(t, s, s.Name+" came from the Source "+source.Name+", which has been removed")
 	stable.Untouched()
 }
 
