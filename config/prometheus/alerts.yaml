@@ -117,3 +117,11 @@ groups:
         annotations:
           summary: The commit statuses of {{ $labels.source }} are not reaching its forge.
           description: Run `stackop source status {{ $labels.source }}`.
+
+      - alert: StackopFollowedImageFailing
+        expr: max by (stack) (stackop_followed_images_failing) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: A registry does not answer, so {{ $labels.stack }} gets no new images.
+          description: Run `stackop status {{ $labels.stack }}`.

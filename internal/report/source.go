@@ -119,6 +119,7 @@ func (s *Status) AddOrigin(ctx context.Context, c client.Client, stored *v1alpha
 			s.Provenance = store.RevisionOf(config).Provenance()
 		}
 	}
+	s.Followed, _ = FollowedImages(ctx, c.Engine, s.Stack)
 	sources, err := Sources(ctx, c)
 	if err == nil && s.Source != "" && !hasSource(sources, s.Source) {
 		s.Warnings = append(s.Warnings, Abandoned{s.Stack, s.Source}.Warning())

@@ -33,6 +33,7 @@ type Status struct {
 	// These are set by AddOrigin. Provenance is the newest revision's.
 	store.Provenance
 	SourceState sourceapi.StackState `json:"sourceState,omitempty"`
+	Followed    []FollowedImage      `json:"followed,omitempty"`
 }
 
 // Service is one service of a Status.

@@ -27,6 +27,7 @@ const web = `
 	services:
 	  web:
 	    image: ${PROBE}:${TAG:-1}
+	    x-stackop: {follow: {}}
 	    environment: {MODE: ${MODE:-serve}}
 	    deploy: {update_config: {monitor: 1s}}`
 

@@ -29,6 +29,7 @@ func (p *Printer) Status(status report.Status) {
 		p.line()
 		p.Say(message)
 	}
+	p.FollowedImages(status.Followed)
 	p.Warn(status.Warnings...)
 }
 

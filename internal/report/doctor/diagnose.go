@@ -50,6 +50,7 @@ func Diagnose(facts Facts) []Finding {
 		{"canaries", checkSiblings, false},
 		{"stacks", checkStacks, false},
 		{"sources", checkSources, false},
+		{"images", func(facts Facts) findings { return checkFollowedImages(facts.Follows) }, false},
 	} {
 		for _, finding := range check.run(facts) {
 			finding.Check = check.name

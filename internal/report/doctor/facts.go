@@ -46,6 +46,8 @@ type Facts struct {
 
 	Sources   []report.Source
 	Abandoned []report.Abandoned
+	// Follows is by stack.
+	Follows map[string]store.FollowState
 }
 
 // Gather reads a swarm. It waits for one heartbeat of each controller, or until that is overdue.
@@ -125,7 +127,11 @@ func (f *Facts) read(ctx context.Context, e engine.Engine) error {
 		}
 		return err
 	}
-	reads := []func(context.Context) error{nodes, blockages, stacks, tasks, sources}
+	follows := func(ctx context.Context) (err error) {
+		f.Follows, err = client.New(e).FollowStates(ctx)
+		return err
+	}
+	reads := []func(context.Context) error{nodes, blockages, stacks, tasks, sources, follows}
 	return parallel.All(ctx, len(reads), reads...)
 }
 

@@ -87,3 +87,16 @@ tests:
             exp_annotations:
               summary: The commit statuses of infra are not reaching its forge.
               description: Run `stackop source status infra`.
+  - name: a followed image's registry that stays down
+    interval: 1m
+    input_series:
+      - {series: 'stackop_followed_images_failing{instance="a", stack="shop"}', values: 1x40}
+      - {series: 'stackop_followed_images_failing{instance="a", stack="blog"}', values: 1x10 0x30}
+    alert_rule_test:
+      - eval_time: 31m
+        alertname: StackopFollowedImageFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, stack: shop}
+            exp_annotations:
+              summary: A registry does not answer, so shop gets no new images.
+              description: Run `stackop status shop`.
