@@ -99,6 +99,9 @@ func validate(t *testing.T, text string) {
 	for _, name := range regexp.MustCompile(`[\w./]+\.yml\b`).FindAllString(text, -1) {
 		write(name, "services: {app: {image: app}}\n")
 	}
+	if strings.HasPrefix(text, "secrets:") && !strings.Contains(text, "\nservices:") {
+		text += "services: {app: {image: app}}\n" // It is only the part of a file that declares secrets.
+	}
 	file := write("example.yml", text)
 	if _, err := bundle.Load(bundle.Options{FS: hostfs.FS{}, Files: []string{file}, DefaultStack: "shop"}); err != nil {
 		t.Error(err)
@@ -163,6 +166,18 @@ func newReader(t *testing.T) *reader {
 	return &reader{s, []string{"nginx:", lab.Probe("")}}
 }
 
+// startForge puts a Gitea, with one private repository, in the place of git.example.
+func (r *reader) startForge(t *testing.T, name string) (*lab.Gitea, *lab.GiteaRepository) {
+	t.Helper()
+	gitea := r.Lab.StartGitea(t)
+	repo := gitea.NewRepository(t, name)
+	r.examples = append(r.examples, "https://git.example", gitea.URL, "git@git.example:"+repo.Path+".git", repo.SSH)
+	// A page's forge has a public certificate. install gives the controllers the authorities that it trusts.
+	r.Shell = r.WithEnv("SSL_CERT_FILE="+gitea.CAFile, "GIT_SSL_CAINFO="+gitea.CAFile,
+		"HOME="+repo.Home, "XDG_CONFIG_HOME=", "GIT_CONFIG_NOSYSTEM=1")
+	return gitea, repo
+}
+
 // follow runs a page's commands, each block in the directory that the one before ended in, and says yes to questions.
 // A line that ends in "# exits N" must do that, and any other must succeed.
 func (r *reader) follow(t *testing.T, page string, before func(block string)) {
@@ -182,10 +197,18 @@ func (r *reader) follow(t *testing.T, page string, before func(block string)) {
 
 func TestReadme(t *testing.T) {
 	s := newReader(t)
-	s.follow(t, "README.md", func(string) {})
-	if left := s.Docker("service", "ls", "--format", "{{.Name}}").OK(t); left != v1alpha1.ControllerService {
-		t.Errorf("these services are left: %s", left)
-	}
+	gitea, repo := s.startForge(t, "site")
+	s.follow(t, "README.md", func(block string) {
+		if !strings.Contains(block, "source add") {
+			return
+		}
+		if left := s.Docker("service", "ls", "--format", "{{.Name}}").OK(t); left != v1alpha1.ControllerService {
+			t.Errorf("these services are left: %s", left)
+		}
+		s.Write("token.txt", gitea.Token)
+		repo.Push(t, "Add the site", map[string]string{"compose.yml": `services: {web: {image: "` + lab.Probe("1.27") + `"}}`})
+	})
+	s.Docker("service", "ls", "--format", "{{.Name}} {{.Replicas}}").Exits(t, 0, "site_web 1/1")
 }
 
 func TestGettingStarted(t *testing.T) {
@@ -205,12 +228,7 @@ func TestGettingStarted(t *testing.T) {
 
 func TestGit(t *testing.T) {
 	s := newReader(t)
-	gitea := s.Lab.StartGitea(t)
-	repo := gitea.NewRepository(t, "shop")
-	s.examples = append(s.examples, "https://git.example", gitea.URL, "git@git.example:ops/shop.git", repo.SSH)
-	// The page has a forge with a public certificate. install gives the controllers the authorities that it trusts.
-	s.Shell = s.WithEnv("SSL_CERT_FILE="+gitea.CAFile, "GIT_SSL_CAINFO="+gitea.CAFile,
-		"HOME="+repo.Home, "XDG_CONFIG_HOME=", "GIT_CONFIG_NOSYSTEM=1")
+	gitea, repo := s.startForge(t, "shop")
 	if err := os.WriteFile(filepath.Join(repo.Home, "token.txt"), []byte(gitea.Token+"\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
