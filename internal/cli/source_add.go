@@ -18,6 +18,8 @@ import (
 	"github.com/stackop/stackop/internal/secrets"
 	"github.com/stackop/stackop/internal/source"
 	"github.com/stackop/stackop/internal/stackfile/manifest"
+	"github.com/stackop/stackop/internal/swarm/store"
+	"github.com/stackop/stackop/internal/text"
 )
 
 func newSourceAdd(s *session) *cobra.Command {
@@ -134,8 +136,13 @@ func (a *sourceAdd) store(ctx context.Context, data []byte, plans []report.Plan)
 		return err
 	}
 	question := fmt.Sprintf("Store the Source %s? Whoever can push to it then commands this swarm.", a.name)
-	if _, found := existing.InForce(); found {
+	old, replaces := existing.InForce()
+	if replaces {
 		question = fmt.Sprintf("Replace the Source %s? Only the settings given now are kept.", a.name)
+		if stacks := outOfStep(old); len(stacks) > 0 {
+			a.warn("whatever the plan shows, what someone has done to " + text.List(stacks) +
+				" stands, unless the new settings change it")
+		}
 	}
 	if !a.flags.yes && !a.confirm(ctx, question) {
 		return errors.New("nothing was stored; answer yes, or give --yes")
@@ -154,6 +161,9 @@ func (a *sourceAdd) store(ctx context.Context, data []byte, plans []report.Plan)
 	}
 	a.people().Say("")
 	config, err := a.awaitSettled(ctx, id)
+	if err == nil && !replaces {
+		config, err = a.deployAsPlanned(ctx, config, plans)
+	}
 	if err != nil {
 		return err
 	}
@@ -170,6 +180,36 @@ func (a *sourceAdd) printResult(added addedSource) {
 		return slices.Contains(shown, warning)
 	})
 	a.out.Source(result)
+}
+
+// deployAsPlanned submits the stacks that an earlier Source of this name had, and that a person has changed since.
+// The controllers cannot tell that from a config which was removed only to be edited, and so leave them alone.
+func (a *sourceAdd) deployAsPlanned(
+	ctx context.Context, config store.Source, plans []report.Plan,
+) (store.Source, error) {
+	stacks := slices.DeleteFunc(outOfStep(config), func(stack string) bool {
+		return !slices.ContainsFunc(plans, func(plan report.Plan) bool { return plan.Stack == stack })
+	})
+	if len(stacks) == 0 {
+		return config, nil
+	}
+	id, err := a.SubmitSync(ctx, sourceapi.SyncSpec{Source: a.name, Resubmit: stacks})
+	if err != nil {
+		return config, err
+	}
+	if _, err := a.AwaitSync(ctx, id); err != nil {
+		return config, a.stoppedWaiting(err)
+	}
+	return a.awaitSettled(ctx, config.ID)
+}
+
+func outOfStep(config store.Source) (stacks []string) {
+	for _, stack := range report.SourceOf("", config).Stacks {
+		if stack.State == sourceapi.StackOutOfStep {
+			stacks = append(stacks, stack.Stack)
+		}
+	}
+	return stacks
 }
 
 // people prints on standard output, unless that is for a document.

@@ -140,6 +140,11 @@ func TestStackMovesToASourceAndBack(t *testing.T) {
 	if found := placesWith(reports(t, s, said), region); len(found) > 0 {
 		t.Errorf("a decrypted variable can be read in %q", found)
 	}
+
+	// Git has not changed since the first Source of this name, and the new one must still do what its plan shows.
+	s.Apply("services: {web: {image: '${PROBE}:1', deploy: {replicas: 0}}}").OK(t)
+	source.Add("", repo.server.URL, flags...).Exits(t, 0, "1 to change", "1 stack Ready")
+	s.AwaitRunning("web", 1)
 }
 
 func TestSourceWithTheStockCLI(t *testing.T) {
