@@ -66,7 +66,7 @@ check-generated: ## Fail if `make generate` would change anything
 check-api: ## Fail if something has left api/ since the last release
 	go test -count=1 ./test/apicompat
 
-demo: ## Show a canary failing and a canary promoted, on a throwaway swarm
+demo: ## Show a canary failing, one promoted and a deploy by git push, on a throwaway swarm
 	@hack/demo
 
 dist: ## Build the release archives and their checksums in dist/

@@ -106,7 +106,8 @@ func (c *commit) fetched(known start) *plan.Fetched {
 	}
 	for _, stack := range c.stacks {
 		want := plan.Wanted{
-			Name: stack.Name, After: stack.After, Manifest: stack.Digest, Inputs: stack.Inputs, Warnings: stack.Warnings,
+			Name: stack.Name, After: stack.After, Manifest: stack.Digest, Inputs: stack.Inputs,
+			Warnings: stack.Warnings,
 		}
 		if stack.Err != nil {
 			want.Invalid = stack.Err.Error()

@@ -64,10 +64,10 @@ func newWorld(t *testing.T) *world {
 	t.Parallel()
 	w := &world{Swarm: model.New(model.Options{Managers: 3}), t: t, requests: map[string]int{}, stop: func() {}}
 	for _, tag := range []string{"1", "2", "3"} {
-		w.Swarm.Push("app:" + tag)
-		w.Swarm.Push("job:"+tag, "MODE=job", "AFTER=2s")
+		w.Push("app:" + tag)
+		w.Push("job:"+tag, "MODE=job", "AFTER=2s")
 	}
-	w.Swarm.Push("app:crash", "MODE=crash")
+	w.Push("app:crash", "MODE=crash")
 	w.scheduler = virtual.New(w.Swarm)
 	w.git = &model.Git{Before: func(ctx context.Context, url, request string) error {
 		w.requests[request]++

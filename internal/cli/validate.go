@@ -48,7 +48,8 @@ controllers would read it. SOPS files need no key: their values are then not che
 		return options.input.checkArguments(cmd, args)
 	}
 	cmd.Flags().StringVar(&options.discover, "discover", "", "Check each match of `PATTERN` as a Source's stack")
-	cmd.Flags().StringVar(&options.repository, "repository", ".", "`DIRECTORY` of the checkout that a Source's paths start in")
+	cmd.Flags().StringVar(&options.repository, "repository", ".",
+		"`DIRECTORY` of the checkout that a Source's paths start in")
 	cmd.MarkFlagsMutuallyExclusive("discover", "compose-file")
 	cmd.MarkFlagsMutuallyExclusive("discover", "file")
 	return cmd

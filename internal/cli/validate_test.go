@@ -53,7 +53,7 @@ func TestValidateChecksAWholeRepositoryWithNoSwarmAndNoKey(t *testing.T) {
 	u.run("validate -c -", exitOK, "Valid: 1 service")
 
 	u.write("apps/blog/compose.yml", webFile+"    volumes: ['./data:/data']\n")
-	u.write("apps/shop/compose.yml", webFile+"    enviroment: {}\n")
+	u.write("apps/shop/compose.yml", webFile+"    environmnt: {}\n")
 	u.run("validate -c source.yaml", exitInvalid,
 		"apps/blog/compose.yml: line 4", "is relative", "did you mean environment", "2 of 2 stacks cannot be deployed")
 	u.write("source.yaml", strings.Replace(sourceFile, "discover", "discovery", 1))

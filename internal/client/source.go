@@ -85,7 +85,7 @@ func (c Client) sources(ctx context.Context, filter engine.Filter) ([]NamedSourc
 	return sources, err
 }
 
-// RemoveSource removes a Source's configs. The superseded ones go last, because one that is in force inherits from them.
+// RemoveSource removes a Source's configs. The superseded ones go last, because the one in force inherits from them.
 func (c Client) RemoveSource(ctx context.Context, configs store.Sources) error {
 	// The others go oldest first: one that no controller has marked yet would come into force after a newer one.
 	ordered := slices.SortedStableFunc(slices.Values(configs), func(a, b store.Source) int {

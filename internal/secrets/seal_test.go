@@ -77,9 +77,11 @@ func TestUnsealReadsWhatAgeWritesHoweverItIsWrapped(t *testing.T) {
 
 	lines := strings.Split(sealed, "\n")
 	for want, open := range map[string]func() ([]byte, error){
-		"another key": func() ([]byte, error) { return keyringOf(t, secrets.KeysTarget, realsops.NewKey(t).Private).Unseal(sealed) },
-		"no key":      func() ([]byte, error) { return (*secrets.Keyring)(nil).Unseal(sealed) },
-		"damaged":     func() ([]byte, error) { return keyring.Unseal(strings.Replace(sealed, lines[len(lines)-3], "", 1)) },
+		"another key": func() ([]byte, error) {
+			return keyringOf(t, secrets.KeysTarget, realsops.NewKey(t).Private).Unseal(sealed)
+		},
+		"no key":  func() ([]byte, error) { return (*secrets.Keyring)(nil).Unseal(sealed) },
+		"damaged": func() ([]byte, error) { return keyring.Unseal(strings.Replace(sealed, lines[len(lines)-3], "", 1)) },
 	} {
 		if got, err := open(); err == nil || got != nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %q, %v; want an error with %q", got, err, want)

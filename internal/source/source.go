@@ -29,7 +29,8 @@ func check(spec sourceapi.SourceSpec) field.ErrorList {
 		fault(at.Child("git"), RefOf(g).Validate()),
 	)
 	if spec.Verify != nil {
-		errs = append(errs, fault(at.Child("verify", "allowedSigners"), git.ValidateSigners(spec.Verify.AllowedSigners))...)
+		err := git.ValidateSigners(spec.Verify.AllowedSigners)
+		errs = append(errs, fault(at.Child("verify", "allowedSigners"), err)...)
 	}
 	if spec.CommitStatus != nil {
 		_, _, err := locateForge(spec)

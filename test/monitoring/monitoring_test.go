@@ -109,8 +109,8 @@ func TestMonitoring(t *testing.T) {
 	s.AwaitStatus("the outbox is empty", func(status v1alpha1.StackStatus) bool { return len(status.Outbox) == 0 })
 
 	// Nothing listens at its URL.
-	s.Create("apiVersion: source.stackop.swarm/v1alpha1\nkind: Source\nmetadata: {name: infra}\n"+
-		"spec: {discover: '*/compose.yml', git: {url: 'https://"+l.FreeAddress(t)+"/ops/infra.git', interval: 1s}}\n").
+	s.Create("apiVersion: source.stackop.swarm/v1alpha1\nkind: Source\nmetadata: {name: infra}\n" +
+		"spec: {discover: '*/compose.yml', git: {url: 'https://" + l.FreeAddress(t) + "/ops/infra.git', interval: 1s}}\n").
 		Await(v1alpha1.PhaseFailed)
 	lab.Eventually(t, "the Source's fault is notified", func() error {
 		return hook.got("Ready 1", "AwaitingPromotion 2", "Ready 2", "Failed 3", "Drift 3", "SourceFailed 0")

@@ -19,7 +19,7 @@ type SourceStatus struct {
 	// Stacks are sorted by name.
 	Stacks []StackStatus `json:"stacks,omitempty"`
 
-	// Since is the Raft index of the first config of this name. Synced is that of the newest Sync that has taken effect.
+	// Since is the Raft index of the first config of this name. Synced is that of the last Sync that resubmitted.
 	Since  uint64 `json:"since"`
 	Synced uint64 `json:"synced,omitempty"`
 

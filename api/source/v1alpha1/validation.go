@@ -83,14 +83,15 @@ func (s SourceSpec) ValidateStacks(at *field.Path) field.ErrorList {
 		return field.ErrorList{field.Forbidden(at.Child("stacks"),
 			fmt.Sprintf("has %d entries and the limit is %d; use a second Source", len(s.Stacks), MaxStacks))}
 	}
-	errs := slices.Concat(s.validateDiscover(at.Child("discover")), s.validateSettings(s.Defaults, at.Child("defaults")))
+	errs := s.validateDiscover(at.Child("discover"))
+	errs = append(errs, s.validateSettings(s.Defaults, at.Child("defaults"))...)
 	seen := map[string]bool{}
 	for i, stack := range s.Stacks {
 		at := at.Child("stacks").Index(i)
 		errs = slices.Concat(errs, stackop.ValidateStackName(stack.Name, at.Child("name")),
 			validatePaths(stack.Files, at.Child("files")), s.validateSettings(stack.StackSettings, at))
 		if seen[strings.ToLower(stack.Name)] {
-			errs = append(errs, invalid(at.Child("name"), stack.Name, "is listed twice; give one entry all its files")...)
+			errs = append(errs, invalid(at.Child("name"), stack.Name, "is listed twice; join the two entries")...)
 		}
 		seen[strings.ToLower(stack.Name)] = true
 		if len(stack.Files) == 0 && s.Discover == "" {
@@ -176,7 +177,7 @@ func (s Sealed) validate(at *field.Path) field.ErrorList {
 		return nil
 	}
 	return field.ErrorList{field.Forbidden(at,
-		"is not sealed, so anyone who can read this manifest has it; replace it, and give the output of `stackop seal`")}
+		"is not sealed, so whoever reads this manifest has it; replace it, and give the output of `stackop seal`")}
 }
 
 func (s Sealed) require(at *field.Path) field.ErrorList {

@@ -57,7 +57,7 @@ type Fetched struct {
 	// Refused says why none of it may be deployed, if so.
 	Refused string
 	Stacks  []Wanted
-	// After is the highest Raft index that had been read when the poll began. Before is the commit that was stored then.
+	// After is the highest Raft index that had been read when the poll began. Before is the commit stored by then.
 	After  uint64
 	Before string
 }

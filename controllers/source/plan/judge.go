@@ -78,7 +78,7 @@ func (s Stack) judgeTarget(
 	case target.Phase == v1alpha1.PhaseAwaitingPromotion:
 		return sourceapi.StackAwaiting, "it waits for " + text.Command(v1alpha1.VerbPromote, name)
 	case len(s.Status.Held) > 0:
-		return sourceapi.StackProgressing, "someone holds it; " + text.Command(v1alpha1.VerbRelease, name) + " ends that"
+		return sourceapi.StackProgressing, "it is held until " + text.Command(v1alpha1.VerbRelease, name)
 	default:
 		return sourceapi.StackProgressing, ""
 	}

@@ -77,7 +77,8 @@ func planStack(in Input, status *sourceapi.SourceStatus, want Wanted) (sourceapi
 
 	switch keeper := keeperOf(in, status.Since, entry, stack); {
 	case keeper != in.Name:
-		entry.State, entry.Message = sourceapi.StackContested, "the Source "+keeper+" has it; take it out of one of the two"
+		entry.State = sourceapi.StackContested
+		entry.Message = "the Source " + keeper + " has it; take it out of one of the two"
 	case want.Invalid != "":
 		entry.State, entry.Message = sourceapi.StackInvalid, want.Invalid
 	case last.source != in.Name || entry.Resubmit || (!same && entry.Submitted.Inputs != want.Inputs):

@@ -55,7 +55,8 @@ func resultOfCommit(status *sourceapi.SourceStatus) (v1alpha1.Phase, string) {
 
 // isHeldUp reports whether a stack that is on its way needs a person. Only then has one that is Progressing a message.
 func isHeldUp(stack sourceapi.StackStatus) bool {
-	return stack.State == sourceapi.StackAwaiting || (stack.State == sourceapi.StackProgressing && stack.Message != "") ||
+	return stack.State == sourceapi.StackAwaiting ||
+		(stack.State == sourceapi.StackProgressing && stack.Message != "") ||
 		(stack.State == sourceapi.StackWaiting && strings.HasPrefix(stack.Message, cannotStore))
 }
 

@@ -80,6 +80,6 @@ func (s state) failureMessage(key v1alpha1.RecordKey, cause string) string {
 	if len(canaries) > 0 {
 		parts = append(parts, "See `docker service logs "+canaries[0]+"`")
 	}
-	parts = append(parts, "Apply a new revision, or run "+s.command(v1alpha1.VerbRetry))
+	parts = append(parts, "Deploy a new revision, or run "+s.command(v1alpha1.VerbRetry))
 	return text.Line(strings.Join(parts, ". "))
 }

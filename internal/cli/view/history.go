@@ -16,7 +16,9 @@ func (p *Printer) History(history []report.Revision, now time.Time) {
 	rows := [][]string{{"REVISION", "CREATED", "RESULT", "CHANGES"}}
 	// The column is left out where it would be empty.
 	const originColumn = 3
-	hasOrigins := slices.ContainsFunc(history, func(r report.Revision) bool { return describeOrigin(r.Provenance) != "" })
+	hasOrigins := slices.ContainsFunc(history, func(r report.Revision) bool {
+		return describeOrigin(r.Provenance) != ""
+	})
 	if hasOrigins {
 		rows[0] = slices.Insert(rows[0], originColumn, "FROM")
 	}

@@ -12,7 +12,8 @@ import (
 // checkSources finds nothing in a swarm that has never had a Source.
 func checkSources(facts Facts) (found findings) {
 	for _, source := range facts.Sources {
-		name, see := cmp.Or(source.Source, "in the config "+source.Config), "see `stackop source status "+source.Source+"`"
+		name := cmp.Or(source.Source, "in the config "+source.Config)
+		see := "see `stackop source status "+source.Source+"`"
 		switch source.Phase {
 		case v1alpha1.PhaseInvalid:
 			found.add(Warning, fmt.Sprintf("the Source %s is Invalid, and deploys nothing: %s", name, source.Message),

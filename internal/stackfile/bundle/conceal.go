@@ -22,7 +22,7 @@ type Decrypted struct {
 
 // In reports whether text holds a decrypted value.
 func (d Decrypted) In(text string) bool {
-	return slices.ContainsFunc(d.Values, func(value string) bool { return value != "" && strings.Contains(text, value) })
+	return slices.ContainsFunc(d.Values, func(value string) bool { return strings.Contains(text, value) })
 }
 
 // Hide takes the values out of a message. One of a few characters would match
@@ -131,7 +131,7 @@ func (d *decrypted) concealError(err error) error {
 			return &UncheckedError{Variable: u.variable}
 		}
 	} else if fault.Line > 0 && slices.Contains(d.files, fault.File) {
-		concealed.Field, concealed.Cause = "", "once decrypted, the line is not a valid NAME=VALUE; correct it with sops"
+		concealed.Field, concealed.Cause = "", "once decrypted, the line is not NAME=VALUE; correct it with sops"
 	}
 	return &concealed
 }
@@ -157,7 +157,8 @@ func (d *decrypted) refuseToPrint(root *tree.Node) error {
 	}
 	// These take a variable's whole value, with no $ to show it.
 	return root.Walk(func(n *tree.Node) error {
-		filled := n.Key == "content" || (n.Parent() != nil && (n.Parent().Key == "environment" || n.Parent().Key == "labels"))
+		parent := cmp.Or(n.Parent(), n).Key
+		filled := n.Key == "content" || parent == "environment" || parent == "labels"
 		if filled && slices.Contains(d.Values, n.String()) {
 			return refuse(n.Path())
 		}
