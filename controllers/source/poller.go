@@ -32,6 +32,8 @@ type poller struct {
 	// unread is a commit whose fetch failed, and why. It is not fetched again before retryAt, unless a Sync asks.
 	unread  unread
 	retryAt time.Time
+	// failedFetches counts those of that commit. Polls that fail sooner cost little, and do not lengthen the wait.
+	failedFetches int
 }
 
 type start struct {
@@ -55,7 +57,11 @@ func (p *poller) collect(request manager.Request, now time.Time) (result string)
 		poll.Failure = text.FirstLine(err.Error())
 		poll.Failures++
 		if read.unread != "" {
-			p.unread, p.retryAt = unread{read.unread, err}, now.Add(backOff(firstRetry, poll.Failures, slowestRefetch))
+			if read.unread != p.unread.hash {
+				p.failedFetches = 0
+			}
+			p.failedFetches++
+			p.unread, p.retryAt = unread{read.unread, err}, now.Add(backOff(firstRetry, p.failedFetches, slowestRefetch))
 		}
 		return "error"
 	}
