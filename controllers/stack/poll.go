@@ -25,14 +25,18 @@ func (c *Controller) Poll(ctx context.Context) ([]string, error) {
 	c.cache.InvalidateNodes()
 	seen, outdated := c.takeSeen(), map[string]bool{}
 	sums := make(map[string]uint64, len(c.polled))
+	var moved []string
 	for _, count := range counts {
+		// Nothing else leads to a stack that has lost all its configs in the middle of a rollout.
+		if count.InRollout && count.Stack != "" && !c.cache.HasGroup(load.Group(count.Stack)) {
+			moved = append(moved, count.Stack)
+		}
 		// A version is unique to its service, so it weighs that service's counts.
 		sums[count.Stack] += count.Version * (1 + count.Running<<16 + count.Desired<<40)
 		if was, ok := seen[count.ID]; ok && was != (taskCount{count.Running, count.Desired}) {
 			outdated[count.Stack] = true
 		}
 	}
-	var moved []string
 	for _, group := range c.cache.Groups() {
 		stack := group.Key
 		if group.Index == load.Index.Name && stack != "" && (sums[stack] != c.polled[stack] || outdated[stack]) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
 // reactionDelay is how long after a write the allocator and the orchestrators act on it.
@@ -76,6 +77,7 @@ func (s *Swarm) ServiceCounts(context.Context) ([]engine.ServiceCount, error) {
 		if stack, ok := svc.Spec.Labels[v1alpha1.LabelNamespace]; ok {
 			count := engine.ServiceCount{ID: svc.ID, Stack: stack, Version: svc.Version.Index}
 			count.Running, count.Desired = s.count(svc)
+			count.InRollout = svc.Spec.Labels[v1alpha1.LabelSiblingOf] != "" || spec.Stopped(svc.Spec)
 			counts = append(counts, count)
 		}
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/stackop/stackop/api/v1alpha1"
@@ -68,9 +69,19 @@ func (p *planner) begin() {
 // and differs, or a late write has made or removed a service, once every commit is complete.
 func (s state) mustOutline(target *spec.Stack) bool {
 	digest := s.status.Rollout.Digest
-	outdated := digest != record.Digest(target) || len(s.where(change.Input.Appeared)) > 0 ||
+	outdated := digest != record.Digest(target) || len(s.where(change.Input.Appeared)) > 0 || s.hasLostTrace(target) ||
 		(s.mayMeetLostRemoval() && len(s.where(change.Input.Vanished)) > 0)
 	return digest == "" || (outdated && len(s.where(change.Input.HasOpenCommit)) == 0)
+}
+
+// hasLostTrace reports whether someone has removed both a service that the rollout leaves alone and its baseline's
+// Record. It cannot be put back as it was, so the rollout has to create it.
+func (s state) hasLostTrace(target *spec.Stack) bool {
+	return slices.ContainsFunc(target.Services, func(want spec.Service) bool {
+		service := s.service(want.Name)
+		return service.Live == nil && service.Status.From == "" && service.Status.Change == nil &&
+			service.Intent().Change != nil
+	})
 }
 
 // mayMeetLostRemoval reports whether a removal that a lost Status had committed could still land. No version

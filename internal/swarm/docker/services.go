@@ -8,6 +8,7 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
 // Services implements engine.Engine.
@@ -23,10 +24,21 @@ type countedService struct {
 	Version swarm.Version
 	Spec    struct {
 		Labels struct {
-			Stack string `json:"com.docker.stack.namespace"`
+			Stack     string `json:"com.docker.stack.namespace"`
+			SiblingOf string `json:"stackop.sibling-of"`
+		}
+		Mode         swarm.ServiceMode
+		TaskTemplate struct {
+			Placement struct{ Constraints []string }
 		}
 	}
 	ServiceStatus swarm.ServiceStatus
+}
+
+func (s countedService) inRollout() bool {
+	placement := &swarm.Placement{Constraints: s.Spec.TaskTemplate.Placement.Constraints}
+	return s.Spec.Labels.SiblingOf != "" ||
+		spec.Stopped(swarm.ServiceSpec{Mode: s.Spec.Mode, TaskTemplate: swarm.TaskSpec{Placement: placement}})
 }
 
 // ServiceCounts implements engine.Engine. It holds one service's JSON in memory at a time.
@@ -60,6 +72,8 @@ func decodeCounts(list *json.Decoder) ([]engine.ServiceCount, error) {
 			Version: service.Version.Index,
 			Running: service.ServiceStatus.RunningTasks,
 			Desired: service.ServiceStatus.DesiredTasks,
+
+			InRollout: service.inRollout(),
 		})
 	}
 	// Only the closing bracket tells a whole list from one that was cut short.

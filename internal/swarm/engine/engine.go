@@ -123,6 +123,8 @@ type ServiceCount struct {
 	ID, Stack        string // Stack is its com.docker.stack.namespace
 	Version          uint64
 	Running, Desired uint64
+	// InRollout is set for a canary, a check and a service that we have stopped.
+	InRollout bool
 }
 
 // Network is a swarm-scoped network.
