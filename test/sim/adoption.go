@@ -26,7 +26,7 @@ func (s *stack) deployByHand(f *stackFile) {
 		Data:        site.Inline.Data,
 	}))
 	for _, service := range compiled.Services {
-		r := releaseOf(&service.Spec.TaskTemplate)
+		r := s.story.releaseOf(&service.Spec.TaskTemplate)
 		container := service.Spec.TaskTemplate.ContainerSpec
 		container.Image += "@" + must(s.swarm.ResolveImage(ctx, container.Image, "")).Digest
 		for _, config := range container.Configs {

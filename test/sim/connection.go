@@ -8,6 +8,7 @@ import (
 	"github.com/docker/docker/api/types/network"
 	"github.com/docker/docker/api/types/swarm"
 
+	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/test/model"
 )
@@ -45,9 +46,14 @@ type write struct {
 
 func (w *write) String() string { return string(w.action) + " " + string(w.kind) + " " + w.name }
 
-// provokeUsers is for a write that is held up. If it is to a service, the stack's users may act before it lands.
+// isOwnRevision is true of the create of a Source's revision, or of a followed image's.
+func (w *write) isOwnRevision() bool {
+	return w.action == engine.Created && w.labels[v1alpha1.LabelAuthor] != ""
+}
+
+// provokeUsers is for a write that is held up. If it changes what a stack runs, its users may act before it lands.
 func (w *write) provokeUsers() {
-	if w.kind == engine.TypeService {
+	if w.kind == engine.TypeService || w.isOwnRevision() {
 		w.stack.users.actSoon()
 	}
 }
@@ -127,6 +133,7 @@ func (c connection) loseAnswer(ctx context.Context, w *write, apply func() error
 	} else {
 		world.logf(c.id, "will get no answer to %s, which is lost", w)
 	}
+	c.unansweredUntil = max(c.unansweredUntil, world.now+wait)
 	c.wait(wait)
 	return errTimeout
 }

@@ -3,26 +3,73 @@
 package sim_test
 
 import (
-	"github.com/go-logr/logr"
+	"context"
+	"os"
+	"path/filepath"
+
+	"filippo.io/age"
 
 	"github.com/stackop/stackop/controllers"
+	"github.com/stackop/stackop/controllers/source"
 	"github.com/stackop/stackop/controllers/stack"
 	"github.com/stackop/stackop/controllers/stack/load"
 	"github.com/stackop/stackop/internal/manager"
+	"github.com/stackop/stackop/internal/secrets"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
 	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/test/model"
 	"github.com/stackop/stackop/test/sim"
 )
 
-func newController(e engine.Engine, s manager.Scheduler, id string, log logr.Logger) sim.Controller {
+func newController(r sim.Replica) sim.Controller {
 	return controllers.New(controllers.Options{
 		Manager: manager.Options{
-			Engine: e, Scheduler: s, Log: log, Replica: lease.Controller{ID: id, Version: "sim"}, Workers: 3,
+			Engine: withRegistry{r.Engine, r.Registry}, Scheduler: r.Scheduler, Log: r.Log,
+			Replica: lease.Controller{ID: r.ID, Version: "sim"}, Workers: 3,
 		},
 		// The writes of one pass would go side by side on real goroutines, in no fixed order.
-		Stack: stack.Options{Image: sim.Image, Parallelism: 1, Compile: compile},
+		Stack:  stack.Options{Image: sim.Image, Parallelism: 1, Compile: compile},
+		Source: source.Options{Keyring: keyring, Parallelism: 1, Git: r.Git, Post: r.Post},
 	})
+}
+
+type withRegistry struct {
+	engine.Engine
+	engine.RegistryReader
+}
+
+// keyring opens token.
+var (
+	keyring *secrets.Keyring
+	token   string
+)
+
+func makeKey() error {
+	ctx, swarm := context.Background(), model.New(model.Options{})
+	identity, err := age.GenerateX25519Identity()
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "sim")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	if err := os.WriteFile(filepath.Join(dir, secrets.KeyTarget), []byte(identity.String()), 0o600); err != nil {
+		return err
+	}
+	if keyring, err = secrets.LoadKeyring(dir); err != nil {
+		return err
+	}
+	if _, err := secrets.EnsureKey(ctx, swarm); err != nil {
+		return err
+	}
+	sealer, err := secrets.NewSealer(ctx, swarm, []string{identity.Recipient().String()})
+	if err == nil {
+		token, err = sealer.Seal([]byte("token"))
+	}
+	return err
 }
 
 // compiled holds the manifests of recent stories. Compiling one costs as much as many passes.

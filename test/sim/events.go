@@ -15,6 +15,7 @@ func (p *process) receive(event engine.Event) {
 	if !isBeat && p.world.injects(LostEvent, 1) {
 		p.world.logf(p.id, "misses the event %s %s %s", event.Action, event.Type, event.Name)
 		p.world.eventLost = true
+		p.world.noteMissed(event)
 		return
 	}
 	p.events = append(p.events, event)

@@ -14,8 +14,8 @@ type Excuse string
 const (
 	noExcuse Excuse = ""
 
-	// KilledTask lets a revision fail on a release of which a stable task was killed during a rollout,
-	// or more canaries than it has retries. It ends when no rollout is in flight.
+	// KilledTask lets a revision fail on a release of which a stable task was killed during a rollout or
+	// with the Status lost, or more canaries than it has retries. It ends when no rollout is in flight.
 	KilledTask Excuse = "killed task"
 	// InterruptedRun lets a revision fail on a one-shot's release whose task was killed or lost its node.
 	// It ends when the one-shot is next run.
@@ -58,6 +58,29 @@ const (
 	AdoptedEdit Excuse = "adopted edit"
 	// NotAdopted lets what `docker stack deploy` made run on, outlive a delete and refuse a taker, until it is adopted.
 	NotAdopted Excuse = "not adopted"
+
+	// LostSubmission lets a Source go by an older submission of a stack or by none, from when the last one's manifest
+	// is gone and no config of the Source records it, until the next.
+	LostSubmission Excuse = "lost submission"
+	// LostContent lets a revision fail for lack of a config that a Source stored beside its manifest,
+	// from when a user removes that config until it is created again.
+	LostContent Excuse = "lost content"
+	// UnseenSuspend lets a Source go on, from when a controller misses the event of one of its configs
+	// until it is labelled Suspended or is resumed.
+	UnseenSuspend Excuse = "unseen suspend"
+	// LostReport lets a commit's status be out of date, from when the forge refuses one for good,
+	// or takes one after a later one of another controller's, until it takes the next.
+	LostReport Excuse = "lost report"
+
+	// Unpullable lets a revision fail on an image, from when a layer of it is missing
+	// until that is back and no rollout is in flight.
+	Unpullable Excuse = "unpullable image"
+	// LostTrial lets an image be offered again, from when the manifest of the revision that had it is gone
+	// and the Follow config does not list it, until that lists it.
+	LostTrial Excuse = "lost trial"
+	// UnseenRequest lets a followed image's revision go past a manifest whose event a controller has missed,
+	// until a Status lists that manifest.
+	UnseenRequest Excuse = "unseen request"
 )
 
 // Excuses lists every excuse.
@@ -65,6 +88,7 @@ var Excuses = []Excuse{
 	KilledTask, InterruptedRun, RemovedByHand, Rescheduled, PausedGiver, NoDigest,
 	LateCreate, LostCommit, LostPhase, LostHold, LostRecord,
 	HeldAtFailure, AdoptedEdit, NotAdopted,
+	LostSubmission, LostContent, UnseenSuspend, LostReport, Unpullable, LostTrial, UnseenRequest,
 }
 
 // window is one excuse for one subject. The subject is a service's name in the

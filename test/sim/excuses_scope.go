@@ -32,9 +32,9 @@ func (j *judge) noteKill(t *task) {
 	switch {
 	case isOneShot(t.release.service):
 		j.excuses.open(InterruptedRun, t.release.String())
-	case j.inFlight() == nil:
-	case t.isStable():
+	case t.isStable() && (j.inFlight() != nil || (j.rebuilding && j.status == nil)):
 		j.excuses.open(KilledTask, t.release.String())
+	case j.inFlight() == nil:
 	case !slices.Contains(j.killedCanaries[t.release], t.canaryID):
 		j.killedCanaries[t.release] = append(j.killedCanaries[t.release], t.canaryID)
 		if len(j.killedCanaries[t.release]) > j.story.retries {
@@ -120,6 +120,7 @@ func (j *judge) configRemoved(config swarm.Config) {
 	if r := j.revision(config.ID); r != nil {
 		r.removed = true
 	}
+	j.noteGone(config.ID)
 	for _, a := range j.actions {
 		a.removed = a.removed || a.id == config.ID
 	}
@@ -130,6 +131,10 @@ func (j *judge) configRemoved(config swarm.Config) {
 		j.noteLostSpecs()
 	case v1alpha1.KindRecord:
 		j.noteLostSpecs()
+	case v1alpha1.KindContent:
+		j.excuses.open(LostContent, config.Spec.Name)
+	case v1alpha1.KindFollow:
+		j.followStateRemoved()
 	default:
 	}
 	// A revision's manifest and its Record both have this label, and either one names its objects.
@@ -161,7 +166,7 @@ func (j *judge) noteLostSpecs() {
 	lostBoth := j.rebuilding && j.status == nil
 	j.rebuilding = true
 	for _, service := range j.stableServices() {
-		r := releaseOf(&service.Spec.TaskTemplate)
+		r := j.story.releaseOf(&service.Spec.TaskTemplate)
 		if lostBoth && j.unlabelled[service.ID] {
 			j.noteNotAdopted(r.service) // Nothing is left to show that it was adopted.
 		}
@@ -187,6 +192,7 @@ func (j *judge) noteStatus() {
 	if !j.status.Phase.InFlight() {
 		j.excuses.closeAll(KilledTask, RemovedByHand)
 		clear(j.killedCanaries)
+		j.excuses.closeWhere(func(image string) bool { return !j.isWithheld(image) }, Unpullable)
 		if j.pausedNode == "" {
 			j.excuses.closeAll(PausedGiver)
 		}

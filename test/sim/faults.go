@@ -33,12 +33,36 @@ const (
 	RegistryDown  Fault = "registry down"
 	RemovedObject Fault = "removed object"
 	RemovedAll    Fault = "removed all"
+
+	GitDown       Fault = "git down"
+	SlowGit       Fault = "slow git"
+	StalledGit    Fault = "stalled git"
+	SlowForge     Fault = "slow forge"
+	DeadForge     Fault = "dead forge"
+	RefusingForge Fault = "refusing forge"
+
+	EarlyTag     Fault = "early tag"
+	MissingLayer Fault = "missing layer"
+	StaleTags    Fault = "stale tags"
+	FailedLookup Fault = "failed lookup"
 )
 
-// Faults lists every fault.
-var Faults = []Fault{
-	Conflict, SlowCall, StaleReads, LostEvent, LateWrite, Crash, Freeze, SkewedClock,
-	Sigterm, LostNode, PausedNode, TaskKill, NewLeader, RegistryDown, RemovedObject, RemovedAll,
+var (
+	swarmFaults = []Fault{
+		Conflict, SlowCall, StaleReads, LostEvent, LateWrite, Crash, Freeze, SkewedClock,
+		Sigterm, LostNode, PausedNode, TaskKill, NewLeader, RegistryDown, RemovedObject, RemovedAll,
+	}
+	gitFaults      = []Fault{GitDown, SlowGit, StalledGit, SlowForge, DeadForge, RefusingForge}
+	registryFaults = []Fault{EarlyTag, MissingLayer, StaleTags, FailedLookup}
+
+	// Faults lists every fault.
+	Faults = slices.Concat(swarmFaults, gitFaults, registryFaults)
+)
+
+func (w *world) allowSome(rng random, faults []Fault) {
+	for _, f := range faults {
+		w.faults[f] = rng.percent(30)
+	}
 }
 
 // maxFaultsOfAKind leaves the controllers room to get somewhere.
@@ -62,6 +86,8 @@ func faultPercent(w *write) float64 {
 		return 25
 	case w.kind == engine.TypeService:
 		return 8
+	case w.isOwnRevision():
+		return 25
 	default:
 		return 2
 	}
@@ -75,7 +101,7 @@ func (w *world) injectPeriodically() {
 		return
 	}
 	w.after(w.faultRandom.between(0, 4*time.Second), w.injectPeriodically)
-	f := pick(w.faultRandom, Faults...)
+	f := pick(w.faultRandom, swarmFaults...)
 	if w.faults[f] && len(w.processes) > 0 && w.inject(f, pick(w.faultRandom, w.processes...)) {
 		w.report.Faults[string(f)]++
 	}
@@ -102,6 +128,10 @@ func (w *world) inject(f Fault, p *process) (happened bool) {
 		w.logf("swarm", "has a new leader")
 		w.swarm.ChangeLeader()
 	case RegistryDown:
+		// A service would be left unpinned, and nothing would show which build of its tag a task runs.
+		if slices.ContainsFunc(w.stacks, func(s *stack) bool { return s.story.mode == byDigest }) {
+			return false
+		}
 		w.logf("swarm", "loses its registry")
 		w.swarm.SetRegistryDown(true)
 		w.afterPending(w.faultRandom.between(time.Second, 20*time.Second), func() { w.swarm.SetRegistryDown(false) })

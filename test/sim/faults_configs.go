@@ -5,6 +5,7 @@ package sim
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/docker/docker/api/types/swarm"
 
@@ -32,6 +33,9 @@ func (w *world) removeEveryConfig() bool {
 	for _, config := range must(w.swarm.Configs(context.Background(), engine.Filter{})) {
 		w.removeConfig(config)
 	}
+	for _, s := range w.sources {
+		w.gitUsers.mayResume(s, w.gitUsers.random.between(0, 20*time.Second))
+	}
 	return true
 }
 
@@ -50,6 +54,9 @@ func (w *world) removeConfig(config swarm.Config) bool {
 	w.logf("user", "removes %s", config.Spec.Name)
 	if s := w.stackOf(config.Spec.Name, config.Spec.Labels); s != nil {
 		s.judge.configRemoved(config)
+	}
+	if s := w.sourceOf[config.Spec.Name]; s != nil {
+		s.configRemoved(config)
 	}
 	return true
 }

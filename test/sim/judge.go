@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -21,7 +22,14 @@ type judge struct {
 	excuses windows
 
 	revisions []*revision
-	actions   []*action
+	// submissions are the revisions that Sources have stored, and offers those that followed images have made.
+	// An offer is among the revisions only once a Status lists it.
+	submissions []*submission
+	offers      []*offer
+	trials      map[release]*trial
+	// pinned holds the followed services' releases in each Record.
+	pinned  map[v1alpha1.RecordKey][]release
+	actions []*action
 	// status is the last one stored, or nil once it is gone. lastReady is the last revision to have come into force.
 	status    *v1alpha1.StackStatus
 	lastReady *revision
@@ -62,16 +70,25 @@ func newJudge(s *stack) *judge {
 		byID: map[string]*task{}, killedCanaries: map[release][]string{},
 		latest: map[string]release{}, changedAt: map[string]time.Duration{}, earlier: map[release]bool{},
 		runs: map[release]int{}, unlabelled: map[string]bool{},
+		trials: map[release]*trial{}, pinned: map[v1alpha1.RecordKey][]release{},
 	}
 }
 
 type revision struct {
+	// stackFile is file, with the images that the revision's Record has for the followed services.
 	*stackFile
+	file     *stackFile
+	record   v1alpha1.RecordKey
 	id, name string
 	index    uint64
-	rollback bool
-	// removed is set once a user has removed its manifest.
-	removed bool
+	// A revision is a person's manifest unless one of these is set.
+	rollback, submitted, followed bool
+	// inline is set if its manifest holds web's config, which the controllers can then create again.
+	inline bool
+	// removed is set once a user has removed its manifest, and gone once anyone has.
+	removed, gone bool
+	// readyAt is when it was first Ready, and failedAt when it first had a cause. They are 0 until then.
+	readyAt, failedAt time.Duration
 	// phase and cause are what the Status last said of it. began is when it was started, or last retried.
 	phase v1alpha1.Phase
 	cause string
@@ -79,6 +96,9 @@ type revision struct {
 	// lostNode holds the services whose canary has lost its node since then.
 	lostNode map[string]bool
 }
+
+// isCopy is true of a revision that has an earlier one's manifest, and so runs no one-shot.
+func (r *revision) isCopy() bool { return r.rollback || r.followed }
 
 // blamed is the service that the revision's failure names, if it names one.
 func (r *revision) blamed() string {
@@ -112,12 +132,19 @@ func (a *action) open() bool     { return !a.done() && !a.rejected() }
 // covers reports whether a hold or a release is about a service.
 func (a *action) covers(service string) bool { return a.Service == "" || a.Service == service }
 
-func (j *judge) stored(config swarm.Config, file *stackFile) {
-	_, rollback := config.Spec.Labels[v1alpha1.LabelRestores]
-	j.revisions = append(j.revisions, &revision{
-		stackFile: file, id: config.ID, name: config.Spec.Name, index: store.Index(config), rollback: rollback,
-		lostNode: map[string]bool{},
-	})
+func newRevision(config swarm.Config, file *stackFile) *revision {
+	labels := config.Spec.Labels
+	r := &revision{
+		stackFile: file, file: file, id: config.ID, name: config.Spec.Name, index: store.Index(config),
+		rollback: labels[v1alpha1.LabelRestores] != "", followed: labels[v1alpha1.LabelFollows] != "",
+		inline: bytes.Equal(config.Spec.Data, file.text), lostNode: map[string]bool{},
+	}
+	r.submitted = labels[v1alpha1.LabelSource] != "" && !r.isCopy()
+	return r
+}
+
+func (j *judge) stored(r *revision) {
+	j.revisions = append(j.revisions, r)
 	// A rollback's revision takes its action's place in the order.
 	slices.SortStableFunc(j.revisions, func(a, b *revision) int { return int(a.index) - int(b.index) })
 }
@@ -173,6 +200,7 @@ func (j *judge) committed(w *write, before swarm.Service) {
 		}
 	case w.action == engine.Removed:
 		j.excuses.close(w.name, LateCreate, NotAdopted)
+		j.noteGone(w.id)
 		if w.kind == engine.TypeNetwork {
 			j.checkNetworkRemoval(w)
 		}
@@ -181,7 +209,7 @@ func (j *judge) committed(w *write, before swarm.Service) {
 			j.status = nil
 		}
 	default:
-		j.excuses.close(w.name, LateCreate)
+		j.excuses.close(w.name, LateCreate, LostContent)
 		j.excuses.open(j.unfenced(w), w.name)
 		j.configWritten(w)
 	}
@@ -206,17 +234,30 @@ func (j *judge) configWritten(w *write) {
 		if store.RevisionIndex(v1alpha1.RecordKey(w.labels[v1alpha1.LabelRecord])) > 0 {
 			j.excuses.closeAll(LostRecord)
 		}
+		j.recordWritten(w)
+	case v1alpha1.KindFollow:
+		j.followStateWritten(w)
 	case v1alpha1.KindAction:
 		a := j.actions[slices.IndexFunc(j.actions, func(a *action) bool { return a.name == w.name })]
 		j.answered(w, a, v1alpha1.Phase(w.labels[v1alpha1.LabelPhase]))
 	case v1alpha1.KindStack:
 		if w.action == engine.Created {
-			config := must(j.swarm.Config(context.Background(), w.id))
-			files := append([]*stackFile{j.story.final}, j.story.files...)
-			copied := slices.IndexFunc(files, func(f *stackFile) bool { return bytes.Equal(f.text, config.Spec.Data) })
-			j.stored(config, files[copied])
+			j.revisionCreated(w)
 		}
 	default:
+	}
+}
+
+func (j *judge) revisionCreated(w *write) {
+	config := must(j.swarm.Config(context.Background(), w.id))
+	switch r := newRevision(config, j.story.fileOf(config.Spec.Data)); {
+	case r.followed:
+		j.offered(w, r, config)
+	case r.submitted:
+		j.submitted(w, r)
+		j.stored(r)
+	default:
+		j.stored(r)
 	}
 }
 
@@ -227,7 +268,12 @@ func (j *judge) statusWritten(w *write, status *v1alpha1.StackStatus) {
 	j.checkNews(w, status)
 	j.status, j.lastStatusWrite, j.statusStoredAt[w.by] = status, j.now, j.now
 	for _, reported := range status.Revisions {
+		j.takeOffer(reported)
 		r := j.revision(reported.ID)
+		if r != nil && r.record != reported.Record {
+			r.record = reported.Record
+			j.pin(r)
+		}
 		if r != nil && reported.Cause != "" && (r.phase != v1alpha1.PhaseFailed || reported.Phase.InFlight()) {
 			j.noteHeldAtFailure()
 		}
@@ -244,13 +290,18 @@ func (j *judge) statusWritten(w *write, status *v1alpha1.StackStatus) {
 func (j *judge) revisionMoved(w *write, r *revision, reported v1alpha1.RevisionStatus) {
 	was := *r
 	r.phase, r.cause = reported.Phase, reported.Cause
+	j.excuses.close(r.name, UnseenRequest)
 	if was.phase == "" || (was.cause != "" && r.cause == "") {
 		r.began = j.now
 		clear(r.lostNode)
 	}
+	if r.cause != "" {
+		r.failedAt = cmp.Or(r.failedAt, j.now)
+	}
 	j.checkPhase(w, r, &was, reported.Message)
+	j.noteTrial(r, &was)
 	if r.phase == v1alpha1.PhaseReady && was.phase != v1alpha1.PhaseReady {
-		j.lastReady = r
+		j.lastReady, r.readyAt = r, cmp.Or(r.readyAt, j.now)
 		clear(j.earlier)
 		for _, release := range j.latest {
 			j.earlier[release] = true

@@ -22,9 +22,15 @@ func passOf(ctx context.Context) string {
 	return sink.stack
 }
 
+// processOf finds the process that a pass or a job runs in.
+func processOf(ctx context.Context) *process {
+	sink, _ := logr.FromContextOrDiscard(ctx).GetSink().(logSink)
+	return sink.process
+}
+
 func (s logSink) WithValues(pairs ...any) logr.LogSink {
 	for i := 0; i+1 < len(pairs); i += 2 {
-		if pairs[i] == "stack" {
+		if pairs[i] == "stack" || pairs[i] == "image" {
 			s.stack = fmt.Sprint(pairs[i+1])
 		}
 	}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-logr/logr"
 
+	sourcecontroller "github.com/stackop/stackop/controllers/source"
+	"github.com/stackop/stackop/internal/forge"
 	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/test/model"
@@ -23,6 +25,17 @@ const (
 // Controller is a replica.
 type Controller interface {
 	Run(ctx context.Context) error
+}
+
+// Replica is all that a controller has of the world.
+type Replica struct {
+	ID        string
+	Log       logr.Logger
+	Scheduler manager.Scheduler
+	Engine    engine.Engine
+	Registry  engine.RegistryReader
+	Git       sourcecontroller.Git
+	Post      func(forge.Repository, context.Context, forge.Status) error
 }
 
 // process is one run of a replica. It is that replica's manager.Scheduler, with a clock of its own.
@@ -42,6 +55,8 @@ type process struct {
 	// staleSwarm is all that it can read while its manager is cut off.
 	staleSwarm *model.Swarm
 	staleUntil time.Duration
+	// unansweredUntil is when it last gave up on a write.
+	unansweredUntil time.Duration
 
 	// events wait to be sent down its stream, which is to be closed if streamLost is set.
 	events     []engine.Event
@@ -59,7 +74,10 @@ func (w *world) startProcess() {
 	w.processes = append(w.processes, p)
 	w.logf(p.id, "starts")
 
-	replica := w.options.New(connection{w.swarm, p}, p, p.id, logr.New(logSink{process: p}))
+	replica := w.options.New(Replica{
+		ID: p.id, Log: logr.New(logSink{process: p}), Scheduler: p,
+		Engine: connection{w.swarm, p}, Registry: registryClient{p}, Git: gitClient{p}, Post: p.post,
+	})
 	var ctx context.Context
 	ctx, p.cancel = context.WithCancel(context.Background())
 	p.Go(func() {
@@ -133,6 +151,11 @@ func (p *process) latency() time.Duration {
 		return p.world.callRandom.between(50*time.Millisecond, 2*time.Second)
 	}
 	return p.world.callRandom.between(time.Millisecond, 9*time.Millisecond)
+}
+
+// heldUpUntil is the end of the last fault that kept it from hearing of a change, or from acting on what it had heard.
+func (p *process) heldUpUntil() time.Duration {
+	return max(p.frozenUntil, p.staleUntil, p.unansweredUntil)
 }
 
 // crash ends the process where it stands. Swarm starts another.

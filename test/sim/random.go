@@ -20,6 +20,12 @@ const (
 	adoptionStream
 	trafficStream
 	exclusiveStream
+	sourceStream
+	gitUserStream
+	gitFaultStream
+	followChoiceStream
+	followStream
+	registryStream
 )
 
 // of returns the stream's counterpart for the stack at a position.

@@ -2,7 +2,11 @@
 
 package sim_test
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/stackop/stackop/test/sim"
+)
 
 // These seeds each found a bug. A run follows the controllers' calls, so later
 // changes can lead a seed elsewhere; controllers/faults_test.go pins the bugs that a scenario can state.
@@ -58,8 +62,8 @@ var regressions = map[uint64]string{
 
 func TestRegressions(t *testing.T) {
 	for seed, bug := range regressions {
-		if found := run(seed, nil).Violation; found != nil {
-			t.Errorf("seed %d, in which %s: %v\n%s", seed, bug, found, traceOf(seed))
+		if found := sim.Run(options(seed, &sim.Features{}, nil)).Violation; found != nil {
+			t.Errorf("seed %d, in which %s: %v\n%s", seed, bug, found, traceOf(seed, &sim.Features{}))
 		}
 	}
 }

@@ -45,6 +45,25 @@ const (
 	OverWeight      Rule = "Traffic: a canary got more than its step's share"
 	SkippedStep     Rule = "Traffic: a step was skipped"
 	FailedInProxy   Rule = "Traffic: a revision was Failed before the proxy had dropped its canary"
+
+	NotInGit       Rule = "Git: a revision is not what the branch had next"
+	SubmittedTwice Rule = "Git: a stack was submitted with no change"
+	FailureRetried Rule = "Git: a revision that had failed was submitted again"
+	PersonUndone   Rule = "Git: a person's rollback, hotfix or delete was undone"
+	BeforeItsTurn  Rule = "Git: a stack was submitted before one that it comes after was Ready"
+	AfterSuspend   Rule = "Git: a Source that was suspended or removed submitted a stack"
+	TookTurns      Rule = "Git: a Source took a stack that another keeps"
+	NotSubmitted   Rule = "Git: the branch's tip was not submitted"
+	WrongPhase     Rule = "Git: a Source's phase or commit is wrong"
+	WrongReport    Rule = "Git: a commit's status at the forge is wrong"
+	BusySource     Rule = "Git: an idle Source wrote, fetched or posted"
+
+	MovedDown    Rule = "Follow: a service moved down unasked"
+	OfferedAgain Rule = "Follow: an image that had failed or was rolled back was offered again"
+	Ineligible   Rule = "Follow: an image was offered that is too young or out of range"
+	OfferedTwice Rule = "Follow: an offer made a second revision"
+	OverAPerson  Rule = "Follow: a revision went past a person's request"
+	NotFollowed  Rule = "Follow: the newest image was never tried"
 )
 
 // Rules lists every rule.
@@ -53,6 +72,9 @@ var Rules = []Rule{
 	NeedlessWrite, IdleWrite, Rerun, NeverRan, Unproven, WrittenAfterEnd, CutShort, Overlap,
 	UnaskedRemoval, WrongAnswer, Stuck, KeepsWriting, LeftBehind, EarlyTakeover, NeedlessStop,
 	RouteConflict, EarlyTraffic, DroppedRequests, OverWeight, SkippedStep, FailedInProxy,
+	NotInGit, SubmittedTwice, FailureRetried, PersonUndone, BeforeItsTurn, AfterSuspend, TookTurns,
+	NotSubmitted, WrongPhase, WrongReport, BusySource,
+	MovedDown, OfferedAgain, Ineligible, OfferedTwice, OverAPerson, NotFollowed,
 }
 
 // Violation is a broken rule.

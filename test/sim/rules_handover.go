@@ -46,7 +46,7 @@ func (j *judge) earlierReleases() (releases []release) {
 // inTheWayOf returns the live services, not stopped, that exclude a release.
 func (j *judge) inTheWayOf(r release) []swarm.Service {
 	return slices.DeleteFunc(j.stableServices(), func(live swarm.Service) bool {
-		return isHalted(&live.Spec) || !j.story.exclude(r, releaseOf(&live.Spec.TaskTemplate))
+		return isHalted(&live.Spec) || !j.story.exclude(r, j.story.releaseOf(&live.Spec.TaskTemplate))
 	})
 }
 
@@ -63,9 +63,9 @@ func (j *judge) lacksPrune(r *revision) bool {
 // has come up on its volume with another image.
 func (j *judge) keepsData(inForce *revision, want release) bool {
 	return isDatabase(want.service) && slices.ContainsFunc(j.inTheWayOf(want), func(live swarm.Service) bool {
-		taker := releaseOf(&live.Spec.TaskTemplate)
+		taker := j.story.releaseOf(&live.Spec.TaskTemplate)
 		anotherImage := taker.number != want.number || taker.number != j.latest[want.service].number
-		return anotherImage && j.story.flaws[taker] == sound &&
+		return anotherImage && j.story.flawOf(taker) == sound &&
 			j.newestWhere(func(r *revision) bool { return r.index > inForce.index && r.has(taker) }) != nil
 	})
 }
@@ -73,7 +73,7 @@ func (j *judge) keepsData(inForce *revision, want release) bool {
 // excuseOfRivals returns an excuse that covers a service which is in the way of a release, or the release that it runs.
 func (j *judge) excuseOfRivals(r release, accepted ...Excuse) (excuse Excuse) {
 	for _, live := range j.inTheWayOf(r) {
-		rival := releaseOf(&live.Spec.TaskTemplate)
+		rival := j.story.releaseOf(&live.Spec.TaskTemplate)
 		excuse = cmp.Or(excuse, j.excuses.current(rival.service, accepted...), j.excuses.current(rival.String(), accepted...))
 	}
 	return excuse

@@ -4,6 +4,7 @@ package sim
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -23,6 +24,7 @@ func (j *judge) checkNewRelease(w serviceWrite, next release) {
 	case migrate:
 		j.checkRun(next, w.unfenced)
 	}
+	j.checkDirection(w, next)
 	r := j.inFlight()
 	putsBack := j.earlier[next] && r != nil && r.failing()
 	recreates := w.action == engine.Created && j.latest[next.service] == next
@@ -79,7 +81,7 @@ func (j *judge) waitsFor(w serviceWrite, r *revision, next, other release) bool 
 	case next.service == cron && r.phase == v1alpha1.PhaseReady:
 		return false // It was busy, and is written after its revision has passed. A newer one may have changed other since.
 	case other.service == migrate:
-		return !r.rollback
+		return !r.isCopy()
 	case r.failing() && j.earlier[other]:
 		return false // It was written before the failure, and has been put back since.
 	}
@@ -96,7 +98,7 @@ func (j *judge) hasPassed(r *revision, candidate release) bool {
 	if j.soakCutShort(r) {
 		least = 1
 	}
-	return j.story.flaws[candidate] != serves500s && j.anyTask(func(t *task) bool {
+	return j.story.flawOf(candidate) != serves500s && j.anyTask(func(t *task) bool {
 		return t.isCanary() && t.release == candidate && sinceStart(t.CreatedAt) >= r.began && j.ranFor(t) >= least
 	})
 }
@@ -133,11 +135,14 @@ func (j *judge) checkFailure(r *revision, stale Excuse) {
 	if r.aborted() {
 		asked := r.removed || j.deletedSince(r.index) ||
 			j.asked(v1alpha1.VerbAbort, r.index, (*action).open)
+		if name, _, lacks := strings.Cut(strings.TrimPrefix(r.cause, "config "), " does not exist"); lacks && !r.inline {
+			stale = cmp.Or(stale, j.excuses.current(name, LostContent))
+		}
 		j.require(FalseFailure, asked, stale, "%s: %s", r.name, r.cause)
 		return
 	}
 	blamed, _ := r.release(r.blamed())
-	if j.story.flaws[blamed] != sound || j.lacksPrune(r) {
+	if j.story.flawOf(blamed) != sound || j.lacksPrune(r) {
 		return
 	}
 	if strings.Contains(r.cause, api+" has port") || strings.Contains(r.cause, "waiting for "+api+" to let go") {
@@ -154,13 +159,14 @@ func (j *judge) checkFailure(r *revision, stale Excuse) {
 }
 
 func (j *judge) excuseForFailing(r release) Excuse {
-	return cmp.Or(j.excuses.current(r.String(), KilledTask, InterruptedRun), j.excuses.current(r.service, RemovedByHand))
+	return cmp.Or(j.excuses.current(r.String(), KilledTask, InterruptedRun), j.excuses.current(r.service, RemovedByHand),
+		j.excuses.current(j.story.imageOf(r).String(), Unpullable))
 }
 
 func (j *judge) checkReady(r *revision) {
 	for _, release := range r.releases {
 		j.require(FalseFailure, true, j.excuseForFailing(release), "")
-		if release.service == migrate && !r.rollback {
+		if release.service == migrate && !r.isCopy() {
 			j.require(NeverRan, j.hasFinished(release), noExcuse, "%s is Ready, and %s never finished", r.name, release)
 		}
 	}
@@ -168,7 +174,10 @@ func (j *judge) checkReady(r *revision) {
 
 // checkFinal is for the end of a run whose last revision was sound, and met no fault.
 func (j *judge) checkFinal() {
-	last := j.revisions[len(j.revisions)-1]
+	last := j.newest()
+	if last == nil || last.file != j.story.final {
+		return // It comes after a stack that has failed, which the rules for Sources have judged.
+	}
 	j.require(FalseFailure, last.phase == v1alpha1.PhaseReady || j.lacksPrune(last), noExcuse,
 		"%s is %s, after the faults had stopped", last.name, last.phase)
 }
@@ -183,6 +192,7 @@ func (j *judge) answered(w *write, a *action, phase v1alpha1.Phase) {
 	case !a.done():
 	case a.Verb == v1alpha1.VerbDelete:
 		j.checkDeleted(w, a)
+		maps.DeleteFunc(j.trials, func(_ release, t *trial) bool { return t.of.index < a.index })
 	case a.Verb == v1alpha1.VerbHold && j.status != nil:
 		j.excuses.closeWhere(func(service string) bool { return a.covers(service) && j.status.Holds(service) }, LostHold)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // verdicts are put aside until the swarm has settled, or has run out of time for it.
@@ -35,6 +36,10 @@ func (w *world) checkSettled() (vs verdicts) {
 		s.judge.checkFinished(&vs)
 		s.judge.checkApplied(&vs)
 		s.judge.checkLeftovers(&vs)
+		s.judge.checkFollowed(&vs)
+	}
+	for _, s := range w.sources {
+		s.checkSettled(&vs)
 	}
 	filter := engine.Filter{Labels: []string{ofKind(v1alpha1.KindController)}}
 	heartbeats := len(must(w.swarm.Configs(context.Background(), filter)))
@@ -50,7 +55,7 @@ func (j *judge) quietFor(d time.Duration) bool {
 
 func (j *judge) crashLoops(service string) bool {
 	_, exists := j.swarm.Service(j.fullName(service))
-	return exists && j.story.flaws[j.latest[service]] != sound && !isOneShot(service)
+	return exists && j.story.flawOf(j.latest[service]) != sound && !isOneShot(service)
 }
 
 func (j *judge) checkAnswered(vs *verdicts) {
@@ -127,7 +132,7 @@ func (j *judge) checkService(vs *verdicts, inForce *revision, want release) {
 	}
 	vs.require(HalfApplied, !hasHandEdit(&live.Spec), j.excuses.current(want.service, AdoptedEdit),
 		"%s still has %s", name, handEdit)
-	got := releaseOf(&live.Spec.TaskTemplate)
+	got := j.story.releaseOf(&live.Spec.TaskTemplate)
 	excuse := cmp.Or(j.excuses.current(want.service, HeldAtFailure, LostCommit, LateCreate), blocked)
 	vs.require(HalfApplied, got == want || j.isKept(inForce, want, got), excuse,
 		"%s has %s, and %s has %s", inForce.name, want, name, got)
@@ -135,7 +140,7 @@ func (j *judge) checkService(vs *verdicts, inForce *revision, want release) {
 		return
 	}
 	running := j.swarm.Running(live.ID)
-	stray := slices.ContainsFunc(running, func(t swarm.Task) bool { return releaseOf(&t.Spec) != got })
+	stray := slices.ContainsFunc(running, func(t swarm.Task) bool { return j.story.releaseOf(&t.Spec) != got })
 	vs.require(HalfApplied, len(running) == replicasOf(&live.Spec) && !stray, noExcuse,
 		"%s does not have just %d tasks, all of %s", name, replicasOf(&live.Spec), got)
 	if want.service == web && got == want {
@@ -151,9 +156,9 @@ func (j *judge) isKept(inForce *revision, want, got release) bool {
 	case isOneShot(got.service):
 		// Neither putting back nor a rollback writes a one-shot.
 		return later || j.newestWhere(func(r *revision) bool {
-			return r.rollback && r.has(want) && r.began >= j.changedAt[got.service]
+			return r.isCopy() && r.has(want) && r.began >= j.changedAt[got.service]
 		}) != nil
-	case j.story.flaws[got] != sound:
+	case j.story.flawOf(got) != sound:
 		return false
 	case isDatabase(got.service):
 		return later // It may have migrated its data.
@@ -172,6 +177,9 @@ func (j *judge) outlivesFailedCanary(inForce *revision, got release) bool {
 }
 
 func (j *judge) checkLeftovers(vs *verdicts) {
+	if len(j.revisions) == 0 {
+		return
+	}
 	deleted := j.deletedSince(j.revisions[len(j.revisions)-1].index)
 	inForce := j.inForce()
 	whole := inForce != nil && inForce == j.newest()
@@ -200,6 +208,9 @@ func (j *judge) checkLeftovers(vs *verdicts) {
 		if config.Spec.Labels[v1alpha1.LabelKind] != string(v1alpha1.KindAction) {
 			left = append(left, config.Spec.Name)
 		}
+	}
+	if _, err := j.swarm.Config(context.Background(), store.FollowName(j.name)); err == nil {
+		left = append(left, store.FollowName(j.name))
 	}
 	for _, name := range left {
 		excuse := j.excuses.current(name, LateCreate, LostRecord, NotAdopted)

@@ -82,7 +82,7 @@ func (j *judge) canaryWritten(w *write, before swarm.Service) {
 	if !exists {
 		return
 	}
-	r := releaseOf(&after.Spec.TaskTemplate)
+	r := j.story.releaseOf(&after.Spec.TaskTemplate)
 	j.checkJoining(w, r, isProxied(&after.Spec))
 	stable, exists := j.swarm.Service(j.fullName(r.service))
 	if exists && isProxied(&after.Spec) {
@@ -109,7 +109,7 @@ func (j *judge) checkJoining(w *write, r release, proxied bool) {
 
 // checkRoutes compares a stable service with its canaries, after a write to either.
 func (j *judge) checkRoutes(w *write, stable *swarm.ServiceSpec) {
-	serving := releaseOf(&stable.TaskTemplate)
+	serving := j.story.releaseOf(&stable.TaskTemplate)
 	for _, e := range j.exposures {
 		if e.release.service != serving.service {
 			continue

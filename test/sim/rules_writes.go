@@ -67,7 +67,7 @@ func (j *judge) serviceWritten(sent *write, before swarm.Service) {
 	if period == nil || *period != j.story.graceOf(service) {
 		j.require(CutShort, false, noExcuse, "%s changed its grace period", w)
 	}
-	next := releaseOf(&w.after.Spec.TaskTemplate)
+	next := j.story.releaseOf(&w.after.Spec.TaskTemplate)
 	j.checkRoutes(sent, &w.after.Spec)
 	if w.action == engine.Created {
 		j.checkNewRelease(w, next)
@@ -77,7 +77,7 @@ func (j *judge) serviceWritten(sent *write, before swarm.Service) {
 		j.require(LostUpdate, was == is, noExcuse, "%s changed %s from %q to %q", w, labelOfTool, was, is)
 	}
 	switch {
-	case releaseOf(&before.Spec.TaskTemplate) != next:
+	case j.story.releaseOf(&before.Spec.TaskTemplate) != next:
 		j.checkNewRelease(w, next)
 	case isOneShot(service):
 		j.checkOneShotRewrite(w, next)
@@ -196,7 +196,7 @@ func (j *judge) checkRun(r release, excuse Excuse) {
 	allowed := 0
 	var previous *revision
 	for _, revision := range j.revisions {
-		if revision.invalid || revision.rollback {
+		if revision.invalid || revision.isCopy() {
 			continue
 		}
 		if revision.has(r) && (previous == nil || !previous.has(r) || j.deletedBetween(previous, revision)) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/docker/docker/api/types/swarm"
 
+	sourceapi "github.com/stackop/stackop/api/source/v1alpha1"
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/store"
@@ -61,14 +62,15 @@ func (e misread) Tasks(ctx context.Context, filter engine.Filter) ([]swarm.Task,
 
 func misreadStatus(e engine.Engine, edit func(*v1alpha1.StackStatus)) engine.Engine {
 	return misread{Engine: e, config: func(config *swarm.Config) {
-		if state := store.StatusOf(*config).State; state != nil {
+		isStatus := config.Spec.Labels[v1alpha1.LabelKind] == string(v1alpha1.KindStatus)
+		if state := store.StatusOf(*config).State; isStatus && state != nil {
 			edit(state)
 			config.Spec.Labels = withState(config.Spec.Labels, state)
 		}
 	}}
 }
 
-func withState(labels map[string]string, state *v1alpha1.StackStatus) map[string]string {
+func withState[T v1alpha1.StackStatus | sourceapi.SourceStatus](labels map[string]string, state *T) map[string]string {
 	encoded, err := json.Marshal(state)
 	if err != nil {
 		panic(err)

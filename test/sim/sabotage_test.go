@@ -6,10 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/go-logr/logr"
-
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/test/sim"
 )
@@ -56,9 +53,40 @@ var sabotages = []sabotage{
 	{"a failure does not wait for the proxy", sim.FailedInProxy, skipProxyDelayOnFailure, nil},
 }
 
+// featureSabotage is one for a Source or a followed image. It may wrap anything that a replica has, and needs no fault.
+type featureSabotage struct {
+	name   string
+	breaks sim.Rule
+	change func(*sim.Replica)
+}
+
+func onEngine(wrap func(engine.Engine) engine.Engine) func(*sim.Replica) {
+	return func(r *sim.Replica) { r.Engine = wrap(r.Engine) }
+}
+
+// search is a sabotage of either kind, with all that its runs need.
+type search struct {
+	featureSabotage
+	with   sim.Features
+	faults []sim.Fault
+}
+
+func searches() (all []search) {
+	for _, s := range sabotages {
+		all = append(all, search{featureSabotage{s.name, s.breaks, onEngine(s.wrap)}, sim.Features{}, s.faults})
+	}
+	for _, s := range sourceSabotages {
+		all = append(all, search{s, sim.Features{Source: true}, nil})
+	}
+	for _, s := range followSabotages {
+		all = append(all, search{s, sim.Features{Follow: true}, nil})
+	}
+	return all
+}
+
 func TestEveryRuleHasASabotage(t *testing.T) {
 	for _, rule := range sim.Rules {
-		if !slices.ContainsFunc(sabotages, func(s sabotage) bool { return s.breaks == rule }) {
+		if !slices.ContainsFunc(searches(), func(s search) bool { return s.breaks == rule }) {
 			t.Errorf("no sabotage breaks the rule %q", rule)
 		}
 	}
@@ -69,11 +97,11 @@ func TestEveryRuleHasASabotage(t *testing.T) {
 func TestSabotageIsCaught(t *testing.T) {
 	// A few dozen are enough. The rest are a margin, as any change to the controllers leads the seeds elsewhere.
 	const mostSeeds = 200
-	for _, s := range sabotages {
+	for _, s := range searches() {
 		t.Run(s.name, func(t *testing.T) {
 			for try := range uint64(mostSeeds) {
 				seed := try * sim.SeedsPerStory
-				found := s.run(seed, s.wrap)
+				found := s.run(seed, s.change)
 				if found != nil && found.Rule == s.breaks && s.run(seed, unchanged) == nil {
 					t.Logf("try %d, seed %d: %v", try+1, seed, found)
 					return
@@ -84,15 +112,16 @@ func TestSabotageIsCaught(t *testing.T) {
 	}
 }
 
-func unchanged(e engine.Engine) engine.Engine { return e }
+func unchanged(*sim.Replica) {}
 
-func (s sabotage) run(seed uint64, wrap func(engine.Engine) engine.Engine) *sim.Violation {
-	options := sim.Options{Seed: seed, Faults: map[sim.Fault]bool{}}
+func (s search) run(seed uint64, change func(*sim.Replica)) *sim.Violation {
+	options := sim.Options{Seed: seed, Token: token, With: &s.with, Faults: map[sim.Fault]bool{}}
 	for _, fault := range s.faults {
 		options.Faults[fault] = true
 	}
-	options.New = func(e engine.Engine, scheduler manager.Scheduler, id string, log logr.Logger) sim.Controller {
-		return newController(wrap(e), scheduler, id, log)
+	options.New = func(r sim.Replica) sim.Controller {
+		change(&r)
+		return newController(r)
 	}
 	return sim.Run(options).Violation
 }

@@ -8,6 +8,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -16,9 +17,7 @@ import (
 	"time"
 
 	"github.com/docker/docker/api/types/swarm"
-	"github.com/go-logr/logr"
 
-	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/test/model"
 )
@@ -34,12 +33,30 @@ const SeedsPerStory = 8
 // Options say what to run.
 type Options struct {
 	Seed uint64
-	// New makes a replica that has the given engine, scheduler, ID and logger.
-	New func(e engine.Engine, s manager.Scheduler, id string, log logr.Logger) Controller
+	// New makes a replica.
+	New func(Replica) Controller
+	// Token is any value, sealed to the replicas' key. A Source needs one to report to a forge.
+	Token string
+	// With, if not nil, replaces the features that the seed picks.
+	With *Features
 	// Faults, if not nil, holds the kinds of fault to allow, in place of those that the seed picks.
 	Faults map[Fault]bool
 	// Trace, if set, gets a line for everything that happens.
 	Trace io.Writer
+}
+
+// Features are the parts of the product that only some seeds use.
+type Features struct {
+	// Source has the stacks deployed from git, and Follow has some services follow their images.
+	Source, Follow bool
+}
+
+func featuresOf(seed uint64) Features {
+	const share = 100.0 / 3
+	return Features{
+		Source: newRandom(seed, sourceStream).percent(share),
+		Follow: newRandom(seed/SeedsPerStory, followChoiceStream).percent(share),
+	}
 }
 
 // Report is how a run went.
@@ -77,6 +94,13 @@ type world struct {
 	names map[string]string
 	// owners holds the stack of every object that there has been, by name.
 	owners map[string]*stack
+
+	// gitUsers is nil in a run with no Source. sourceOf holds the Source of each config that is one or asks one, by name.
+	gitUsers *gitUsers
+	sources  []*source
+	sourceOf map[string]*source
+	// The git server and the forge give no answer until these times.
+	gitDownUntil, forgeDeadUntil time.Duration
 }
 
 // Run runs one seed.
@@ -84,8 +108,9 @@ func Run(options Options) Report {
 	setup := newRandom(options.Seed, setupStream)
 	w := newWorld(options)
 	defer w.close()
+	with := *cmp.Or(options.With, new(featuresOf(options.Seed)))
 	for range pick(setup, 1, 1, 1, 1, 1, 1, 2, 2, 2, 3) {
-		w.addStack()
+		w.addStack(with.Follow)
 	}
 	for _, s := range w.stacks {
 		if s.story.adopts {
@@ -93,8 +118,12 @@ func Run(options Options) Report {
 			w.run(5*time.Second, w.failed)
 		}
 	}
-	for _, f := range Faults {
-		w.faults[f] = setup.percent(30)
+	w.allowSome(setup, swarmFaults)
+	if with.Source {
+		w.addSources()
+	}
+	if with.Follow {
+		w.addBuilders()
 	}
 	if options.Faults != nil {
 		w.faults = maps.Clone(options.Faults)
@@ -110,8 +139,11 @@ func Run(options Options) Report {
 	w.run(time.Hour, func() bool { return w.failed() || (w.faultsStopped && w.pending == 0) })
 	w.settle()
 	if setup.percent(25) && !w.failed() {
+		if with.Source {
+			w.gitUsers.restore()
+		}
 		for _, s := range w.stacks {
-			s.users.store(s.story.final)
+			s.users.deploy(s.story.final)
 		}
 		w.settle()
 		for _, s := range w.stacks {
@@ -130,6 +162,7 @@ func newWorld(options Options) *world {
 			Live: map[Rule]bool{}, Excused: map[Excuse]bool{}, Faults: map[string]int{}, Phases: map[string]int{},
 		},
 		owners:      map[string]*stack{},
+		sourceOf:    map[string]*source{},
 		faults:      map[Fault]bool{},
 		faultRandom: newRandom(options.Seed, faultStream),
 		callRandom:  newRandom(options.Seed, callStream),
@@ -224,6 +257,9 @@ func (w *world) commit(write *write, apply func() error) error {
 	}
 	if err == nil && write.stack != nil {
 		write.stack.judge.committed(write, before)
+	}
+	if s := w.sourceOf[write.name]; err == nil && s != nil {
+		s.committed(write)
 	}
 	return err
 }

@@ -46,7 +46,30 @@ func parseFaults(list string) error {
 	return nil
 }
 
+// onlyWith is nil unless -with is given.
+var onlyWith *sim.Features
+
+func parseFeatures(list string) error {
+	onlyWith = &sim.Features{}
+	for name := range strings.SplitSeq(list, ",") {
+		switch name {
+		case "source":
+			onlyWith.Source = true
+		case "follow":
+			onlyWith.Follow = true
+		case "neither":
+		default:
+			return fmt.Errorf("there is no feature %q; use source, follow or neither", name)
+		}
+	}
+	return nil
+}
+
 func TestMain(m *testing.M) {
+	if err := makeKey(); err != nil {
+		panic(err)
+	}
+	flag.Func("with", "give every seed these features, separated by commas: source, follow or neither", parseFeatures)
 	flag.Func("faults", "allow these faults, separated by commas, in every seed, and no others", parseFaults)
 	// A run keeps little and makes much garbage, so the default would spend a third of the time collecting.
 	debug.SetGCPercent(1000)
@@ -61,12 +84,16 @@ func TestMain(m *testing.M) {
 }
 
 func run(seed uint64, trace io.Writer) sim.Report {
-	return sim.Run(sim.Options{Seed: seed, New: newController, Faults: onlyFaults, Trace: trace})
+	return sim.Run(options(seed, onlyWith, trace))
 }
 
-func traceOf(seed uint64) string {
+func options(seed uint64, with *sim.Features, trace io.Writer) sim.Options {
+	return sim.Options{Seed: seed, New: newController, Token: token, With: with, Faults: onlyFaults, Trace: trace}
+}
+
+func traceOf(seed uint64, with *sim.Features) string {
 	var trace strings.Builder
-	run(seed, &trace)
+	sim.Run(options(seed, with, &trace))
 	return trace.String()
 }
 
@@ -90,7 +117,7 @@ func TestSeeds(t *testing.T) {
 		sum.add(report)
 		if report.Violation != nil {
 			if !t.Failed() {
-				t.Logf("the trace of seed %d; `make sim ARGS='-v -seed %[1]d'` prints it again:\n%s", seed, traceOf(seed))
+				t.Logf("the trace of seed %d; `make sim ARGS='-v -seed %[1]d'` prints it again:\n%s", seed, traceOf(seed, onlyWith))
 			}
 			t.Errorf("seed %d: %v", seed, report.Violation)
 		}
@@ -100,7 +127,7 @@ func TestSeeds(t *testing.T) {
 	}
 	t.Log(sum)
 	// A shorter run, or one with fewer faults, may well miss a rule.
-	if sum.runs >= defaultSeeds && onlyFaults == nil {
+	if sum.runs >= defaultSeeds && onlyFaults == nil && onlyWith == nil {
 		for _, rule := range sim.Rules {
 			if sum.live[rule] == 0 {
 				t.Errorf("the rule %q was live in none of %d seeds", rule, sum.runs)
@@ -111,7 +138,7 @@ func TestSeeds(t *testing.T) {
 
 func TestASeedAlwaysGivesTheSameRun(t *testing.T) {
 	for seed := uint64(0); seed < 20*sim.SeedsPerStory; seed += sim.SeedsPerStory {
-		if diff := cmp.Diff(traceOf(seed), traceOf(seed)); diff != "" {
+		if diff := cmp.Diff(traceOf(seed, onlyWith), traceOf(seed, onlyWith)); diff != "" {
 			t.Fatalf("two runs of seed %d differ:\n%s", seed, diff)
 		}
 	}

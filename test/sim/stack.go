@@ -9,6 +9,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // stackNames are the stacks that a run may have. Every name of shop_eu's objects starts as those of shop's do.
@@ -21,15 +22,21 @@ type stack struct {
 	story *story
 	users *users
 	judge *judge
+	// builds are the images that its followed services could move to.
+	builds []*build
 }
 
-func (w *world) addStack() {
+func (w *world) addStack(follows bool) {
 	position := len(w.stacks)
-	s := &stack{world: w, name: stackNames[position], story: newStory(w.options.Seed/SeedsPerStory, position)}
+	s := &stack{world: w, name: stackNames[position], story: newStory(w.options.Seed/SeedsPerStory, position, follows)}
+	w.owners[store.FollowName(s.name)] = s
 	s.users = &users{stack: s, random: newRandom(w.options.Seed, userStream.of(position)), unsent: s.story.files}
 	s.judge = newJudge(s)
 	w.stacks = append(w.stacks, s)
 	w.logf("story", "%s", s.story)
+	if follows {
+		w.logf("story", "%s follows %+v", s.name, s.story.following)
+	}
 }
 
 // stackOf returns the stack that an object belongs to, or nil for one that belongs to the whole swarm.

@@ -1,14 +1,13 @@
 package sim
 
 import (
+	"bytes"
 	"fmt"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/docker/docker/api/types/swarm"
 )
 
 const (
@@ -19,6 +18,9 @@ const (
 	proxyDelay = 4 * time.Second
 	stepSoak   = soak / 2
 )
+
+// finalNumber is that of every release in a story's final manifest.
+const finalNumber = 9
 
 // stepWeights are the percentages of a story with steps.
 var stepWeights = []int{10, 50}
@@ -71,21 +73,29 @@ const (
 type release struct {
 	service string
 	number  int
+	// newer is the image that following has put in place of that one, or 0: a higher tag, or a later build of the tag.
+	newer int
 }
 
-func (r release) String() string { return r.service + ":" + strconv.Itoa(r.number) }
+func (r release) String() string {
+	if r.newer != 0 {
+		return r.line().String() + ">" + strconv.Itoa(r.newer)
+	}
+	return r.service + ":" + strconv.Itoa(r.number)
+}
+
+// line is the release as a manifest gives it.
+func (r release) line() release { return release{service: r.service, number: r.number} }
 
 // image is the stack's own. Passes that look up one image wait for each other on a channel, which a coroutine cannot.
 func (s *story) image(r release) string { return "registry.test/" + s.name + "/" + r.String() }
 
-// releaseOf reads a task's image. It gives the zero value for one that is not a service's.
-func releaseOf(template *swarm.TaskSpec) release { return parseRelease(template.ContainerSpec.Image) }
-
+// parseRelease reads an image's tag. It gives the zero value for an image that is not a service's.
 func parseRelease(image string) release {
 	reference, _, _ := strings.Cut(image, "@")
 	service, tag, _ := strings.Cut(path.Base(reference), ":")
 	if number, err := strconv.Atoi(tag); err == nil {
-		return release{service, number}
+		return release{service: service, number: number}
 	}
 	return release{}
 }
@@ -115,6 +125,11 @@ func (f *stackFile) hasService(service string) bool {
 	return has
 }
 
+// equals takes nil for no file.
+func (f *stackFile) equals(other *stackFile) bool {
+	return f == other || (f != nil && other != nil && bytes.Equal(f.text, other.text))
+}
+
 func (f *stackFile) String() string {
 	if f.invalid {
 		return "an invalid manifest"
@@ -138,17 +153,20 @@ type story struct {
 	// reroutes is set if every other release of web has another route.
 	reroutes bool
 	exclusive
+	following
 
 	flaws map[release]flaw
-	files []*stackFile
+	// laterBuilds numbers the digests that tags were moved to.
+	laterBuilds map[string]int
+	files       []*stackFile
 	// final is a sound manifest in which everything is new.
 	final *stackFile
 }
 
-func newStory(number uint64, position int) *story {
+func newStory(number uint64, position int, follows bool) *story {
 	rng := newRandom(number, storyStream.of(position))
 	s := &story{
-		name: stackNames[position], flaws: map[release]flaw{},
+		name: stackNames[position], flaws: map[release]flaw{}, laterBuilds: map[string]int{},
 		ordered: rng.percent(40), jobMode: rng.percent(50), checked: rng.percent(25), prune: rng.percent(70),
 	}
 	s.adopts = newRandom(number, adoptionStream.of(position)).percent(15)
@@ -157,6 +175,9 @@ func newStory(number uint64, position int) *story {
 	s.retries = rng.IntN(2)
 	moves := newRandom(number, exclusiveStream.of(position))
 	s.exclusive = newExclusive(moves, position)
+	if follows {
+		s.following = newFollowing(newRandom(number, followStream.of(position)))
+	}
 	services := []string{web}
 	for _, service := range []string{api, db, migrate, cron} {
 		if rng.percent(40) {
@@ -166,20 +187,22 @@ func newStory(number uint64, position int) *story {
 	everything := func(number int) *stackFile {
 		first := &stackFile{replicas: 1}
 		for _, service := range services {
-			first.releases = append(first.releases, release{service, number})
+			first.releases = append(first.releases, release{service: service, number: number})
 		}
 		s.assignPorts(moves, first, number)
 		return first
 	}
-	s.files, s.final = []*stackFile{everything(1)}, everything(9)
+	s.files, s.final = []*stackFile{everything(1)}, everything(finalNumber)
 	for number := range 2 + rng.IntN(2) {
 		s.files = append(s.files, s.revise(rng, moves, number+2))
 	}
-	for _, file := range append(slices.Clone(s.files), s.final) {
+	for _, file := range s.allFiles() {
 		file.text = s.render(file)
 	}
 	return s
 }
+
+func (s *story) allFiles() []*stackFile { return append(slices.Clone(s.files), s.final) }
 
 // revise changes the newest manifest, or now and then goes back to an older one.
 func (s *story) revise(rng, moves random, number int) *stackFile {
@@ -210,7 +233,7 @@ func (s *story) revise(rng, moves random, number int) *stackFile {
 		next.releases = append(next.releases, r)
 	}
 	if !last.hasService(api) && rng.percent(20) {
-		next.releases = append(next.releases, release{api, number})
+		next.releases = append(next.releases, release{service: api, number: number})
 	}
 	s.assignPorts(moves, next, number)
 	return next
@@ -231,7 +254,7 @@ func (s *story) pickFlaw(rng random, service string) flaw {
 
 // env is what a release's image sets, and so how it behaves.
 func (s *story) env(r release) []string {
-	switch mode := string(s.flaws[r]); {
+	switch mode := string(s.flawOf(r)); {
 	case mode != "":
 		return []string{"MODE=" + mode, "AFTER=3s"}
 	case isOneShot(r.service):
@@ -258,85 +281,4 @@ func (s *story) wave(f *stackFile, service string) int {
 		wave = max(wave, s.wave(f, other)+1)
 	}
 	return wave
-}
-
-func (s *story) render(f *stackFile) []byte {
-	promote := "Auto"
-	if f.manual {
-		promote = "Manual"
-	}
-	text := fmt.Appendf(nil, `apiVersion: stackop.swarm/v1alpha1
-kind: Stack
-metadata: {name: %s}
-spec:
-  prune: %t
-  adopt: %t
-  historyLimit: 2
-  rollout: {soak: %s, deadline: %s, promote: %s, retries: %d}
-  compose:
-    volumes: {data: {}}
-    configs: {site: {content: site of %s}}
-    services:
-`, s.name, s.prune, s.adopts, soak, deadline, promote, s.retries, f.releases[0])
-	for _, r := range f.releases {
-		text = fmt.Appendf(text, "      %s:\n        image: %s\n        stop_grace_period: %s\n",
-			r.service, s.image(r), s.graceOf(r.service))
-		for _, line := range append(s.settings(f, r.service), s.portSettings(r)...) {
-			text = fmt.Appendf(text, "        %s\n", line)
-		}
-	}
-	if f.invalid {
-		text = append(text, "  rolout: {}\n"...)
-	}
-	return text
-}
-
-func (s *story) settings(f *stackFile, service string) (lines []string) {
-	if others := s.dependencies(f, service); len(others) > 0 {
-		lines = append(lines, "depends_on: ["+strings.Join(others, ", ")+"]")
-	}
-	if hasCanary(service) {
-		lines = append(lines, "healthcheck: {test: [CMD, /probe], interval: 1s, retries: 2}")
-	}
-	switch {
-	case service == web:
-		lines = append(lines, "configs: [site]",
-			fmt.Sprintf("deploy: {replicas: %d, labels: {%s}}", f.replicas, s.proxyLabels(f)),
-			"x-stackop: {rollout: {"+strings.Join(s.webRollout(), ", ")+"}}")
-	case service == api && s.global:
-		lines = append(lines, "deploy: {mode: global}")
-	case isDatabase(service):
-		lines = append(lines, "volumes: [data:/data]")
-	case service == migrate && s.jobMode:
-		lines = append(lines, "deploy: {mode: replicated-job, restart_policy: {condition: none}}")
-	case service == migrate:
-		lines = append(lines, "deploy: {restart_policy: {condition: none}}")
-	case service == cron:
-		lines = append(lines, "deploy: {replicas: 0, restart_policy: {condition: none}}")
-	}
-	return lines
-}
-
-func (s *story) proxyLabels(f *stackFile) string {
-	route := 0
-	if r, _ := f.release(web); s.reroutes {
-		route = r.number % 2
-	}
-	return fmt.Sprintf(`%s: "Host('site%d')", %s: "8080", %s: "100"`, labelRule, route, labelPort, labelWeight)
-}
-
-func (s *story) webRollout() (settings []string) {
-	if s.checked {
-		settings = append(settings, "checks: [{http: {port: 8080}}]")
-	}
-	switch s.traffic {
-	case shared:
-		settings = append(settings, "traffic: Shared", "proxyDelay: "+proxyDelay.String())
-	case stepped:
-		settings = append(settings, "proxyDelay: "+proxyDelay.String(),
-			fmt.Sprintf("steps: [{weight: %d, soak: %s}, {weight: %d, soak: %[2]s}]",
-				stepWeights[0], stepSoak, stepWeights[1]))
-	default:
-	}
-	return settings
 }

@@ -40,7 +40,7 @@ func isDatabase(service string) bool { return service == db || service == pg }
 
 // renamed is the same image under the database's other name.
 func (r release) renamed() release {
-	return release{map[string]string{db: pg, pg: db}[r.service], r.number}
+	return release{service: map[string]string{db: pg, pg: db}[r.service], number: r.number}
 }
 
 func (s *story) graceOf(service string) time.Duration {
@@ -54,7 +54,7 @@ func (s *story) portOf(r release) int {
 	if s.publishes && isDatabase(r.service) {
 		return s.firstPort
 	}
-	return s.ports[r]
+	return s.ports[r.line()]
 }
 
 // exclude reports whether two services' releases must never run at once.

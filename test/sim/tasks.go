@@ -107,7 +107,7 @@ func (j *judge) taskChanged(changed swarm.Task) {
 }
 
 func (j *judge) addTask(first swarm.Task) *task {
-	t := &task{service: j.names[first.ServiceID], release: releaseOf(&first.Spec), canaryID: first.ServiceID}
+	t := &task{service: j.names[first.ServiceID], release: j.story.releaseOf(&first.Spec), canaryID: first.ServiceID}
 	if t.release == (release{}) {
 		service := j.serviceOf(t.service)
 		canary := j.lastTask(func(c *task) bool { return c.isCanary() && c.release.service == service })

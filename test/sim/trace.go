@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"hash/crc32"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/docker/docker/api/types/swarm"
 
+	sourceapi "github.com/stackop/stackop/api/source/v1alpha1"
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/store"
@@ -36,14 +38,21 @@ func (w *world) logWrite(write *write, err error) {
 	}
 	switch kind := v1alpha1.Kind(write.labels[v1alpha1.LabelKind]); {
 	case write.service != nil:
-		line += ": " + describeSpec(write.service) + " " + checksum(write.service)
+		line += ": " + write.stack.story.describeSpec(write.service) + " " + checksum(write.service)
 	case kind == v1alpha1.KindStatus:
 		line += ": " + describeStatus(stateOf(write.labels)) + " " + checksum(write.labels)
 	case kind == v1alpha1.KindLeases:
 		line += ": " + strings.Join(describeLabels(write.labels, v1alpha1.LabelLeasePrefix), ", ")
+	case kind == v1alpha1.KindStack && write.action == engine.Created && write.labels[v1alpha1.LabelRestores] == "":
+		line += fmt.Sprintf(": %s %.7s %s", write.labels[v1alpha1.LabelSource], write.labels[v1alpha1.LabelCommit],
+			write.labels[v1alpha1.LabelNote])
+	case kind == sourceapi.KindSource:
+		line += ": " + describeSource(write.labels) + " " + checksum(write.labels)
+	case kind == v1alpha1.KindFollow:
+		line += ": " + describeFollow(write.labels) + " " + checksum(write.labels)
 	case kind == v1alpha1.KindStack:
 		line += ": revision " + write.labels[v1alpha1.LabelRevision] + " " + write.labels[v1alpha1.LabelPhase]
-	case kind == v1alpha1.KindAction:
+	case kind == v1alpha1.KindAction, kind == sourceapi.KindSync:
 		line += ": " + write.labels[v1alpha1.LabelPhase] + ", " + write.labels[v1alpha1.LabelMessage]
 	}
 	w.logf(write.by.id, "%s", line)
@@ -54,12 +63,32 @@ func checksum[T *swarm.ServiceSpec | map[string]string](written T) string {
 	return fmt.Sprintf("#%08x", crc32.ChecksumIEEE(must(json.Marshal(written))))
 }
 
-func stateOf(labels map[string]string) *v1alpha1.StackStatus {
-	return store.StatusOf(swarm.Config{Spec: swarm.ConfigSpec{Annotations: swarm.Annotations{Labels: labels}}}).State
+func configWith(labels map[string]string) swarm.Config {
+	return swarm.Config{Spec: swarm.ConfigSpec{Annotations: swarm.Annotations{Labels: labels}}}
 }
 
-func describeSpec(spec *swarm.ServiceSpec) string {
-	text := releaseOf(&spec.TaskTemplate).String()
+func stateOf(labels map[string]string) *v1alpha1.StackStatus {
+	return store.StatusOf(configWith(labels)).State
+}
+
+func describeSource(labels map[string]string) string {
+	text := fmt.Sprintf("%s %.7s", labels[v1alpha1.LabelPhase], labels[v1alpha1.LabelCommit])
+	for _, stack := range sourceStateOf(labels).Stacks {
+		text += fmt.Sprintf(" %s(%s %.7s)", stack.Name, stack.State, stack.Submitted.Commit)
+	}
+	return fmt.Sprintf("%s %q", text, labels[v1alpha1.LabelMessage])
+}
+
+func describeFollow(labels map[string]string) string {
+	text := fmt.Sprintf("%q", labels[v1alpha1.LabelMessage])
+	for _, tried := range store.FollowStateOf(configWith(labels)).Tried {
+		text += fmt.Sprintf(" %.20s(%s)", path.Base(tried.Image), tried.Outcome)
+	}
+	return text
+}
+
+func (s *story) describeSpec(spec *swarm.ServiceSpec) string {
+	text := s.releaseOf(&spec.TaskTemplate).String()
 	if spec.Mode.Replicated != nil && spec.Mode.Replicated.Replicas != nil {
 		text += fmt.Sprintf(" replicas=%d", *spec.Mode.Replicated.Replicas)
 	}

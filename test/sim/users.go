@@ -48,7 +48,7 @@ func (u *users) act() {
 
 func (u *users) storeNext() {
 	if len(u.unsent) > 0 {
-		u.store(u.unsent[0])
+		u.deploy(u.unsent[0])
 		u.unsent = u.unsent[1:]
 	}
 }
@@ -132,23 +132,35 @@ func (u *users) causeConflict(w *write) {
 	}
 	config, err := u.swarm.Config(context.Background(), w.id)
 	// A manifest or an action is left alone, as its version may still be its place in the order.
-	if labels := config.Spec.Labels; err == nil && labels[v1alpha1.LabelIndex] == "" && labels[v1alpha1.LabelKind] != "" {
+	kind := v1alpha1.Kind(config.Spec.Labels[v1alpha1.LabelKind])
+	if err == nil && !slices.Contains([]v1alpha1.Kind{"", v1alpha1.KindStack, v1alpha1.KindAction}, kind) {
 		u.logf("tool", "writes to %s", w.name)
 		_ = u.swarm.LabelConfig(context.Background(), config, config.Spec.Labels)
 	}
+}
+
+// deploy commits a manifest if the stack has a Source, and otherwise stores it.
+func (u *users) deploy(f *stackFile) {
+	if u.gitUsers == nil {
+		u.store(f)
+		return
+	}
+	u.gitUsers.commitFile(u.sources[0], u.stack, f)
 }
 
 func (u *users) store(f *stackFile) {
 	u.push(f)
 	config := u.create("manifest", f.text)
 	u.logf("user", "stores %s: %s", config.Spec.Name, f)
-	u.judge.stored(config, f)
+	u.judge.stored(newRevision(config, f))
 }
 
 func (s *stack) push(f *stackFile) {
 	for _, r := range f.releases {
 		switch {
 		case s.story.flaws[r] == unpushed:
+		case s.story.follows(r.service):
+			s.publishOnce(r)
 		case r.service == pg:
 			s.swarm.Tag(s.story.image(r), s.swarm.Push(s.story.image(r.renamed()), s.story.env(r)...))
 		default:
