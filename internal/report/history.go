@@ -7,6 +7,7 @@ import (
 	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/swarm/store"
+	"github.com/stackop/stackop/internal/tags"
 )
 
 // Revision is one entry in the document of `history`.
@@ -83,11 +84,11 @@ func changesBetween(before *spec.Stack, after store.Record) []ServiceChange {
 		service := &after.Stack.Services[i]
 		old := before.Service(service.Name)
 		if old == nil {
-			changes = append(changes, ServiceChange{Service: service.Name, Kind: Added, Image: service.Reference()})
+			changes = append(changes, ServiceChange{Service: service.Name, Kind: Added, Image: imageOf(service)})
 		} else if fields := spec.Fields(spec.Changed(old, service)); len(fields) > 0 {
 			change := ServiceChange{Service: service.Name, Kind: Changed, Fields: fields}
-			if old.Reference() != service.Reference() {
-				change.Image = service.Reference()
+			if imageOf(old) != imageOf(service) {
+				change.Image = imageOf(service)
 			}
 			changes = append(changes, change)
 		}
@@ -100,4 +101,12 @@ func changesBetween(before *spec.Stack, after store.Record) []ServiceChange {
 		}
 	}
 	return changes
+}
+
+// imageOf is the manifest's image, or the tag that following has moved the service to.
+func imageOf(service *spec.Service) string {
+	if service.Floor == "" {
+		return service.Reference()
+	}
+	return tags.Split(service.Spec.TaskTemplate.ContainerSpec.Image).Name()
 }

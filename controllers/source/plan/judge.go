@@ -65,7 +65,7 @@ func (s Stack) judgeTarget(
 ) (sourceapi.StackState, string) {
 	// How a followed image fares says nothing of the commit, once that is in force.
 	if _, stable, found := s.numbered(s.Status.StableRevision); found && stable.Manifest == revision.Manifest &&
-		revision.Spec.Labels[v1alpha1.LabelFollows] != "" && s.Status.Phase != v1alpha1.PhaseDegraded {
+		revision.Follows() != "" && s.Status.Phase != v1alpha1.PhaseDegraded {
 		return sourceapi.StackReady, ""
 	}
 	switch {

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	sourceapi "github.com/stackop/stackop/api/source/v1alpha1"
-	"github.com/stackop/stackop/api/v1alpha1"
 )
 
 // submission is a revision that a Source stored. The zero value is none.
@@ -24,7 +23,7 @@ func lastSubmission(source string, recorded sourceapi.Submission, stack Stack) s
 	for _, revision := range stack.Revisions {
 		from := revision.Provenance()
 		// A followed image's revision is a copy of a submission, and counts only if nothing else is left of that.
-		copies := revision.Spec.Labels[v1alpha1.LabelFollows] != "" && last.ID != ""
+		copies := revision.Follows() != "" && last.ID != ""
 		if from.Source != "" && revision.Index > last.Index && !copies {
 			last = submission{sourceapi.Submission{
 				ID: revision.ID, Index: revision.Index, Commit: from.Commit, Manifest: revision.Manifest,

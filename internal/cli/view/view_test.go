@@ -242,6 +242,18 @@ REVISION   CREATED   RESULT                  CHANGES
 
 Revision 2: web crashed
 `)
+	followed := service("web", "app:1")
+	followed.Floor, followed.Spec.TaskTemplate.ContainerSpec.Image = "app:1", "app:3@sha256:"+strings.Repeat("a", 64)
+	snap.Records["2"] = record(service("db", "db:1"), followed)
+	state.Revisions[1].Index, snap.Revisions = 7, []store.Revision{{Index: 7}}
+	snap.Revisions[0].Spec.Labels = store.Provenance{Commit: "a1b2c3d4e5", Author: "stackop", Note: "follows app:3"}.Labels("shop")
+	wantText(t, printed(func(p *Printer) { p.History(report.HistoryOf(snap)[:2], now) }), `
+REVISION   CREATED   RESULT                  FROM                                CHANGES
+1          -         Superseded, was Ready   -                                   added db, web
+2          -         Failed                  a1b2c3d by stackop: follows app:3   changed web (image app:3)
+
+Revision 2: web crashed
+`)
 	state.Revisions = state.Revisions[1:]
 	if changes := report.HistoryOf(snap)[1].Changes; changes != nil {
 		t.Errorf("with revision 1 collected, the changes cannot be known, yet got %+v", changes)
