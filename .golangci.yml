@@ -130,6 +130,7 @@ linters:
             - sort
             - strconv
             - strings
+            - sync$
             - time
             - unicode
             - filippo.io/age

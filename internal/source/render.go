@@ -130,7 +130,7 @@ func (r Renderer) render(entry sourceapi.Stack, files *recorder) (stack Stack, s
 func (r Renderer) options(entry sourceapi.Stack, files *recorder) bundle.Options {
 	options := bundle.Options{
 		FS: files, Files: entry.Files, Stack: entry.Name, EnvFiles: entry.EnvFiles, Profiles: entry.Profiles,
-		Adopt: entry.Adopt, Prune: entry.Prune, Strict: r.Strict,
+		Adopt: entry.Adopt, Prune: entry.Prune, Strict: r.Strict, SaveMemory: true,
 		Wording: bundle.Wording{
 			SetVariable: "give it in the Source, under the stack's variables or envFiles", EnvFiles: "under envFiles",
 		},

@@ -65,6 +65,8 @@ type Options struct {
 	// Salt gives the swarm's salt, and is called only if a secret needs a name.
 	// Without it, secrets get names that do not depend on their values.
 	Salt func() ([]byte, error)
+	// SaveMemory names one secret at a time. Each takes 19 MiB.
+	SaveMemory bool
 }
 
 // Wording replaces the advice that speaks of the command line.

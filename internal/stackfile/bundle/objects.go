@@ -154,8 +154,12 @@ func (l *loader) nameSecrets(secrets []*object) error {
 	if err != nil {
 		return err
 	}
+	name := (*compose.Content).SecretName
+	if l.SaveMemory {
+		name = (*compose.Content).SecretNameInTurn
+	}
 	parallel.Each(len(secrets), min(runtime.GOMAXPROCS(0), 8), func(i int) {
-		secrets[i].name = secrets[i].SecretName(salt)
+		secrets[i].name = name(secrets[i].Content, salt)
 	})
 	return nil
 }

@@ -3,6 +3,7 @@ package compose
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"golang.org/x/crypto/argon2"
 
@@ -22,6 +23,16 @@ func (c *Content) SecretName(salt []byte) string {
 	return c.Name(argon2.IDKey(c.Digest(), salt, argonPasses, argonKiB, 1, 32))
 }
 
+// naming keeps a controller's workers from each holding the hash's memory at once.
+var naming sync.Mutex
+
+// SecretNameInTurn is SecretName, one call at a time in the whole process.
+func (c *Content) SecretNameInTurn(salt []byte) string {
+	naming.Lock()
+	defer naming.Unlock()
+	return c.SecretName(salt)
+}
+
 // sealedSecret names the secret after its ciphertext. That name lasts until NameSealed gives it one after its value.
 func (c *converter) sealedSecret(n *tree.Node, sealed string) (spec.Object, error) {
 	// The limit on size is the value's, and is checked when that is opened.
@@ -39,7 +50,7 @@ func (c *converter) sealedSecret(n *tree.Node, sealed string) (spec.Object, erro
 func NameOfValue(secret spec.Object, value, salt []byte) string {
 	content := Content{Stock: secret.Stock, Inline: *secret.Inline}
 	content.Data = value
-	return content.SecretName(salt)
+	return content.SecretNameInTurn(salt)
 }
 
 // NameSealed returns a copy of stack in which the sealed secrets have new names. names is by their present ones.
