@@ -41,6 +41,8 @@ func (c *Controller) memoryOf(name, term string, config parsed) *memory {
 	}
 	if old != nil {
 		m.notifications = old.notifications
+		// A commit status that is on its way must land before the next is sent, or it could replace that one.
+		m.reports.job, m.reports.sending = old.reports.job, old.reports.sending
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

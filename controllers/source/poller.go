@@ -61,7 +61,8 @@ func (p *poller) collect(request manager.Request, now time.Time) (result string)
 				p.failedFetches = 0
 			}
 			p.failedFetches++
-			p.unread, p.retryAt = unread{read.unread, err}, now.Add(backOff(firstRetry, p.failedFetches, slowestRefetch))
+			p.unread = unread{read.unread, err}
+			p.retryAt = now.Add(backOff(firstRetry, p.failedFetches, slowestRefetch))
 		}
 		return "error"
 	}

@@ -65,7 +65,7 @@ func (c *Controller) advance(ctx context.Context, w writer, found configs, confi
 	result := manager.Result{Requeue: p.Requeue, RequeueAfter: c.poll(w.request, m, in)}
 
 	if len(p.Submit) > 0 {
-		in.SubmitErrors = w.submit(ctx, m.poller.commit, p.Submit)
+		in.SubmitErrors = w.submit(ctx, config.Config, m.poller.commit, p.Submit)
 		if in.Stacks, err = c.readStacks(ctx, stackNames(in)); err != nil {
 			return result, err
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/docker/docker/api/types/swarm"
 	"github.com/go-logr/logr"
 
 	"github.com/stackop/stackop/controllers/source/plan"
@@ -15,9 +16,9 @@ import (
 )
 
 // submit stores revisions, and returns by stack why any were refused. One stack's trouble holds up no other.
-func (w writer) submit(ctx context.Context, from *commit, due []plan.Submit) map[string]string {
+func (w writer) submit(ctx context.Context, config swarm.Config, from *commit, due []plan.Submit) map[string]string {
 	errs := make([]error, len(due))
-	parallel.Each(len(due), w.options.Parallelism, func(i int) { errs[i] = w.submitOne(ctx, from, due[i]) })
+	parallel.Each(len(due), w.options.Parallelism, func(i int) { errs[i] = w.submitOne(ctx, config, from, due[i]) })
 	refusals := map[string]string{}
 	for i, err := range errs {
 		if err == nil {
@@ -32,7 +33,7 @@ func (w writer) submit(ctx context.Context, from *commit, due []plan.Submit) map
 	return refusals
 }
 
-func (w writer) submitOne(ctx context.Context, from *commit, submit plan.Submit) error {
+func (w writer) submitOne(ctx context.Context, config swarm.Config, from *commit, submit plan.Submit) error {
 	if err := w.checkTerm(); err != nil {
 		return err
 	}
@@ -41,6 +42,9 @@ func (w writer) submitOne(ctx context.Context, from *commit, submit plan.Submit)
 		return err
 	}
 	// Storing the content takes time, and no version fences a create.
+	if err := w.checkUnchanged(ctx, config); err != nil {
+		return err
+	}
 	if err := w.checkTerm(); err != nil {
 		return err
 	}
@@ -58,6 +62,18 @@ func (w writer) submitOne(ctx context.Context, from *commit, submit plan.Submit)
 	w.metrics.revisions.Inc()
 	logr.FromContextOrDiscard(ctx).Info("stored a revision", "stack", stack.Name, "commit", from.Hash)
 	return nil
+}
+
+var errOvertaken = errors.New("the Source has changed since the revision was planned")
+
+// checkUnchanged asks the engine. A Source can be removed, replaced or moved to another replica within one term.
+func (w writer) checkUnchanged(ctx context.Context, config swarm.Config) error {
+	current, err := w.engine.Config(ctx, config.ID)
+	if errors.Is(err, engine.ErrNotFound) || (err == nil && current.Version != config.Version) {
+		w.cache.ConfigChanged(config.ID, config.Spec.Name, groupOf(w.request.Key))
+		return errOvertaken
+	}
+	return err
 }
 
 // supply stores a stack's content again, once for each wait. The stack's own garbage
