@@ -11,6 +11,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -22,6 +23,7 @@ import (
 	"github.com/stackop/stackop/controllers/stack/assess"
 	"github.com/stackop/stackop/controllers/stack/placement"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/internal/text"
 )
@@ -194,8 +196,25 @@ func (p *planner) obstacle() string {
 			target.Number, target.Phase, text.Command(v1alpha1.VerbRetry, snap.Name))
 	case newest.Phase == v1alpha1.PhaseInvalid && p.offers[newest.ID] != nil:
 		return "waits for a new manifest, as the one in force is no longer valid: " + newest.Message
+	case slices.ContainsFunc(slices.Collect(maps.Keys(p.status.Services)), p.isAhead):
+		return "waits for a new manifest, as a revision that was removed has changed some services"
 	default:
 		return ""
+	}
+}
+
+// isAhead reports whether a person's later revision has left a service other than the one in force has it. A copy of
+// the manifest in force would undo that: it would run an old migration again, or take a database back.
+func (p *planner) isAhead(name string) bool {
+	base, stable := p.Snapshot.Baseline(name), p.Snapshot.Records[p.status.Stable].Stack.Service(name)
+	switch {
+	case base == nil || store.RevisionIndex(p.status.Services[name].From) <= store.RevisionIndex(p.status.Stable):
+		return false
+	case stable == nil:
+		return p.Snapshot.Records[p.status.Stable].Stack.Prune
+	default:
+		wasMoved := stable.Follow != nil && base.Reference() == stable.Reference()
+		return !wasMoved && len(spec.Changed(base, stable)) > 0
 	}
 }
 

@@ -24,6 +24,8 @@ func (s state) isOutdatedFollow(manifest store.Revision, othersWait bool) bool {
 	}
 	target, marks := s.target(), s.status.Marks
 	overtaken := othersWait || manifest.Index <= max(marks.TargetIndex, marks.ActionIndex)
+	// Its base can be the target again, once a revision that came between has been removed.
+	overtaken = overtaken || manifest.Spec.Name != store.FollowRevisionName(s.snap.Name, base, marks.Revision)
 	if overtaken || target == nil || target.ID != base || s.status.Rollout != nil || len(s.status.Held) > 0 {
 		return true
 	}

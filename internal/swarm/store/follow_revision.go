@@ -54,7 +54,12 @@ func (r Revision) Follow(stack string, lastNumber int, services []string, image 
 	setOrDelete(labels, v1alpha1.LabelSource, r.Spec.Labels[v1alpha1.LabelSource])
 	setOrDelete(labels, v1alpha1.LabelCommit, r.Spec.Labels[v1alpha1.LabelCommit])
 
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d", r.ID, lastNumber))
-	name := fmt.Sprintf("%s.follow.%x", shortStack(stack), sum[:5])
+	name := FollowRevisionName(stack, r.ID, lastNumber)
 	return swarm.ConfigSpec{Annotations: swarm.Annotations{Name: name, Labels: labels}, Data: r.Spec.Data}
+}
+
+// FollowRevisionName is the name that Follow gives to a revision whose base has the config ID base.
+func FollowRevisionName(stack, base string, lastNumber int) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d", base, lastNumber))
+	return fmt.Sprintf("%s.follow.%x", shortStack(stack), sum[:5])
 }

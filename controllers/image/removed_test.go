@@ -1,0 +1,57 @@
+package image_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/store"
+)
+
+func (d deployed) removeTarget() {
+	status := d.status()
+	d.w.must(d.w.RemoveConfig(d.w.t.Context(), store.Target(&status).ID))
+	d.w.until("the one in force as the target", func() bool { return d.status().Revision == status.StableRevision })
+}
+
+func TestFollowingDoesNotUndoWhatARemovedRevisionLeft(t *testing.T) {
+	const file = web + `
+		    depends_on: [migrate]
+		  migrate: {image: "job:1", deploy: {restart_policy: {condition: none}}}`
+	w := newWorld(t)
+	w.Push("job:1", job)
+	w.Push("job:2", job)
+	w.shop.deploy(file)
+	newer := edited(file, "job:1", "job:2") + `
+		  other: {image: "other:crash"}`
+	w.Push("other:crash", crash)
+	w.shop.submit(newer)
+	w.shop.await(2, failed)
+	w.shop.removeTarget()
+	w.Writes()
+
+	w.Push("app:1.4.1")
+	w.shop.awaitMessage("waits for a new manifest")
+	w.wrote()
+
+	w.shop.apply(edited(file, "job:1", "job:2"))
+	w.shop.await(4, ready)
+	w.shop.runs("web", "1.4.1")
+}
+
+func TestLateCopyOfARemovedFollowIsNotTaken(t *testing.T) {
+	w := newWorld(t)
+	w.shop.deploy(web)
+	offer := w.lateOffer("1.4.1")
+	w.create(offer.Name, offer.Labels, offer.Data)
+	w.shop.await(2, canary)
+	w.shop.do(v1alpha1.VerbAbort)
+	w.shop.await(2, failed)
+	w.shop.removeTarget()
+
+	w.create(offer.Name, offer.Labels, offer.Data)
+	w.pass(time.Minute)
+	if got := w.shop.status().Marks.Revision; got != 2 {
+		t.Errorf("the aborted image has made revision %d", got)
+	}
+}
