@@ -78,3 +78,25 @@ func TestRolloutCreatesAServiceThatWentWithItsBaseline(t *testing.T) {
 	w.pass(time.Minute)
 	w.runs("web", 1, "app:1")
 }
+
+func TestPuttingBackToWhatRunsWritesNothing(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(oneService, "3")
+	w.deploy(oneService, "1")
+	w.stop()
+	w.removeAll(v1alpha1.KindStack, v1alpha1.KindRecord, v1alpha1.KindStatus)
+	w.restart()
+	var revision object
+	for _, tag := range []string{"2", "1"} {
+		revision = w.store(oneService, tag)
+		revision.await(v1alpha1.PhasePromoting)
+		w.pass(4 * time.Second)
+	}
+	w.Writes()
+	w.do(v1alpha1.VerbAbort)
+	revision.await(v1alpha1.PhaseFailed)
+
+	if writes := w.Writes().To("service", "shop_web"); len(writes) > 0 {
+		t.Errorf("wrote %q", writes.Strings())
+	}
+}

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/prerequisite"
 	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // The reasons for leaving a service on the new version.
@@ -211,7 +214,27 @@ func (m *machine) putBack() {
 	}
 }
 
+// isBackAlready reports whether a write would change nothing but the hashes. Those of an adopted spec differ from a
+// revision's, even where the two mean the same.
+func (in Input) isBackAlready() bool {
+	base, back := in.Baseline(), in.specIn(in.Status.Back)
+	if store.RevisionIndex(in.Status.Back) != 0 || store.RevisionIndex(in.Status.From) == 0 ||
+		in.Live == nil || in.Stopped() || in.Status.Removal != nil || base == nil || back == nil {
+		return false
+	}
+	next := spec.Merge(in.Live.Spec, base, back)
+	for _, hash := range []string{v1alpha1.LabelSpecHash, v1alpha1.LabelTaskHash} {
+		next.Labels[hash] = in.Live.Spec.Labels[hash]
+	}
+	return equality.Semantic.DeepEqual(next, in.Live.Spec)
+}
+
 func (m *machine) commitPuttingBack() {
+	if m.isBackAlready() {
+		m.explain("putting back")
+		m.watchUnwritten()
+		return
+	}
 	obstacle := m.commit(m.Status.Back)
 	m.explain(cmp.Or(obstacle.Reason, "putting back"))
 	// It waits for old tasks to exit, for the proxy and for what we can create, but not for a

@@ -108,6 +108,9 @@ func (m *machine) watchPuttingBack() {
 	}
 }
 
+// watchUnwritten follows the tasks of a service that needs no write.
+func (m *machine) watchUnwritten() { m.Status.Watch = new(assess.NewWatch(m.Live, m.Live.Spec, m.Now)) }
+
 // watchEarlierWrite follows a write of an earlier rollout, with a new deadline.
 func (m *machine) watchEarlierWrite() {
 	if m.Status.Watch == nil {
