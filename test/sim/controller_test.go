@@ -13,6 +13,7 @@ import (
 	"github.com/stackop/stackop/controllers/source"
 	"github.com/stackop/stackop/controllers/stack"
 	"github.com/stackop/stackop/controllers/stack/load"
+	"github.com/stackop/stackop/internal/forge"
 	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/secrets"
 	"github.com/stackop/stackop/internal/swarm/engine"
@@ -23,6 +24,7 @@ import (
 )
 
 func newController(r sim.Replica) sim.Controller {
+	post := func(_ forge.Repository, _ context.Context, status forge.Status) error { return r.Post(status) }
 	return controllers.New(controllers.Options{
 		Manager: manager.Options{
 			Engine: withRegistry{r.Engine, r.Registry}, Scheduler: r.Scheduler, Log: r.Log,
@@ -30,7 +32,7 @@ func newController(r sim.Replica) sim.Controller {
 		},
 		// The writes of one pass would go side by side on real goroutines, in no fixed order.
 		Stack:  stack.Options{Image: sim.Image, Parallelism: 1, Compile: compile},
-		Source: source.Options{Keyring: keyring, Parallelism: 1, Git: r.Git, Post: r.Post},
+		Source: source.Options{Keyring: keyring, Parallelism: 1, Git: r.Git, Post: post},
 	})
 }
 

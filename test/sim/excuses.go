@@ -36,6 +36,9 @@ const (
 	// LateCreate covers a create that landed over a second after it was sent, and the object that it made.
 	// It ends when the controllers next write to that object, or a revision is Ready.
 	LateCreate Excuse = "late create"
+	// LateRelease lets a controller write without a lease, from when its own release of it lands over a second late
+	// while it is held up, until a second after it goes on.
+	LateRelease Excuse = "late release"
 	// LostCommit covers a write to a service that was committed in a Status which was then removed.
 	// It ends as LateCreate does.
 	LostCommit Excuse = "lost commit"
@@ -78,6 +81,9 @@ const (
 	// LostTrial lets an image be offered again, from when the manifest of the revision that had it is gone
 	// and the Follow config does not list it, until that lists it.
 	LostTrial Excuse = "lost trial"
+	// LostImage lets a service start again on its line's own image, from when both it and
+	// every Record of the image that it had followed to are gone, until it is created.
+	LostImage Excuse = "lost image"
 	// UnseenRequest lets a followed image's revision go past a manifest whose event a controller has missed,
 	// until a Status lists that manifest.
 	UnseenRequest Excuse = "unseen request"
@@ -86,9 +92,9 @@ const (
 // Excuses lists every excuse.
 var Excuses = []Excuse{
 	KilledTask, InterruptedRun, RemovedByHand, Rescheduled, PausedGiver, NoDigest,
-	LateCreate, LostCommit, LostPhase, LostHold, LostRecord,
+	LateCreate, LateRelease, LostCommit, LostPhase, LostHold, LostRecord,
 	HeldAtFailure, AdoptedEdit, NotAdopted,
-	LostSubmission, LostContent, UnseenSuspend, LostReport, Unpullable, LostTrial, UnseenRequest,
+	LostSubmission, LostContent, UnseenSuspend, LostReport, Unpullable, LostTrial, LostImage, UnseenRequest,
 }
 
 // window is one excuse for one subject. The subject is a service's name in the

@@ -3,6 +3,11 @@ package sim
 // This file opens the excuses for what a Source or a followed image can no longer know.
 
 import (
+	"slices"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
@@ -21,7 +26,6 @@ func (j *judge) noteLostSubmission() {
 	}
 }
 
-// followStateRemoved is for a user's removal. The controllers have no excuse for their own.
 func (j *judge) followStateRemoved() {
 	for _, t := range j.trials {
 		t.listed = false
@@ -33,6 +37,20 @@ func (j *judge) noteLostTrials() {
 	for image, t := range j.trials {
 		if t.of.gone && !t.listed {
 			j.excuses.open(LostTrial, image.String())
+		}
+	}
+}
+
+// noteLostImages is for a user's removal of a Record, or of a service.
+func (j *judge) noteLostImages() {
+	for service, r := range j.latest {
+		if _, exists := j.swarm.Service(j.fullName(service)); exists || r.newer == 0 {
+			continue
+		}
+		if !slices.ContainsFunc(j.configs(ofKind(v1alpha1.KindRecord)), func(record swarm.Config) bool {
+			return slices.Contains(j.pinned[v1alpha1.RecordKey(record.Spec.Labels[v1alpha1.LabelRecord])], r)
+		}) {
+			j.excuses.open(LostImage, service)
 		}
 	}
 }

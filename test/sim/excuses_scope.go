@@ -27,6 +27,14 @@ func (j *judge) unfenced(w *write) Excuse {
 	}
 }
 
+// noteLateLeases covers the pass that a controller has under way when a write that it gave up on takes its leases away.
+func (j *judge) noteLateLeases(w *write) {
+	if j.now-w.sentAt > time.Second && w.by.heldUpUntil() > j.now {
+		j.excuses.open(LateRelease, w.by.id)
+		j.after(w.by.heldUpUntil()-j.now+time.Second, func() { j.excuses.close(w.by.id, LateRelease) })
+	}
+}
+
 func (j *judge) noteKill(t *task) {
 	t.interrupted = true
 	switch {
@@ -131,6 +139,7 @@ func (j *judge) configRemoved(config swarm.Config) {
 		j.noteLostSpecs()
 	case v1alpha1.KindRecord:
 		j.noteLostSpecs()
+		j.noteLostImages()
 	case v1alpha1.KindContent:
 		j.excuses.open(LostContent, config.Spec.Name)
 	case v1alpha1.KindFollow:

@@ -3,7 +3,6 @@ package sim
 // This file has the forge that takes commit statuses, and its faults.
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"time"
@@ -13,8 +12,8 @@ import (
 
 var errForgeDead = errors.New("the forge refused the connection")
 
-// post is forge.Repository.Post. A status that is on its way lands even if its sender dies.
-func (p *process) post(_ forge.Repository, _ context.Context, status forge.Status) error {
+// post sends a commit status. One that is on its way lands even if its sender dies.
+func (p *process) post(status forge.Status) error {
 	w := p.world
 	if p.dead {
 		return errForgeDead

@@ -83,6 +83,8 @@ type revision struct {
 	index    uint64
 	// A revision is a person's manifest unless one of these is set.
 	rollback, submitted, followed bool
+	// late is the excuse for a Source's revision whose create was held up.
+	late Excuse
 	// inline is set if its manifest holds web's config, which the controllers can then create again.
 	inline bool
 	// removed is set once a user has removed its manifest, and gone once anyone has.
@@ -201,6 +203,9 @@ func (j *judge) committed(w *write, before swarm.Service) {
 	case w.action == engine.Removed:
 		j.excuses.close(w.name, LateCreate, NotAdopted)
 		j.noteGone(w.id)
+		if w.name == store.FollowName(j.name) && j.status == nil {
+			j.followStateRemoved() // It goes with a stack that has lost all its configs.
+		}
 		if w.kind == engine.TypeNetwork {
 			j.checkNetworkRemoval(w)
 		}
@@ -230,6 +235,7 @@ func (j *judge) configWritten(w *write) {
 		j.statusWritten(w, stateOf(w.labels))
 	case v1alpha1.KindLeases:
 		j.claims[w.by] = lease.Parse(w.labels)
+		j.noteLateLeases(w)
 	case v1alpha1.KindRecord:
 		if store.RevisionIndex(v1alpha1.RecordKey(w.labels[v1alpha1.LabelRecord])) > 0 {
 			j.excuses.closeAll(LostRecord)

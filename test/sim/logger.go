@@ -39,7 +39,8 @@ func (s logSink) WithValues(pairs ...any) logr.LogSink {
 
 func (s logSink) Error(err error, message string, pairs ...any) {
 	if err != nil && (strings.HasPrefix(err.Error(), "panic: ") || strings.Contains(err.Error(), "illegal move")) {
-		panic(fmt.Sprint(err, pairs))
+		// A panic here would leave the replica waiting for this goroutine, and the run would never end.
+		s.process.world.require(Crashed, false, noExcuse, "%v %v", err, pairs)
 	}
 	if p := s.process; !p.dead {
 		p.world.logf(p.id, "logs %q: %v", strings.TrimSpace(s.stack+" "+message), err)

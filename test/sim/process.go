@@ -35,7 +35,7 @@ type Replica struct {
 	Engine    engine.Engine
 	Registry  engine.RegistryReader
 	Git       sourcecontroller.Git
-	Post      func(forge.Repository, context.Context, forge.Status) error
+	Post      func(forge.Status) error
 }
 
 // process is one run of a replica. It is that replica's manager.Scheduler, with a clock of its own.

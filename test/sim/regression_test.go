@@ -8,8 +8,8 @@ import (
 	"github.com/stackop/stackop/test/sim"
 )
 
-// These seeds each found a bug. A run follows the controllers' calls, so later
-// changes can lead a seed elsewhere; controllers/faults_test.go pins the bugs that a scenario can state.
+// These seeds each found a bug, with no Source and no followed image. A run follows the controllers' calls,
+// so later changes can lead a seed elsewhere; the controllers' own tests pin the bugs that a scenario can state.
 var regressions = map[uint64]string{
 	19:     "a delete during a promotion never ended",
 	56:     "drift correction started a second database while the first was draining",
@@ -58,12 +58,29 @@ var regressions = map[uint64]string{
 	9359:   "a failed migration was forgotten with every config, and the next revision went past it",
 	17914:  "Swarm's updater waited for a deleted task of a lost node until the deadline",
 	18537:  "an unanswered removal landed on a service that a later revision had taken up",
+	172:    "a manifest just ahead of a delete kept a config back from it",
+}
+
+// These had both.
+var featureRegressions = map[uint64]string{
+	117:   "failed polls put off a fetch for five minutes",
+	236:   "a canary whose stack had lost every config was never looked at again",
+	583:   "a service that was removed with its adopted baseline was not created",
+	10008: "a followed image ran an old migration again, after a manifest was removed",
+	10047: "a late copy of an aborted image's revision was taken",
+	10137: "a slow commit status replaced a later one, sent under a new config",
+	10342: "a service was put back to what it ran already",
+	10543: "a pass that outlived its Source submitted an old commit",
 }
 
 func TestRegressions(t *testing.T) {
-	for seed, bug := range regressions {
-		if found := sim.Run(options(seed, &sim.Features{}, nil)).Violation; found != nil {
-			t.Errorf("seed %d, in which %s: %v\n%s", seed, bug, found, traceOf(seed, &sim.Features{}))
+	for with, seeds := range map[sim.Features]map[uint64]string{
+		{}: regressions, {Source: true, Follow: true}: featureRegressions,
+	} {
+		for seed, bug := range seeds {
+			if found := sim.Run(options(seed, &with, nil)).Violation; found != nil {
+				t.Errorf("seed %d, in which %s: %v\n%s", seed, bug, found, traceOf(seed, &with))
+			}
 		}
 	}
 }

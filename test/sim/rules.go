@@ -66,6 +66,9 @@ const (
 	NotFollowed  Rule = "Follow: the newest image was never tried"
 )
 
+// Crashed is no promise to users, and so is not among the Rules.
+const Crashed Rule = "a pass panicked, or made an illegal move"
+
 // Rules lists every rule.
 var Rules = []Rule{
 	LostUpdate, HoldIgnored, NoLease, OtherStack, FalseFailure, LostNodeFailure, HalfApplied,

@@ -162,7 +162,9 @@ func (j *judge) checkDirection(w serviceWrite, next release) {
 		return
 	}
 	down := j.story.isBelow(j.story.imageOf(next), j.story.imageOf(had))
-	j.require(MovedDown, !down || j.mayLeave(had), cmp.Or(w.unfenced, w.mends), "%s from %s to %s", w, had, next)
+	excuse := cmp.Or(w.unfenced, w.mends, j.excuses.current(next.service, LostImage))
+	j.require(MovedDown, !down || j.mayLeave(had), excuse, "%s from %s to %s", w, had, next)
+	j.excuses.close(next.service, LostImage)
 }
 
 // mayLeave reports whether, since a revision was last Ready, anything has asked a service to leave a followed image.

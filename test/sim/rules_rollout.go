@@ -136,7 +136,7 @@ func (j *judge) checkFailure(r *revision, stale Excuse) {
 		asked := r.removed || j.deletedSince(r.index) ||
 			j.asked(v1alpha1.VerbAbort, r.index, (*action).open)
 		if name, _, lacks := strings.Cut(strings.TrimPrefix(r.cause, "config "), " does not exist"); lacks && !r.inline {
-			stale = cmp.Or(stale, j.excuses.current(name, LostContent))
+			stale = cmp.Or(stale, j.excuses.current(name, LostContent), r.late)
 		}
 		j.require(FalseFailure, asked, stale, "%s: %s", r.name, r.cause)
 		return

@@ -20,8 +20,6 @@ type submission struct {
 	// stay is the place in the repository's tips of the commit that it was made from.
 	stay             int
 	sentAt, landedAt time.Duration
-	// late is the excuse for a create that was held up.
-	late Excuse
 	// recorded is set while a config of the Source has it in its state.
 	recorded bool
 }
@@ -37,7 +35,8 @@ func (j *judge) lastSubmission() *submission {
 func (j *judge) submitted(w *write, r *revision) {
 	name, hash := w.labels[v1alpha1.LabelSource], w.labels[v1alpha1.LabelCommit]
 	s := j.sources[slices.IndexFunc(j.sources, func(s *source) bool { return s.name == name })]
-	next := &submission{revision: r, source: s, sentAt: w.sentAt, landedAt: j.now, late: j.unfenced(w)}
+	next := &submission{revision: r, source: s, sentAt: w.sentAt, landedAt: j.now}
+	r.late = j.unfenced(w)
 	last := j.lastSubmission()
 	defer func() {
 		j.submissions = append(j.submissions, next)

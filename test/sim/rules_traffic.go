@@ -166,10 +166,18 @@ func (j *judge) checkCanaryStop(w *write) {
 		return
 	}
 	for _, e := range j.exposures {
-		if r := e.revision; e.canaryID == w.id && r != nil && !r.aborted() && r.blamed() != e.release.service {
+		if r := e.revision; e.canaryID == w.id && r != nil && !r.aborted() && !j.hasFailed(r, e.release) {
 			j.require(DroppedRequests, !j.mayGetRequests(e), noExcuse, "%s while the proxy may still send it requests", w)
 		}
 	}
+}
+
+// hasFailed reports whether a release is one that has failed its revision. The cause names only the first of several.
+func (j *judge) hasFailed(r *revision, candidate release) bool {
+	return r.blamed() == candidate.service || (r.cause != "" && j.anyTask(func(t *task) bool {
+		return t.isStable() && t.release == candidate && sinceStart(t.CreatedAt) >= r.began &&
+			t.Status.State == swarm.TaskStateFailed
+	}))
 }
 
 // checkProxyAtFailure is for a revision that has just been reported Failed.

@@ -33,7 +33,8 @@ func (j *judge) sending(w *write) {
 		return // A stack that has gone has no leases.
 	}
 	holder := j.claims[w.by].Holder(j.serviceOf(w.name))
-	j.require(NoLease, holder == w.by.id, noExcuse, "%s sent %s, and has not taken the lease", w.by.id, w)
+	j.require(NoLease, holder == w.by.id, j.excuses.current(w.by.id, LateRelease),
+		"%s sent %s, and has not taken the lease", w.by.id, w)
 }
 
 // serviceWrite is a write that has reached a stable service.

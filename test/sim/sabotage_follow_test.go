@@ -6,6 +6,7 @@ package sim_test
 
 import (
 	"context"
+	"strconv"
 	"strings"
 
 	"github.com/docker/docker/api/types/swarm"
@@ -14,6 +15,7 @@ import (
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/swarm/store"
+	"github.com/stackop/stackop/internal/tags"
 	"github.com/stackop/stackop/test/sim"
 )
 
@@ -70,12 +72,11 @@ func (e repeatingOffers) LabelConfig(ctx context.Context, config swarm.Config, l
 	if err != nil || labels[v1alpha1.LabelFollows] == "" || labels[v1alpha1.LabelPhase] != string(v1alpha1.PhaseReady) {
 		return err
 	}
-	again := store.Stamp(map[string]string{
-		v1alpha1.LabelFollows: config.ID, v1alpha1.LabelOffer: labels[v1alpha1.LabelOffer],
-	}, v1alpha1.KindStack, labels[v1alpha1.LabelStack])
-	_, err = e.CreateConfig(ctx, swarm.ConfigSpec{
-		Annotations: swarm.Annotations{Name: config.Spec.Name + "-again", Labels: again}, Data: config.Spec.Data,
-	})
+	ready := store.Revision{Config: config}
+	number, _ := strconv.Atoi(labels[v1alpha1.LabelRevision])
+	for service, image := range ready.Offer() {
+		_, err = e.CreateConfig(ctx, ready.Follow(labels[v1alpha1.LabelStack], number, []string{service}, tags.Split(image)))
+	}
 	return err
 }
 
@@ -92,6 +93,6 @@ func listOneTag(r *sim.Replica) { r.Registry = listingOneTag{r.Registry} }
 type listingOneTag struct{ engine.RegistryReader }
 
 func (r listingOneTag) ListTags(ctx context.Context, repository, auth string) ([]string, error) {
-	tags, err := r.RegistryReader.ListTags(ctx, repository, auth)
-	return tags[:min(len(tags), 1)], err
+	listed, err := r.RegistryReader.ListTags(ctx, repository, auth)
+	return listed[:min(len(listed), 1)], err
 }

@@ -94,11 +94,11 @@ func (e storingOnlyFirst) CreateConfig(ctx context.Context, config swarm.ConfigS
 
 func postOnlyPending(r *sim.Replica) {
 	post := r.Post
-	r.Post = func(repository forge.Repository, ctx context.Context, status forge.Status) error {
+	r.Post = func(status forge.Status) error {
 		if status.State != forge.Pending {
 			return nil
 		}
-		return post(repository, ctx, status)
+		return post(status)
 	}
 }
 

@@ -20,7 +20,7 @@ type task struct {
 	canaryID string
 	// up is when it began to run, and down when it stopped.
 	up, down time.Time
-	// interrupted is set once it has been killed, or has lost its node.
+	// interrupted is set once it has been killed, has lost its node, or has found a layer missing.
 	interrupted bool
 	// nodeDead is set while its node has no power, whatever its status still says.
 	nodeDead bool
@@ -100,6 +100,9 @@ func (j *judge) taskChanged(changed swarm.Task) {
 	case t.ended():
 		t.down = t.Status.Timestamp
 		j.logTask(t)
+		if t.Status.State == swarm.TaskStateRejected && j.isWithheld(j.story.imageOf(t.release).String()) {
+			t.interrupted = true
+		}
 		if t.killed() {
 			j.noteKill(t)
 		}

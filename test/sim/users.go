@@ -202,6 +202,7 @@ func (u *users) removeByHand(service string) {
 		u.logf("user", "removes %s", live.Spec.Name)
 		u.judge.removedByHand(service)
 		must(0, u.swarm.RemoveService(context.Background(), live.ID))
+		u.judge.noteLostImages()
 	}
 }
 
