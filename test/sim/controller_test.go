@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"filippo.io/age"
 
@@ -75,9 +76,14 @@ func makeKey() error {
 }
 
 // compiled holds the manifests of recent stories. Compiling one costs as much as many passes.
-var compiled = map[string]*spec.Stack{}
+var (
+	compiled   = map[string]*spec.Stack{}
+	compiledMu sync.Mutex
+)
 
 func compile(data []byte, labels map[string]string, apiVersion string) (*spec.Stack, error) {
+	compiledMu.Lock()
+	defer compiledMu.Unlock()
 	if stack := compiled[string(data)]; stack != nil {
 		return stack, nil
 	}

@@ -74,6 +74,7 @@ var featureRegressions = map[uint64]string{
 }
 
 func TestRegressions(t *testing.T) {
+	t.Parallel()
 	for with, seeds := range map[sim.Features]map[uint64]string{
 		{}: regressions, {Source: true, Follow: true}: featureRegressions,
 	} {

@@ -95,6 +95,7 @@ func TestEveryRuleHasASabotage(t *testing.T) {
 // A rule that cannot fail proves nothing. For each sabotage, some seed that
 // passes without it must break the sabotage's rule before it breaks any other.
 func TestSabotageIsCaught(t *testing.T) {
+	t.Parallel()
 	// A few dozen are enough. The rest are a margin, as any change to the controllers leads the seeds elsewhere.
 	const mostSeeds = 200
 	for _, s := range searches() {

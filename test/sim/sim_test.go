@@ -1,4 +1,4 @@
-// Nothing here runs in parallel, so the race detector would only make it slow.
+// Nothing within a run is parallel, so the race detector would only make it slow.
 
 //go:build !race
 
@@ -110,6 +110,7 @@ func runAndSave(t *testing.T, seed uint64) sim.Report {
 }
 
 func TestSeeds(t *testing.T) {
+	t.Parallel()
 	sum := newTally()
 	began := time.Now()
 	for seed := *from; seed < *from+*seeds && (*within == 0 || time.Since(began) < *within); seed++ {
@@ -137,6 +138,7 @@ func TestSeeds(t *testing.T) {
 }
 
 func TestASeedAlwaysGivesTheSameRun(t *testing.T) {
+	t.Parallel()
 	for seed := uint64(0); seed < 20*sim.SeedsPerStory; seed += sim.SeedsPerStory {
 		if diff := cmp.Diff(traceOf(seed, onlyWith), traceOf(seed, onlyWith)); diff != "" {
 			t.Fatalf("two runs of seed %d differ:\n%s", seed, diff)
