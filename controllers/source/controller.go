@@ -41,7 +41,7 @@ type Options struct {
 	Parallelism int
 	// Git and Post replace git.Client and forge.Repository.Post.
 	Git  Git
-	Post func(forge.Repository, context.Context, forge.Status) error
+	Post func(context.Context, forge.Repository, forge.Status) error
 }
 
 // Controller implements manager.Controller. A key is a Source's name, or empty for the manifests that give none.
@@ -71,7 +71,7 @@ func New(m *manager.Manager, o Options) *Controller {
 	m.Cache().AddIndex(index)
 	o.Parallelism, o.Git = cmp.Or(o.Parallelism, defaultParallelism), cmp.Or[Git](o.Git, git.Client{})
 	if o.Post == nil {
-		o.Post = forge.Repository.Post
+		o.Post = func(ctx context.Context, to forge.Repository, s forge.Status) error { return to.Post(ctx, s) }
 	}
 	return &Controller{
 		options: o, engine: m.Engine(), clock: m.Scheduler(), cache: m.Cache(), members: m.Members(),

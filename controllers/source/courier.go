@@ -105,7 +105,7 @@ func (c *Controller) deliver(request manager.Request, m *memory, status *sourcea
 	slices.Reverse(unsent) // People are waiting for the newest commit's.
 	tired := m.reports.failures >= mostFailures
 	return sooner(wait, m.reports.next(request, now, unsent, func(ctx context.Context, r sourceapi.Report) error {
-		err := c.options.Post(repository, ctx, forge.Status{
+		err := c.options.Post(ctx, repository, forge.Status{
 			Commit: r.Commit, State: forge.State(r.State), Context: name, Description: r.Description,
 		})
 		if err != nil && tired && r.Commit != status.Commit.Hash {

@@ -156,7 +156,7 @@ func (w *world) restart() {
 	w.until("the replica ready", func() bool { return replica.Ready() == nil })
 }
 
-func (w *world) post(_ forge.Repository, ctx context.Context, status forge.Status) error {
+func (w *world) post(ctx context.Context, _ forge.Repository, status forge.Status) error {
 	if w.forgeFault != nil {
 		if err := w.forgeFault(ctx, status); err != nil {
 			return err

@@ -25,7 +25,7 @@ import (
 )
 
 func newController(r sim.Replica) sim.Controller {
-	post := func(_ forge.Repository, _ context.Context, status forge.Status) error { return r.Post(status) }
+	post := func(_ context.Context, _ forge.Repository, status forge.Status) error { return r.Post(status) }
 	return controllers.New(controllers.Options{
 		Manager: manager.Options{
 			Engine: withRegistry{r.Engine, r.Registry}, Scheduler: r.Scheduler, Log: r.Log,
