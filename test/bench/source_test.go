@@ -138,8 +138,9 @@ func TestLargeRepository(t *testing.T) {
 	t.Logf("%d stacks beside %d MB: all Ready in %s, after %d fetches of %d kB",
 		*gitStacks, *gitOther, took.Round(time.Second), server.Fetches(), server.BytesSent()/1000)
 
-	b.settle()
-	events, requests, fetches := b.listen(), server.Requests(), server.Fetches()
+	events := b.listen()
+	b.awaitQuiet(events)
+	quiet, requests, fetches := len(events()), server.Requests(), server.Fetches()
 	const polls = 30
 	lab.Eventually(t, "some polls have been made", func() error {
 		if made := server.Requests() - requests; made < polls {
@@ -148,7 +149,7 @@ func TestLargeRepository(t *testing.T) {
 		return nil
 	})
 	t.Logf("%d polls that find nothing: %d writes beside the heartbeats, %d fetches",
-		polls, len(slices.DeleteFunc(slices.Clone(events()), isHeartbeat)), server.Fetches()-fetches)
+		polls, len(slices.DeleteFunc(slices.Clone(events()[quiet:]), isHeartbeat)), server.Fetches()-fetches)
 
 	seen, fetches, sent := len(events()), server.Fetches(), server.BytesSent()
 	repo.Commit("Change one", gitserver.Files{"apps/app007/web.env": "N=new"})
@@ -162,6 +163,26 @@ func TestLargeRepository(t *testing.T) {
 		len(revisions), server.Fetches()-fetches, (server.BytesSent()-sent)/1000,
 		b.first(events(), began, engine.Updated, "app007_web").Sub(began).Round(time.Millisecond))
 	t.Logf("the controllers' peak resident memory, in MiB: %v", b.peakMemory())
+}
+
+var digitsOn = regexp.MustCompile(`\d.*`)
+
+// awaitQuiet waits out the writes that follow a large deploy, such as those of Swarm's allocator, and says what they were.
+func (b bench) awaitQuiet(events func() []heard) {
+	const quiet = 5 * time.Second
+	last, counts := time.Now(), map[string]int{}
+	lab.Eventually(b.t, "the deploy's last writes are over", func() error {
+		clear(counts)
+		for _, e := range slices.DeleteFunc(slices.Clone(events()), isHeartbeat) {
+			last = e.at
+			counts[fmt.Sprint(e.Action, " ", e.Type, " ", digitsOn.ReplaceAllString(e.Name, "*"))]++
+		}
+		if time.Since(last) < quiet {
+			return fmt.Errorf("so far: %v", counts)
+		}
+		return nil
+	})
+	b.t.Logf("writes after the Source was Ready: %v", counts)
 }
 
 // writeOtherFiles writes files of 25 kB that do not compress.
