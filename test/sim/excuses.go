@@ -68,6 +68,9 @@ const (
 	// LostContent lets a revision fail for lack of a config that a Source stored beside its manifest,
 	// from when a user removes that config until it is created again.
 	LostContent Excuse = "lost content"
+	// UnsubmittedContent lets a config outlive the stack, from when a Source creates it after a delete was asked for,
+	// until the stack is next submitted. A delete must leave it for the revision that may follow.
+	UnsubmittedContent Excuse = "unsubmitted content"
 	// UnseenSuspend lets a Source go on, from when a controller misses the event of one of its configs
 	// until it is labelled Suspended or is resumed.
 	UnseenSuspend Excuse = "unseen suspend"
@@ -94,7 +97,8 @@ var Excuses = []Excuse{
 	KilledTask, InterruptedRun, RemovedByHand, Rescheduled, PausedGiver, NoDigest,
 	LateCreate, LateRelease, LostCommit, LostPhase, LostHold, LostRecord,
 	HeldAtFailure, AdoptedEdit, NotAdopted,
-	LostSubmission, LostContent, UnseenSuspend, LostReport, Unpullable, LostTrial, LostImage, UnseenRequest,
+	LostSubmission, LostContent, UnsubmittedContent, UnseenSuspend, LostReport,
+	Unpullable, LostTrial, LostImage, UnseenRequest,
 }
 
 // window is one excuse for one subject. The subject is a service's name in the

@@ -162,9 +162,9 @@ func (j *judge) configRemoved(config swarm.Config) {
 }
 
 func (j *judge) noteLostPhases() {
-	for _, config := range j.configs(ofKind(v1alpha1.KindStack)) {
-		shown := store.RevisionOf(config).Status()
-		if r := j.revision(config.ID); shown.Phase != r.phase || shown.Cause != r.cause {
+	for _, r := range j.revisions {
+		config, err := j.swarm.Config(context.Background(), r.id)
+		if shown := store.RevisionOf(config).Status(); err == nil && (shown.Phase != r.phase || shown.Cause != r.cause) {
 			j.excuses.open(LostPhase, r.name)
 		}
 	}

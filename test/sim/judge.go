@@ -241,6 +241,10 @@ func (j *judge) configWritten(w *write) {
 			j.excuses.closeAll(LostRecord)
 		}
 		j.recordWritten(w)
+	case v1alpha1.KindContent:
+		if bySource := w.pass == ""; bySource && (j.status == nil || j.isDeleting()) {
+			j.excuses.open(UnsubmittedContent, w.name)
+		}
 	case v1alpha1.KindFollow:
 		j.followStateWritten(w)
 	case v1alpha1.KindAction:

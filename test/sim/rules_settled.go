@@ -213,7 +213,7 @@ func (j *judge) checkLeftovers(vs *verdicts) {
 		left = append(left, store.FollowName(j.name))
 	}
 	for _, name := range left {
-		excuse := j.excuses.current(name, LateCreate, LostRecord, NotAdopted)
+		excuse := j.excuses.current(name, LateCreate, LostRecord, NotAdopted, UnsubmittedContent)
 		vs.require(LeftBehind, false, excuse, "%s outlives the stack", name)
 	}
 }

@@ -41,6 +41,7 @@ func (j *judge) submitted(w *write, r *revision) {
 	defer func() {
 		j.submissions = append(j.submissions, next)
 		j.excuses.close(j.name, LostSubmission)
+		j.excuses.closeAll(UnsubmittedContent)
 	}()
 
 	c := s.find(hash)
