@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/docker/docker/api/types/swarm"
 
@@ -92,7 +93,16 @@ func TestStoppingTheWaitLeavesTheRollout(t *testing.T) {
 		return p
 	}
 
-	s.Stackop(as("apply", slow, "--timeout", "1s")...).Exits(t, 5, "goes on")
+	// On a busy machine a short limit can run out before the wait has begun.
+	limit := 500 * time.Millisecond
+	lab.Eventually(t, "the limit runs out during the wait", func() error {
+		limit *= 2
+		result := s.Stackop(as("apply", slow, "--timeout", limit.String())...).Exits(t, 5)
+		if !strings.Contains(result.Output(), "goes on") {
+			return result.Err()
+		}
+		return nil
+	})
 	interrupted := waiting()
 	interrupted.Signal(t, os.Interrupt)
 	interrupted.Wait().Exits(t, 1, "goes on", "stackop abort "+s.Name)

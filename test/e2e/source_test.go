@@ -144,7 +144,9 @@ func TestStackMovesToASourceAndBack(t *testing.T) {
 	// Git has not changed since the first Source of this name, and the new one must still do what its plan shows.
 	s.Apply("services: {web: {image: '${PROBE}:1', deploy: {replicas: 0}}}").OK(t)
 	source.Add("", repo.server.URL, flags...).Exits(t, 0, "1 to change", "1 stack Ready")
-	s.AwaitRunning("web", 1)
+	if env := containerOf(s, "web").Env; !slices.Contains(env, "REGION="+region) {
+		t.Errorf("with the new Source, web has the environment %q", env)
+	}
 }
 
 func TestSourceWithTheStockCLI(t *testing.T) {

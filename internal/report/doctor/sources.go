@@ -13,7 +13,7 @@ import (
 func checkSources(facts Facts) (found findings) {
 	for _, source := range facts.Sources {
 		name := cmp.Or(source.Source, "in the config "+source.Config)
-		see := "see `stackop source status "+source.Source+"`"
+		see := "see `stackop source status " + source.Source + "`"
 		switch source.Phase {
 		case v1alpha1.PhaseInvalid:
 			found.add(Warning, fmt.Sprintf("the Source %s is Invalid, and deploys nothing: %s", name, source.Message),
