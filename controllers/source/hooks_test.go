@@ -19,6 +19,7 @@ func TestHintsAreMergedAndNoneIsLost(t *testing.T) {
 		}
 		h.add("other")
 		time.Sleep(time.Minute)
+		synctest.Wait()
 		close(stored)
 
 		var got []string
