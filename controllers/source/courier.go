@@ -8,6 +8,7 @@ import (
 	"time"
 
 	sourceapi "github.com/stackop/stackop/api/source/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/assess"
 	"github.com/stackop/stackop/internal/forge"
 	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/text"
@@ -104,7 +105,7 @@ func (c *Controller) deliver(request manager.Request, m *memory, status *sourcea
 	unsent := slices.DeleteFunc(slices.Clone(status.Reports), func(r sourceapi.Report) bool { return r.Sent })
 	slices.Reverse(unsent) // People are waiting for the newest commit's.
 	tired := m.reports.failures >= mostFailures
-	return sooner(wait, m.reports.next(request, now, unsent, func(ctx context.Context, r sourceapi.Report) error {
+	reportWait := m.reports.next(request, now, unsent, func(ctx context.Context, r sourceapi.Report) error {
 		err := c.options.Post(ctx, repository, forge.Status{
 			Commit: r.Commit, State: forge.State(r.State), Context: name, Description: r.Description,
 		})
@@ -112,5 +113,6 @@ func (c *Controller) deliver(request manager.Request, m *memory, status *sourcea
 			return &forge.Refusal{Message: err.Error()}
 		}
 		return err
-	}))
+	})
+	return assess.Sooner(wait, reportWait)
 }

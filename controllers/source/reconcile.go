@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"time"
 
 	"github.com/go-logr/logr"
 
 	sourceapi "github.com/stackop/stackop/api/source/v1alpha1"
 	"github.com/stackop/stackop/controllers/source/plan"
+	"github.com/stackop/stackop/controllers/stack/assess"
 	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/source"
 	"github.com/stackop/stackop/internal/swarm/engine"
@@ -46,7 +46,7 @@ func (c *Controller) pass(ctx context.Context, request manager.Request) (manager
 		return result, err
 	}
 	expiry, err := w.collect(ctx, found)
-	result.RequeueAfter = sooner(result.RequeueAfter, expiry)
+	result.RequeueAfter = assess.Sooner(result.RequeueAfter, expiry)
 	return result, err
 }
 
@@ -80,7 +80,7 @@ func (c *Controller) advance(ctx context.Context, w writer, found configs, confi
 		return result, err
 	}
 	c.metrics.observe(in.Name, p.Status)
-	result.RequeueAfter = sooner(result.RequeueAfter, c.deliver(w.request, m, p.Status))
+	result.RequeueAfter = assess.Sooner(result.RequeueAfter, c.deliver(w.request, m, p.Status))
 	return result, w.answer(ctx, p.Answers)
 }
 
@@ -129,12 +129,4 @@ func stackNames(in plan.Input) []string {
 		}
 	}
 	return text.Distinct(names)
-}
-
-// sooner takes 0 for never.
-func sooner(a, b time.Duration) time.Duration {
-	if a == 0 || b == 0 {
-		return a + b
-	}
-	return min(a, b)
 }

@@ -15,6 +15,7 @@ import (
 	sourceapi "github.com/stackop/stackop/api/source/v1alpha1"
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/source/plan"
+	"github.com/stackop/stackop/controllers/stack/assess"
 	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/store"
@@ -128,7 +129,7 @@ func (w writer) collect(ctx context.Context, found configs) (next time.Duration,
 	answered := slices.DeleteFunc(slices.Clone(found.syncs), func(s cachedSync) bool { return s.Phase() == "" })
 	for i, sync := range answered {
 		if left := syncLife - w.clock.Since(sync.firstSeen); left > 0 && i >= len(answered)-syncsKept {
-			next = sooner(next, left)
+			next = assess.Sooner(next, left)
 		} else {
 			garbage = append(garbage, sync.ID)
 		}
