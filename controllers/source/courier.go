@@ -52,7 +52,7 @@ func (c *courier[T]) collect(request manager.Request, now time.Time) (result str
 		c.settled, c.failures = append(c.settled, c.sending), 0
 		return result
 	}
-	c.notBefore = now.Add(backOff(firstRedelivery, c.failures, slowestDelivery))
+	c.notBefore = now.Add(manager.BackOff(firstRedelivery, c.failures, slowestDelivery))
 	if busy, ok := errors.AsType[*forge.Busy](err); ok {
 		c.quietUntil = now.Add(busy.Wait)
 	}

@@ -62,7 +62,7 @@ func (p *poller) collect(request manager.Request, now time.Time) (result string)
 			}
 			p.failedFetches++
 			p.unread = unread{read.unread, err}
-			p.retryAt = now.Add(backOff(firstRetry, p.failedFetches, slowestRefetch))
+			p.retryAt = now.Add(manager.BackOff(firstRetry, p.failedFetches, slowestRefetch))
 		}
 		return "error"
 	}
@@ -90,7 +90,7 @@ func (p *poller) due(interval time.Duration, syncs []store.Sync, now time.Time) 
 		return 0
 	}
 	if p.last.Failures > 0 {
-		interval = backOff(firstRetry, p.last.Failures, interval)
+		interval = manager.BackOff(firstRetry, p.last.Failures, interval)
 	}
 	return interval - now.Sub(p.began)
 }
@@ -124,10 +124,4 @@ func (c *Controller) poll(request manager.Request, m *memory, in plan.Input) tim
 	}
 	p.job = manager.Start(request, pollTimeout, f.run)
 	return 0
-}
-
-// backOff is first after one failure, and doubles with each further one up to limit.
-func backOff(first time.Duration, failures int, limit time.Duration) time.Duration {
-	const enough = 16
-	return min(first<<min(failures-1, enough), limit)
 }

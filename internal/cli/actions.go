@@ -1,12 +1,10 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -167,24 +165,9 @@ func (s *session) runAction(
 }
 
 func (s *session) confirmDelete(ctx context.Context, stack string, services int) error {
-	fmt.Fprintf(s.stderr, "This removes the %s of %s, with its networks, configs, secrets and history. "+
-		"Named volumes stay.\nDelete %[2]s? [y/N] ",
-		text.Count(services, "service"), stack)
-	answers := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(s.stdin).ReadString('\n')
-		answers <- line
-	}()
-	var answer string
-	select {
-	case answer = <-answers:
-	case <-ctx.Done():
-	}
-	if !strings.HasSuffix(answer, "\n") {
-		fmt.Fprintln(s.stderr)
-	}
-	answer = strings.ToLower(strings.TrimSpace(answer))
-	if answer != "y" && answer != "yes" {
+	question := fmt.Sprintf("This removes the %s of %s, with its networks, configs, secrets and history. "+
+		"Named volumes stay.\nDelete %[2]s?", text.Count(services, "service"), stack)
+	if !s.confirm(ctx, question) {
 		return errors.New("nothing was deleted; --yes deletes without asking")
 	}
 	return nil

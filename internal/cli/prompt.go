@@ -25,6 +25,7 @@ func (s *session) confirm(ctx context.Context, question string) bool {
 		}
 		return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
 	case <-ctx.Done():
+		fmt.Fprintln(s.stderr)
 		return false
 	}
 }

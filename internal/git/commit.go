@@ -57,6 +57,3 @@ func signedPayload(commit *gitobject.Commit) (string, error) {
 	payload, err := io.ReadAll(reader)
 	return string(payload), err
 }
-
-// short abbreviates a hash as git does.
-func short(hash string) string { return hash[:min(len(hash), 7)] }

@@ -67,7 +67,7 @@ func (c *call) fetchCommit(hash string, earlier *contents) (*pack, error) {
 	switch {
 	case errors.Is(err, errNotOurs):
 		return nil, fmt.Errorf("the server does not send commit %s, which it lacks or which is not the tip of a "+
-			"branch or tag; check git.commit, or set uploadpack.allowReachableSHA1InWant there", short(hash))
+			"branch or tag; check git.commit, or set uploadpack.allowReachableSHA1InWant there", text.Commit(hash))
 	case isTooLarge(err):
 		err = explainTooLarge(pack, offer)
 		// The pack is garbage now. Left to the collector's own pace, it would still be there during the next attempt.
@@ -76,7 +76,7 @@ func (c *call) fetchCommit(hash string, earlier *contents) (*pack, error) {
 	case err != nil:
 		return nil, err
 	case pack.objects[hash].kind != plumbing.CommitObject:
-		return nil, fmt.Errorf("%s is not a commit; point git.commit or the tag at one", short(hash))
+		return nil, fmt.Errorf("%s is not a commit; point git.commit or the tag at one", text.Commit(hash))
 	}
 	return pack, nil
 }

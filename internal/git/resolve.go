@@ -65,7 +65,7 @@ func (c Client) Resolve(ctx context.Context, remote Remote, ref Ref) (Tip, error
 		return Tip{}, err
 	}
 	if hash := strings.ToLower(ref.Commit); hash != "" {
-		return Tip{Name: short(hash), Hash: hash}, nil
+		return Tip{Name: text.Commit(hash), Hash: hash}, nil
 	}
 	limits := c.Limits.withDefaults()
 	call, end := newCall(ctx, target, limits, limits.Resolve)

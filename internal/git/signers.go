@@ -8,6 +8,8 @@ import (
 
 	"github.com/hiddeco/sshsig"
 	"golang.org/x/crypto/ssh"
+
+	"github.com/stackop/stackop/internal/text"
 )
 
 // signatureNamespace keeps a signature that was made for something else from counting for a commit.
@@ -21,7 +23,7 @@ func (c Commit) Verify(allowedSigners []string) error {
 		return err
 	}
 	const fix = "sign it with an SSH key that is in verify.allowedSigners"
-	commit := "commit " + short(c.Hash)
+	commit := "commit " + text.Commit(c.Hash)
 	switch {
 	case c.signature == "":
 		return fmt.Errorf("%s is not signed; %s", commit, fix)

@@ -65,12 +65,12 @@ func (h *history) add(o outcome) time.Duration {
 	}
 	if o.failure() != "" {
 		h.failures, h.failedAt = h.failures+1, o.ended
-		return doubled(h.failures, slowestRetry)
+		return BackOff(firstRetry, h.failures, slowestRetry)
 	}
 	h.conflicts, h.reports = inARow(h.conflicts, o.Conflict), inARow(h.reports, o.OnlyReported)
 	// The wait after a conflict grows slowly, because each try at a busy object has the same chance as the last.
 	afterConflict := min(time.Duration(h.conflicts-freePasses)*firstRetry, slowestRetry)
-	return max(afterConflict, doubled(h.reports-freePasses, slowestReport))
+	return max(afterConflict, BackOff(firstRetry, h.reports-freePasses, slowestReport))
 }
 
 func (h *history) noteIfStuck(o outcome) {
@@ -105,11 +105,11 @@ func inARow(count int, again bool) int {
 	return 0
 }
 
-// doubled is nothing until n is 1, and from there doubles up to limit.
-func doubled(n int, limit time.Duration) time.Duration {
+// BackOff is nothing before the first failure, first after it, and doubles with each further one up to limit.
+func BackOff(first time.Duration, failures int, limit time.Duration) time.Duration {
 	const enough = 16
-	if n < 1 {
+	if failures < 1 {
 		return 0
 	}
-	return min(firstRetry<<min(n-1, enough), limit)
+	return min(first<<min(failures-1, enough), limit)
 }
