@@ -28,6 +28,9 @@ func TestChecksPassAndLeaveNothing(t *testing.T) {
 	if len(checks) != 2 || checks[0].State != v1alpha1.ResultPassed || checks[1].State != v1alpha1.ResultPassed {
 		t.Errorf("the checks are %+v", checks)
 	}
+	if job, canary := s.Tasks("web-check-2")[0], s.Running("web-canary")[0]; job.NodeID != canary.NodeID {
+		t.Errorf("the job ran on %s, and the canary on %s", job.NodeID, canary.NodeID)
+	}
 	stable.Untouched()
 	s.Do(v1alpha1.VerbPromote)
 	revision.Await(v1alpha1.PhaseReady)

@@ -24,6 +24,8 @@ type Subject struct {
 	Canary swarm.Service
 	// Tasks are the canary's running tasks.
 	Tasks []swarm.Task
+	// JobNode is the ID of a node that has one of them and takes new tasks, if any does.
+	JobNode string
 	// Image is the controller's own, with the stackop binary at /stackop, and Node its node's hostname, if known.
 	Image, Node    string
 	Soak, Deadline time.Duration
@@ -102,13 +104,18 @@ func jobTemplate(job *v1alpha1.JobCheck, s Subject) (swarm.TaskSpec, error) {
 	if !slices.ContainsFunc(anonymous(s.Canary.Spec), hasDNS) {
 		return swarm.TaskSpec{}, errNoNetwork
 	}
-	return swarm.TaskSpec{ContainerSpec: &swarm.ContainerSpec{
+	template := swarm.TaskSpec{ContainerSpec: &swarm.ContainerSpec{
 		Image: job.Image,
 		Args:  slices.Clone(job.Command),
 		Env:   []string{"CANARY_HOST=" + s.Canary.Spec.Name},
 		// The image is often the service's own, whose health check a test would fail.
 		Healthcheck: noHealthcheck(),
-	}}, nil
+	}}
+	// A job tries once, and other nodes can learn a new task's name and address half a minute late.
+	if s.JobNode != "" {
+		template.Placement = &swarm.Placement{Constraints: []string{"node.id==" + s.JobNode}}
+	}
+	return template, nil
 }
 
 func hasDNS(n swarm.NetworkAttachmentConfig) bool {

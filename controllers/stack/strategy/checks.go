@@ -85,6 +85,9 @@ func (a *attempt) newCheck(i int, canary *observed.Service) (checker swarm.Servi
 	}
 	for _, task := range canary.Tasks.Where(observed.Task.Up) {
 		subject.Tasks = append(subject.Tasks, task.Task)
+		if !task.Node.Paused && task.Node.State == observed.NodeReady {
+			subject.JobNode = task.NodeID
+		}
 	}
 	name := a.name("check-" + strconv.Itoa(i+1))
 	checker, err := sibling.Check(a.identity(v1alpha1.RoleCheck, a.checkID(i)), name, r.Checks[i], subject)
