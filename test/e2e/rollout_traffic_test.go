@@ -42,6 +42,7 @@ const proxiedStack = `
 	        traefik.http.services.web.loadbalancer.server.port: 8080
 	        traefik.http.services.web.loadbalancer.server.weight: 100
 	        ${LABEL:-}
+	  ` + lab.Anchors + `
 	  proxy:
 	    image: ${PROBE}:1
 	    entrypoint:
@@ -74,6 +75,7 @@ func newSite(t *testing.T) *site {
 	t.Helper()
 	s := &site{Stack: sideBySide(t), t: t, traefik: traefikMounts(t)}
 	s.store().Await(v1alpha1.PhaseReady)
+	s.AwaitGossip()
 	proxy := s.AwaitRunning("proxy", 1)[0]
 	url := fmt.Sprintf("http://%s:%d/", s.Lab.Node(t, proxy.NodeID).Address, proxy.Status.PortStatus.Ports[0].PublishedPort)
 	client := s.Lab.HTTP()

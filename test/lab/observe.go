@@ -215,7 +215,7 @@ type Mark struct {
 // Mark notes the versions and running tasks of these services, or of all stable ones.
 func (s *Stack) Mark(services ...string) Mark {
 	s.t.Helper()
-	live := s.Services()
+	live := s.allocatedServices()
 	if len(services) == 0 {
 		for name, service := range live {
 			if service.Spec.Labels[v1alpha1.LabelRole] == "" {
@@ -231,6 +231,24 @@ func (s *Stack) Mark(services ...string) Mark {
 		s.t.Fatalf("the stack %s has no service to mark", s.Name)
 	}
 	return m
+}
+
+// allocatedServices waits for the write with which Swarm gives a service its virtual IPs.
+// A task is not started before that, but a service of no replicas can be Ready first.
+func (s *Stack) allocatedServices() (services map[string]swarm.Service) {
+	s.t.Helper()
+	Eventually(s.t, "the services have their virtual IPs", func() error {
+		services = s.Services()
+		for name, service := range services {
+			endpoint := service.Spec.EndpointSpec
+			byDNS := endpoint != nil && endpoint.Mode == swarm.ResolutionModeDNSRR
+			if !byDNS && len(service.Endpoint.VirtualIPs) < len(service.Spec.TaskTemplate.Networks) {
+				return fmt.Errorf("%s has %v", name, service.Endpoint.VirtualIPs)
+			}
+		}
+		return nil
+	})
+	return services
 }
 
 // SameTasks ends the test if other tasks run now.
