@@ -38,15 +38,20 @@ func (s *StackSpec) Default() {
 
 // Over returns r with its unset fields taken from base. An empty list is set,
 // so `checks: []` turns a stack's checks off for one service. A service that
-// asks to be Isolated does not inherit steps, which need traffic.
+// asks to be Isolated or BlueGreen does not inherit steps, which share the traffic.
 func (r Rollout) Over(base Rollout) Rollout {
 	if r.Checks == nil {
 		r.Checks = base.Checks
 	}
-	if r.Steps == nil && r.Traffic != TrafficIsolated {
+	if r.CopyLabels == nil {
+		r.CopyLabels = base.CopyLabels
+	}
+	if r.Steps == nil && r.Traffic != TrafficIsolated && r.Strategy != StrategyBlueGreen {
 		r.Steps = base.Steps
 	}
-	if len(r.Steps) == 0 {
+	if r.Strategy == StrategyBlueGreen {
+		r.Traffic = cmp.Or(r.Traffic, TrafficIsolated)
+	} else if len(r.Steps) == 0 {
 		r.Traffic = cmp.Or(r.Traffic, base.Traffic)
 	}
 	r.Strategy = cmp.Or(r.Strategy, base.Strategy)
@@ -56,10 +61,12 @@ func (r Rollout) Over(base Rollout) Rollout {
 	r.Retries = cmp.Or(r.Retries, base.Retries)
 	r.Promote = cmp.Or(r.Promote, base.Promote)
 	r.ProxyDelay = cmp.Or(r.ProxyDelay, base.ProxyDelay)
+	r.Preview = cmp.Or(r.Preview, base.Preview)
+	r.Bake = cmp.Or(r.Bake, base.Bake)
 	return r
 }
 
-// WithDefaults returns r with every field set, those of its steps too.
+// WithDefaults returns r with every field that has a default set, those of its steps too.
 func (r Rollout) WithDefaults() Rollout {
 	if len(r.Steps) > 0 {
 		r.Traffic = cmp.Or(r.Traffic, TrafficShared)
@@ -88,3 +95,6 @@ func (r Rollout) WithDefaults() Rollout {
 	r.Steps = steps
 	return r
 }
+
+// BakeTime is 0 for a rollout with no bake.
+func (r Rollout) BakeTime() time.Duration { return ptr.Deref(r.Bake, metav1.Duration{}).Duration }

@@ -78,6 +78,8 @@ const (
 	LabelTrial = "stackop.trial"
 	// LabelRetired marks a canary that has left the proxy for good, and is about to be removed.
 	LabelRetired = "stackop.retired"
+	// LabelCopied lists the labels that a canary has because of Rollout.CopyLabels, with commas between them.
+	LabelCopied = "stackop.copied"
 
 	// LabelNamespace and LabelImage are the labels of `docker stack deploy`.
 	LabelNamespace = "com.docker.stack.namespace"

@@ -29,8 +29,8 @@ type Rollout struct {
 	// Traffic is Isolated by default, or Shared where there are steps.
 	Traffic Traffic `json:"traffic,omitempty"`
 
-	// ProxyDelay is how long a proxy may take to notice that a Shared canary
-	// has left it. The default is 20s, which covers Traefik's 15s poll.
+	// ProxyDelay is how long a proxy may take to notice that a canary has
+	// joined it or left it. The default is 20s, which covers Traefik's 15s poll.
 	ProxyDelay *metav1.Duration `json:"proxyDelay,omitempty"`
 
 	// Checks must all pass, throughout the soak.
@@ -38,10 +38,17 @@ type Rollout struct {
 
 	// Steps move a growing share of Traefik's traffic to the canary.
 	Steps []Step `json:"steps,omitzero"`
+
+	// Preview lets people reach a canary on purpose, even an Isolated one.
+	Preview *Preview `json:"preview,omitempty"`
+	// Bake is how long the stable service is watched and checked after promotion. The default is none.
+	Bake *metav1.Duration `json:"bake,omitempty"`
+	// CopyLabels names more service labels that a canary in the proxy needs, such as the key of a Traefik constraint.
+	CopyLabels []string `json:"copyLabels,omitzero"`
 }
 
 // Strategy is the way in which a service's tasks are replaced.
-// +kubebuilder:validation:Enum=Auto;Canary;Rolling
+// +kubebuilder:validation:Enum=Auto;Canary;Rolling;BlueGreen
 type Strategy string
 
 // The strategies.
@@ -49,6 +56,8 @@ const (
 	StrategyAuto    Strategy = "Auto"
 	StrategyCanary  Strategy = "Canary"
 	StrategyRolling Strategy = "Rolling"
+	// StrategyBlueGreen runs a full second set of tasks, and has Traefik move all traffic to it at once.
+	StrategyBlueGreen Strategy = "BlueGreen"
 )
 
 // Promotion says who promotes a canary that has passed.
@@ -71,36 +80,29 @@ const (
 	TrafficShared   Traffic = "Shared"
 )
 
-// Check is one test of a canary. Exactly one of its fields is set.
-type Check struct {
-	HTTP       *HTTPCheck       `json:"http,omitempty"`
-	Job        *JobCheck        `json:"job,omitempty"`
-	Prometheus *PrometheusCheck `json:"prometheus,omitempty"`
+// Preview is the ways in which people can reach a canary.
+type Preview struct {
+	// Ports are published by the canary, and need no proxy. They have Compose's syntax, short or long.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Ports []Port `json:"ports,omitempty"`
+	// Header has Traefik send the canary the requests that carry this header, with any value.
+	Header string `json:"header,omitempty"`
+	// Host has Traefik serve the canary under this host name.
+	Host string `json:"host,omitempty"`
 }
 
-// HTTPCheck is asked of each canary task, from inside its network. A status below 400 passes.
-type HTTPCheck struct {
-	// +kubebuilder:validation:Minimum=1
-	// +kubebuilder:validation:Maximum=65535
-	Port int `json:"port"`
-	// Path is / by default.
-	Path string `json:"path,omitempty"`
-}
+// HasRoutes reports whether the preview needs Traefik. p may be nil.
+func (p *Preview) HasRoutes() bool { return p != nil && p.Header+p.Host != "" }
 
-// JobCheck runs once in the canary's networks, with CANARY_HOST set, and must exit 0.
-type JobCheck struct {
-	Image string `json:"image"`
-	// Command replaces the image's CMD, as `command` does in a Compose file.
-	Command []string `json:"command,omitempty"`
-}
-
-// PrometheusCheck passes while every sample of an instant query is within its bounds.
-type PrometheusCheck struct {
-	// URL is the server's address, as the canary's networks see it.
-	URL   string   `json:"url"`
-	Query string   `json:"query"`
-	Min   *float64 `json:"min,omitempty"`
-	Max   *float64 `json:"max,omitempty"`
+// Port is a published port, in Compose's long syntax.
+type Port struct {
+	Target int `json:"target"`
+	// Published is chosen by Swarm by default.
+	Published int `json:"published,omitempty"`
+	// Protocol is tcp by default, and Mode is ingress.
+	Protocol string `json:"protocol,omitempty"`
+	Mode     string `json:"mode,omitempty"`
 }
 
 // Step is one stage of a weighted rollout.

@@ -21,6 +21,9 @@ type ServiceStatus struct {
 	Removal *Removal `json:"removal,omitempty"`
 	// Watch follows the tasks of the last write until they have converged.
 	Watch *Watch `json:"watch,omitempty"`
+	// Bake is set from when a version's bake begins until it has passed, or a revision is Ready.
+	// So it outlasts a rollout that fails or is superseded.
+	Bake *Bake `json:"bake,omitempty"`
 	// Evicted is when a task of the stopped service was first seen rejected for its node. Swarm reports
 	// such a task as ended before it has exited, so it is given its grace period from then.
 	Evicted Instant `json:"evicted,omitempty"`
@@ -49,7 +52,7 @@ type ServiceStatus struct {
 // Change is what a revision does to one service, and how far that has come.
 type Change struct {
 	Kind ChangeKind `json:"kind"`
-	// Strategy is Canary or Rolling where an update replaces tasks, and Reason says why.
+	// Strategy is Canary, BlueGreen or Rolling where an update replaces tasks, and Reason says why.
 	Strategy Strategy `json:"strategy,omitempty"`
 	Reason   string   `json:"reason,omitempty"`
 	Wave     int      `json:"wave"`
@@ -96,6 +99,7 @@ const (
 	StageWaiting     Stage = "Waiting" // for its wave
 	StageTrial       Stage = "Trial"   // its canary or its image is being tested
 	StageWritten     Stage = "Written" // the write is due, decided or made; Write and Watch tell which
+	StageBaking      Stage = "Baking"  // its new tasks are up, and are watched on real traffic
 	StageDone        Stage = "Done"
 	StageFailed      Stage = "Failed"
 	StagePuttingBack Stage = "PuttingBack" // it is returning to its earlier spec
@@ -123,9 +127,17 @@ type Trial struct {
 	// a failure until Swarm has had time to say whether the canary's node has died.
 	Suspect Instant `json:"suspect,omitempty"`
 
-	// Step is the current weighted step, counted from 0, and Weight its share in percent.
+	// Step is the current weighted step, counted from 0, and Weight the share in percent
+	// that the canary's labels ask the proxy for.
 	Step   int `json:"step,omitempty"`
 	Weight int `json:"weight,omitempty"`
+
+	// Switched is set once a BlueGreen canary is to have all the traffic.
+	Switched bool `json:"switched,omitempty"`
+	// Routed is when the canary was first seen with the labels for its current share. The soak starts proxyDelay later.
+	Routed Instant `json:"routed,omitempty"`
+	// Preview says how people can reach the canary.
+	Preview []string `json:"preview,omitempty"`
 
 	Checks []CheckStatus `json:"checks,omitempty"`
 
@@ -133,8 +145,18 @@ type Trial struct {
 	Awaiting bool `json:"awaiting,omitempty"`
 	Approved bool `json:"approved,omitempty"`
 
-	// Leaving is set once a Shared canary must leave the proxy, because promotion changes a route.
+	// Leaving is set once a canary must leave the proxy, because promotion changes a route.
 	Leaving bool `json:"leaving,omitempty"`
+}
+
+// Bake is the watch over a stable service's new tasks after promotion.
+type Bake struct {
+	// TaskHash is that of the version.
+	TaskHash string `json:"taskHash"`
+	// Trial is the progress, as if the stable tasks were a canary and the bake their soak.
+	Trial Trial `json:"trial"`
+	// Ended lists the tasks that had ended before the bake.
+	Ended []string `json:"ended,omitempty"`
 }
 
 // CheckStatus is the state of one check.

@@ -1,13 +1,12 @@
 package v1alpha1
 
 import (
-	"net/url"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/distribution/reference"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -17,14 +16,16 @@ const (
 	MaxRetries  = 100
 	MaxChecks   = 20
 	MaxSteps    = 50
-	MinDeadline = time.Second
-	MaxWait     = 30 * 24 * time.Hour
+	// MaxPreviewPorts counts every port of a range.
+	MaxPreviewPorts = 20
+	MinDeadline     = time.Second
+	MaxWait         = 30 * 24 * time.Hour
 )
 
 // Validate checks a rollout as the user wrote it, without defaults.
 func (r Rollout) Validate(path *field.Path) field.ErrorList {
 	errs := slices.Concat(
-		oneOf(path.Child("strategy"), r.Strategy, StrategyAuto, StrategyCanary, StrategyRolling),
+		oneOf(path.Child("strategy"), r.Strategy, StrategyAuto, StrategyCanary, StrategyRolling, StrategyBlueGreen),
 		oneOf(path.Child("promote"), r.Promote, PromoteAuto, PromoteManual),
 		oneOf(path.Child("traffic"), r.Traffic, TrafficIsolated, TrafficShared),
 		between(path.Child("canaries"), r.Canaries, 1, MaxCanaries),
@@ -32,8 +33,15 @@ func (r Rollout) Validate(path *field.Path) field.ErrorList {
 		validateWait(path.Child("soak"), r.Soak, 0),
 		validateWait(path.Child("deadline"), r.Deadline, MinDeadline),
 		validateWait(path.Child("proxyDelay"), r.ProxyDelay, 0),
+		validateWait(path.Child("bake"), r.Bake, 0),
 		r.validateSteps(path.Child("steps")),
+		r.Preview.validate(path.Child("preview")),
+		validateCopyLabels(path.Child("copyLabels"), r.CopyLabels),
 	)
+	if r.Strategy == StrategyBlueGreen && r.Traffic == TrafficShared {
+		errs = append(errs, field.Forbidden(path.Child("traffic"),
+			"BlueGreen moves all traffic at once, and shares none; remove traffic, or set strategy: Canary"))
+	}
 	if len(r.Checks) > MaxChecks {
 		return append(errs, invalid(path.Child("checks"), len(r.Checks), "checks are too many; use at most %d",
 			MaxChecks)...)
@@ -63,6 +71,9 @@ func (r Rollout) validateSteps(path *field.Path) field.ErrorList {
 	case r.Strategy == StrategyRolling:
 		return field.ErrorList{field.Forbidden(path,
 			"steps need a canary, and Rolling has none; set strategy: Canary or remove the steps")}
+	case r.Strategy == StrategyBlueGreen:
+		return field.ErrorList{field.Forbidden(path,
+			"BlueGreen moves all traffic at once; set strategy: Canary or remove the steps")}
 	}
 	var errs field.ErrorList
 	reached := 0
@@ -85,56 +96,41 @@ func (r Rollout) validateSteps(path *field.Path) field.ErrorList {
 	return errs
 }
 
-func (c Check) validate(path *field.Path) field.ErrorList {
-	switch {
-	case c.HTTP != nil && c.Job == nil && c.Prometheus == nil:
-		return c.HTTP.validate(path.Child("http"))
-	case c.HTTP == nil && c.Job != nil && c.Prometheus == nil:
-		return c.Job.validate(path.Child("job"))
-	case c.HTTP == nil && c.Job == nil && c.Prometheus != nil:
-		return c.Prometheus.validate(path.Child("prometheus"))
+func (p *Preview) validate(path *field.Path) (errs field.ErrorList) {
+	if p == nil {
+		return nil
 	}
-	return field.ErrorList{field.Forbidden(path,
-		"a check is exactly one of http, job and prometheus; give each its own list item")}
-}
-
-func (c *HTTPCheck) validate(path *field.Path) field.ErrorList {
-	if c.Port == 0 {
-		return field.ErrorList{field.Required(path.Child("port"), "give the port that the container listens on")}
+	if p.Header != "" && (!headerName.MatchString(p.Header) || strings.EqualFold(p.Header, "Host")) {
+		errs = invalid(path.Child("header"), p.Header, "is not a header's name; write it like X-Canary, with no value")
 	}
-	errs := between(path.Child("port"), &c.Port, 1, 65535)
-	if _, err := url.ParseRequestURI(c.Path); c.Path != "" && (err != nil || c.Path[0] != '/') {
-		errs = append(errs, invalid(path.Child("path"), c.Path, "is not a path; write it like /healthz")...)
+	if p.Host != "" && len(validation.IsDNS1123Subdomain(strings.ToLower(p.Host))) > 0 {
+		errs = append(errs, invalid(path.Child("host"), p.Host,
+			"is not a host name; write it like next.shop.example, with no scheme or port")...)
+	}
+	if len(p.Ports) > MaxPreviewPorts {
+		return append(errs, invalid(path.Child("ports"), len(p.Ports), "ports are too many; use at most %d",
+			MaxPreviewPorts)...)
+	}
+	for i, port := range p.Ports {
+		at := path.Child("ports").Index(i)
+		errs = slices.Concat(errs,
+			between(at.Child("target"), &port.Target, 1, 65535),
+			between(at.Child("published"), &port.Published, 0, 65535),
+			oneOf(at.Child("protocol"), port.Protocol, "tcp", "udp", "sctp"),
+			oneOf(at.Child("mode"), port.Mode, "ingress", "host"),
+		)
 	}
 	return errs
 }
 
-func (c *JobCheck) validate(path *field.Path) field.ErrorList {
-	if c.Image == "" {
-		return field.ErrorList{field.Required(path.Child("image"), "name the image that runs the check")}
-	}
-	if _, err := reference.ParseAnyReference(c.Image); err != nil {
-		return invalid(path.Child("image"), c.Image,
-			"is not an image reference; write it like registry.example/smoke:1")
-	}
-	return nil
-}
-
-func (c *PrometheusCheck) validate(path *field.Path) field.ErrorList {
-	var errs field.ErrorList
-	// The URL may hold a password, so it is not repeated.
-	if u, err := url.Parse(c.URL); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
-		errs = append(errs, field.Forbidden(path.Child("url"),
-			"must be an http or https address; write it like http://prometheus:9090"))
-	}
-	if strings.TrimSpace(c.Query) == "" {
-		errs = append(errs, field.Required(path.Child("query"), "give a PromQL query"))
-	}
-	switch {
-	case c.Min == nil && c.Max == nil:
-		errs = append(errs, field.Required(path.Child("max"), "give min, max or both"))
-	case c.Min != nil && c.Max != nil && *c.Min > *c.Max:
-		errs = append(errs, invalid(path.Child("min"), *c.Min, "is above max, so nothing could pass; lower it")...)
+func validateCopyLabels(path *field.Path, keys []string) (errs field.ErrorList) {
+	for i, key := range keys {
+		switch {
+		case key == "" || strings.ContainsAny(key, "=, \n"):
+			errs = append(errs, invalid(path.Index(i), key, "is not a label's key; give the key alone, like tier")...)
+		case strings.HasPrefix(key, "stackop."):
+			errs = append(errs, invalid(path.Index(i), key, "is one of stackop's own labels; remove it")...)
+		}
 	}
 	return errs
 }

@@ -57,7 +57,7 @@ func TestStackSpecValidation(t *testing.T) {
 func TestRolloutValidation(t *testing.T) {
 	for _, tc := range []struct{ text, want string }{
 		{"{strategy: Canary, canaries: 100, soak: 0s, deadline: 1s, retries: 0, promote: Manual, traffic: Shared}", ""},
-		{"{strategy: BlueGreen, promote: Never, traffic: All}", "strategy promote traffic"},
+		{"{strategy: Shadow, promote: Never, traffic: All}", "strategy promote traffic"},
 		{"{canaries: 0, retries: -1}", "canaries retries"},
 		{"{soak: -1s, deadline: 0s, proxyDelay: 1000h}", "soak deadline proxyDelay"},
 
@@ -70,6 +70,14 @@ func TestRolloutValidation(t *testing.T) {
 		{"steps: [" + strings.Repeat("{weight: 1},", MaxSteps+1) + "]", "steps"},
 
 		{"checks: [{http: {port: 80, path: '/a?b=c'}}, {job: {image: smoke}}, {prometheus: {url: 'http://p:9090', query: up, min: 0}}]", ""},
+		{"{strategy: BlueGreen, bake: 0s, copyLabels: [tier], preview: {header: X-Canary, host: Next.example, ports: [{target: 80}]}}", ""},
+		{"{strategy: BlueGreen, traffic: Shared, steps: [{weight: 1}]}", "steps traffic"},
+		{"{bake: -1s, copyLabels: ['tier=web', stackop.role]}", "bake copyLabels[0] copyLabels[1]"},
+		{"preview: {header: 'X-Canary: 1', host: 'a`) || Host(`b'}", "preview.header preview.host"},
+		{"preview: {ports: [{target: 0, mode: local}]}", "preview.ports[0].target preview.ports[0].mode"},
+		{"checks: [{http: {port: 80, status: 99, maxLatency: 0s, maxFailures: -1, headers: {'a b': c}}}]",
+			"checks[0].http.maxFailures checks[0].http.maxLatency checks[0].http.headers checks[0].http.status"},
+		{"checks: [{prometheus: {url: 'https://p', query: '{{canary.pods}}', max: 1}}]", "checks[0].prometheus.query"},
 		{"checks: [{}]", "checks[0]"},
 		{"checks: [{http: {port: 80}, job: {image: smoke}}]", "checks[0]"},
 		{"checks: [{http: {}}, {http: {port: 65536, path: health}}]", "checks[0].http.port checks[1].http.port checks[1].http.path"},

@@ -76,6 +76,10 @@ spec:
               rollout:
                 description: Rollout holds the defaults for every service.
                 properties:
+                  bake:
+                    description: Bake is how long the stable service is watched and
+                      checked after promotion. The default is none.
+                    type: string
                   canaries:
                     description: Canaries is the number of canary tasks, beside the
                       stable ones. The default is 1.
@@ -84,13 +88,37 @@ spec:
                   checks:
                     description: Checks must all pass, throughout the soak.
                     items:
-                      description: Check is one test of a canary. Exactly one of its
-                        fields is set.
+                      description: Check is one test of a new version. Exactly one
+                        of its fields is set.
                       properties:
                         http:
-                          description: HTTPCheck is asked of each canary task, from
-                            inside its network. A status below 400 passes.
+                          description: HTTPCheck is asked of each task of the new
+                            version, from inside its network.
                           properties:
+                            body:
+                              description: Body is text that a good answer contains.
+                              type: string
+                            headers:
+                              additionalProperties:
+                                type: string
+                              description: Headers are as readable as the manifest
+                                is. Put a credential in a secret.
+                              type: object
+                            headersSecret:
+                              description: 'HeadersSecret names one of the stack''s
+                                secrets, which holds a "Name: value" header on each
+                                line.'
+                              type: string
+                            maxFailures:
+                              description: MaxFailures is how many bad answers are
+                                tolerated, from all tasks together. The default is
+                                none.
+                              minimum: 0
+                              type: integer
+                            maxLatency:
+                              description: MaxLatency is how long a good answer may
+                                take. The default is 5s.
+                              type: string
                             path:
                               description: Path is / by default.
                               type: string
@@ -98,6 +126,16 @@ spec:
                               maximum: 65535
                               minimum: 1
                               type: integer
+                            status:
+                              description: Status is the one that a good answer has.
+                                By default it is any below 400.
+                              maximum: 599
+                              minimum: 200
+                              type: integer
+                            tokenSecret:
+                              description: TokenSecret names one of the stack's secrets,
+                                which holds a bearer token.
+                              type: string
                           required:
                           - port
                           type: object
@@ -120,11 +158,29 @@ spec:
                           description: PrometheusCheck passes while every sample of
                             an instant query is within its bounds.
                           properties:
+                            headers:
+                              additionalProperties:
+                                type: string
+                              description: Headers are as readable as the manifest
+                                is. Put a credential in a secret.
+                              type: object
+                            headersSecret:
+                              description: 'HeadersSecret names one of the stack''s
+                                secrets, which holds a "Name: value" header on each
+                                line.'
+                              type: string
                             max:
                               type: number
                             min:
                               type: number
                             query:
+                              description: |-
+                                Query sees only data from after the check began. It may name the attempt with {{canary.service}},
+                                {{canary.tasks}} and {{canary.addresses}}, and the stable service likewise with {{stable.service}} and so on.
+                              type: string
+                            tokenSecret:
+                              description: TokenSecret names one of the stack's secrets,
+                                which holds a bearer token.
                               type: string
                             url:
                               description: URL is the server's address, as the canary's
@@ -136,10 +192,33 @@ spec:
                           type: object
                       type: object
                     type: array
+                  copyLabels:
+                    description: CopyLabels names more service labels that a canary
+                      in the proxy needs, such as the key of a Traefik constraint.
+                    items:
+                      type: string
+                    type: array
                   deadline:
                     description: Deadline is how long each stage may go without progress.
                       The default is 5m.
                     type: string
+                  preview:
+                    description: Preview lets people reach a canary on purpose, even
+                      an Isolated one.
+                    properties:
+                      header:
+                        description: Header has Traefik send the canary the requests
+                          that carry this header, with any value.
+                        type: string
+                      host:
+                        description: Host has Traefik serve the canary under this
+                          host name.
+                        type: string
+                      ports:
+                        description: Ports are published by the canary, and need no
+                          proxy. They have Compose's syntax, short or long.
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
                   promote:
                     description: Promote is Auto by default. Under Manual, a canary
                       that has passed waits for a person.
@@ -149,8 +228,8 @@ spec:
                     type: string
                   proxyDelay:
                     description: |-
-                      ProxyDelay is how long a proxy may take to notice that a Shared canary
-                      has left it. The default is 20s, which covers Traefik's 15s poll.
+                      ProxyDelay is how long a proxy may take to notice that a canary has
+                      joined it or left it. The default is 20s, which covers Traefik's 15s poll.
                     type: string
                   retries:
                     description: Retries is how often a failed canary is replaced
@@ -190,6 +269,7 @@ spec:
                     - Auto
                     - Canary
                     - Rolling
+                    - BlueGreen
                     type: string
                   traffic:
                     description: Traffic is Isolated by default, or Shared where there
@@ -200,6 +280,7 @@ spec:
                     type: string
                 required:
                 - checks
+                - copyLabels
                 - steps
                 type: object
               variables:

@@ -1,6 +1,7 @@
 package stack_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/docker/docker/api/types/swarm"
@@ -34,4 +35,26 @@ func TestJobCheckRunsElsewhereIfTheCanarysNodeIsPaused(t *testing.T) {
 	w.SetAvailability("n3", swarm.NodeAvailabilityPause)
 
 	revision.await(v1alpha1.PhaseAwaitingPromotion)
+}
+
+func TestACheckMountsItsSecretAndTheServiceDoesNot(t *testing.T) {
+	const file = `
+	x-stackop: {rollout: {promote: Manual, checks: [{prometheus: {url: "http://p", query: q, max: 1, tokenSecret: token}}]}}
+	secrets: {token: {file: ./token}, tenant: {external: true}}
+	services:
+	  web: {image: "app:${TAG}", x-stackop: {rollout: {}}}`
+	w := newWorld(t)
+	w.SetMetric("q", 0)
+	w.apply(file, "TAG=1")
+	w.apply(file, "TAG=1", "TOKEN=rotated")
+	w.wrote("create web")
+
+	w.submit(file, "TAG=2", "TOKEN=rotated").await(v1alpha1.PhaseAwaitingPromotion)
+	check, _ := w.Service("shop_web-check-1")
+	if mounted := check.Spec.TaskTemplate.ContainerSpec.Secrets; len(mounted) != 1 || mounted[0].SecretName != w.input(file, "TAG=2", "TOKEN=rotated").Secrets[0].Name {
+		t.Errorf("the check mounts %+v", mounted)
+	}
+
+	w.submit(strings.Replace(file, "rollout: {}", "rollout: {checks: [{http: {port: 80, headersSecret: tenant}}]}", 1), "TAG=3").
+		await(v1alpha1.PhaseFailed, "external secret tenant does not exist")
 }

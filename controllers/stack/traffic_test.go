@@ -3,6 +3,7 @@ package stack_test
 import (
 	"context"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -178,7 +179,7 @@ func TestStepsRaiseTheWeightInOrder(t *testing.T) {
 		})
 	}
 	watchUntil(v1alpha1.PhaseAwaitingPromotion)
-	w.says(revision.label(v1alpha1.LabelMessage), "at 50% of the traffic")
+	w.says(revision.label(v1alpha1.LabelMessage), "with its weight set to 50%")
 
 	w.restart()
 	w.pass(10 * time.Minute)
@@ -256,5 +257,75 @@ func TestProxyDelayRunsFromWhenTheCanaryHasReallyLeft(t *testing.T) {
 				t.Errorf("the wait ended %s after the canary left the proxy", out)
 			}
 		})
+	}
+}
+
+func (w *world) trial() v1alpha1.Trial {
+	if web := w.status().Services["web"]; web != nil && web.Change != nil && web.Change.Trial != nil {
+		return *web.Change.Trial
+	}
+	return v1alpha1.Trial{}
+}
+
+// notesOn joins what `stackop plan` says of a file's changes.
+func (w *world) notesOn(file string, values ...string) (notes string) {
+	for _, change := range w.preview(file, values...).Changes {
+		notes += strings.Join(change.Notes, "\n")
+	}
+	return notes
+}
+
+func TestEachSoakStartsOnceItsTrafficCanArrive(t *testing.T) {
+	const steps = "soak: 30s, deadline: 15s, steps: [{weight: 10}, {weight: 50}]"
+	w := newWorld(t)
+	w.deploy(proxied, "1", steps, "a")
+	w.store(proxied, "2", steps, "a")
+
+	for _, weight := range []string{"44", "400"} {
+		w.until("the weight "+weight, func() bool { return w.canaryLabel(weightLabel) == weight })
+		since := w.Now()
+		w.until("the step over", func() bool {
+			return w.canaryLabel(weightLabel) != weight || w.status().Phase != v1alpha1.PhaseCanary
+		})
+		if lasted := w.Since(since); lasted < v1alpha1.DefaultProxyDelay+30*time.Second {
+			t.Errorf("the weight %s lasted %s", weight, lasted)
+		}
+	}
+}
+
+func TestCopyLabelsGetACanaryPastAConstraint(t *testing.T) {
+	const file = proxied + `
+	        tier: public
+	  proxy: {image: "app:1", command: ['--providers.swarm.constraints=Label("tier", "public")']}`
+	w := newWorld(t)
+	w.deploy(file, "1", "", "a")
+	w.says(w.notesOn(file, "2", shared, "a"), "shop_proxy selects services by the label tier", "copyLabels: [tier]")
+	w.says(w.preview(file, "2", "strategy: BlueGreen", "a").Refusal, "copyLabels: [tier]")
+
+	w.store(file, "2", shared+", copyLabels: [tier, absent]", "a")
+	w.until("the revision in force", func() bool {
+		if copied := w.canaryLabel("tier") == "public"; copied != w.canaryInProxy() {
+			t.Fatalf("it has the label: %t; it is in the proxy: %t", copied, w.canaryInProxy())
+		}
+		return w.status().StableRevision == 2
+	})
+}
+
+func TestPlanSaysWhenNothingChecksAServiceButItsExit(t *testing.T) {
+	const file = `services: {web: {image: "app:$1", $2}}`
+	w := newWorld(t)
+	w.deploy(file, "1", "")
+	for fields, line := range map[string]string{
+		"ports: ['80:8080']": "`x-stackop: {rollout: {checks: [{http: {port: 8080, path: /}}]}}`",
+		"ports: ['80:8080'], x-stackop: {rollout: {strategy: Rolling, checks: [{http: {port: 1}}]}}": "}}], bake: 1m}}`",
+		"":                                   "`healthcheck: {test:",
+		"healthcheck: {test: [CMD, /probe]}": "",
+		"x-stackop: {rollout: {checks: [{job: {image: 'job:1'}}]}}":                        "",
+		"x-stackop: {rollout: {strategy: Rolling, bake: 1m, checks: [{http: {port: 1}}]}}": "",
+	} {
+		notes := w.notesOn(file, "2", fields)
+		if strings.Contains(notes, "nothing checks") != (line != "") || !strings.Contains(notes, line) {
+			t.Errorf("with %s the notes are:\n%s", fields, notes)
+		}
 	}
 }

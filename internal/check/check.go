@@ -1,4 +1,4 @@
-// Package check is `stackop check`, the program that tests a canary from
+// Package check is `stackop check`, the program that tests a new version from
 // inside its networks.
 //
 // The controllers learn its result only from the state of its task. The health probe keeps
@@ -26,6 +26,7 @@ const defaultMarker = "/dev/shm/stackop-check-passed"
 var (
 	errUsage       = errors.New("usage: stackop check http|prometheus|probe [flags]")
 	errUnreachable = errors.New("no longer reachable")
+	errRefused     = errors.New("refused")
 )
 
 // watcher is one kind of check.
@@ -54,6 +55,8 @@ func Main(ctx context.Context, args []string, stdout io.Writer) (exitCode int) {
 		return protocol.ExitUsage
 	case errors.Is(err, errUnreachable):
 		return protocol.ExitUnreachable
+	case errors.Is(err, errRefused):
+		return protocol.ExitRefused
 	default:
 		return protocol.ExitFailed
 	}
@@ -67,12 +70,15 @@ func run(ctx context.Context, args []string, out *log.Logger) error {
 	flags.SetOutput(io.Discard)
 	marker := flags.String("marker", defaultMarker, "the file that records the first pass")
 
+	var headers headers
+	headers.define(flags)
+
 	var w watcher
 	switch args[0] {
 	case "http":
-		w = &httpCheck{}
+		w = &httpCheck{headers: &headers}
 	case "prometheus":
-		w = &prometheusCheck{}
+		w = &prometheusCheck{headers: &headers}
 	case "probe":
 		patience := flags.Duration("patience", protocol.ProbePatience, "how long to wait for the first pass")
 		if err := flags.Parse(args[1:]); err != nil {
@@ -91,6 +97,10 @@ func run(ctx context.Context, args []string, out *log.Logger) error {
 	if err != nil {
 		return fmt.Errorf("%w; %w", err, errUsage)
 	}
+	if err := headers.readSecrets(); err != nil {
+		return fmt.Errorf("%w: %w", errRefused, err)
+	}
+	out.SetOutput(concealingLog{out.Writer(), &headers})
 	return w.watch(ctx, out, func() error {
 		out.Print("passing")
 		return os.WriteFile(*marker, nil, 0o600)

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/check/protocol"
 )
@@ -76,19 +78,19 @@ func TestHTTP(t *testing.T) {
 		{"falls silent", []http.HandlerFunc{ok, saysNothing}, time.Minute, "--timeout=300ms", outcome{true, protocol.ExitUnreachable, "no longer reachable"}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			expect(t.Context(), t, test.want, protocol.HTTPArgs([]string{inTurn(t, test.answers...)}, test.patience), test.flag)
+			expect(t.Context(), t, test.want, protocol.HTTPArgs(v1alpha1.HTTPCheck{}, []string{inTurn(t, test.answers...)}, test.patience), test.flag)
 		})
 	}
 
 	t.Run("one good task does not cover for another", func(t *testing.T) {
 		urls := []string{inTurn(t, ok), inTurn(t, broken)}
-		expect(t.Context(), t, outcome{false, protocol.ExitFailed, urls[1]}, protocol.HTTPArgs(urls, time.Minute), "--warm-up=50ms")
+		expect(t.Context(), t, outcome{false, protocol.ExitFailed, urls[1]}, protocol.HTTPArgs(v1alpha1.HTTPCheck{}, urls, time.Minute), "--warm-up=50ms")
 	})
 
 	t.Run("being stopped is no verdict", func(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		url := inTurn(t, ok, func(http.ResponseWriter, *http.Request) { stop() })
-		expect(ctx, t, outcome{true, protocol.ExitStopped, "stopped"}, protocol.HTTPArgs([]string{url}, time.Minute))
+		expect(ctx, t, outcome{true, protocol.ExitStopped, "stopped"}, protocol.HTTPArgs(v1alpha1.HTTPCheck{}, []string{url}, time.Minute))
 	})
 }
 
@@ -102,6 +104,10 @@ func TestPrometheus(t *testing.T) {
 		}
 		return result("vector", "["+strings.Join(values, ",")+"]")
 	}
+	warns := func(warning string) http.HandlerFunc {
+		return result("scalar", `[1, "1"]}, "warnings": ["`+warning+`"], "x": {"y": 0`)
+	}
+	busy := reply(http.StatusServiceUnavailable, "starting up")
 	for _, test := range []struct {
 		name     string
 		answers  []http.HandlerFunc
@@ -113,15 +119,86 @@ func TestPrometheus(t *testing.T) {
 		{"too low at once", []http.HandlerFunc{result("scalar", `[1, "-1"]`)}, time.Minute, outcome{false, protocol.ExitFailed, "below the min of 0"}},
 		{"no data ever", []http.HandlerFunc{vector()}, 5 * time.Millisecond, outcome{false, protocol.ExitFailed, "still no data"}},
 		{"the data ends", []http.HandlerFunc{vector("1"), vector()}, time.Minute, outcome{true, protocol.ExitFailed, "matches no series"}},
-		{"a range", []http.HandlerFunc{result("matrix", "[]")}, time.Minute, outcome{false, protocol.ExitFailed, "instant vector"}},
+		{"a range", []http.HandlerFunc{result("matrix", "[]")}, time.Minute, outcome{false, protocol.ExitRefused, "instant vector"}},
 		{"a bad query", []http.HandlerFunc{reply(http.StatusBadRequest, `{"status": "error", "errorType": "bad_data", "error": "parse\n\u001berror"}`)},
-			time.Minute, outcome{false, protocol.ExitFailed, "refused the query: parse error"}},
+			time.Minute, outcome{false, protocol.ExitRefused, "refused the query: parse error"}},
+		{"warnings", []http.HandlerFunc{warns("a store is down")}, 5 * time.Millisecond, outcome{false, protocol.ExitFailed, "warns: a store is down"}},
+		{"a remark on style", []http.HandlerFunc{warns("PromQL info: not a counter"), vector("2")}, time.Minute, outcome{true, protocol.ExitFailed, "above the max"}},
+		{"one 503", []http.HandlerFunc{vector("1"), busy, hangUp, warns("partial"), vector("1"), vector("2")}, time.Minute,
+			outcome{true, protocol.ExitFailed, "above the max"}},
+		{"a long outage", []http.HandlerFunc{vector("1"), busy}, 5 * time.Millisecond, outcome{true, protocol.ExitFailed, "starting up (status 503"}},
+		{"a 401", []http.HandlerFunc{reply(http.StatusUnauthorized, "no org id\n")}, time.Minute, outcome{false, protocol.ExitRefused, "no org id (status 401"}},
+		{"a 422", []http.HandlerFunc{vector("1"), reply(http.StatusUnprocessableEntity, `{"status": "error", "errorType": "execution", "error": "many-to-many"}`)},
+			time.Minute, outcome{true, protocol.ExitRefused, "many-to-many (status 422"}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			c := v1alpha1.PrometheusCheck{URL: inTurn(t, test.answers...), Query: "q", Min: new(0.0), Max: new(1.0)}
-			expect(t.Context(), t, test.want, protocol.PrometheusArgs(c, test.patience))
+			expect(t.Context(), t, test.want, protocol.PrometheusArgs(c, test.patience, test.patience))
 		})
 	}
+}
+
+func TestHTTPExpectations(t *testing.T) {
+	ok, broken := reply(http.StatusOK, "db: up"), reply(http.StatusInternalServerError, "")
+	for name, test := range map[string]struct {
+		check   v1alpha1.HTTPCheck
+		answers []http.HandlerFunc
+		want    outcome
+	}{
+		"a status": {v1alpha1.HTTPCheck{Status: 401}, []http.HandlerFunc{reply(http.StatusUnauthorized, ""), ok}, outcome{true, protocol.ExitFailed, "status 200 OK, and not 401"}},
+		"a body":   {v1alpha1.HTTPCheck{Body: "db: up"}, []http.HandlerFunc{ok, reply(http.StatusOK, "db: down")}, outcome{true, protocol.ExitFailed, `lacks "db: up"`}},
+		"a latency": {v1alpha1.HTTPCheck{MaxLatency: &metav1.Duration{Duration: time.Nanosecond}}, []http.HandlerFunc{ok},
+			outcome{false, protocol.ExitFailed, "maxLatency is 1ns"}},
+		"tolerated failures": {v1alpha1.HTTPCheck{MaxFailures: 2}, []http.HandlerFunc{ok, broken, ok, hangUp, ok, reply(http.StatusTeapot, "")},
+			outcome{true, protocol.ExitFailed, "3 failures, and maxFailures is 2; the last: GET"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			expect(t.Context(), t, test.want, protocol.HTTPArgs(test.check, []string{inTurn(t, test.answers...)}, time.Minute), "--warm-up=5ms")
+		})
+	}
+}
+
+func TestHeadersComeFromTheManifestAndFromSecrets(t *testing.T) {
+	file := func(content string) string {
+		path := filepath.Join(t.TempDir(), "secret")
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return path
+	}
+	var got atomic.Value
+	url := inTurn(t, func(w http.ResponseWriter, r *http.Request) {
+		got.Store([3]string{r.Host, r.Header.Get("Authorization"), r.Header.Get("X-Scope-OrgID")})
+		reply(http.StatusForbidden, "s3cret is not for tenant-7")(w, r)
+	})
+	request := v1alpha1.CheckRequest{Headers: map[string]string{"Host": "shop.example"}}
+	secrets := []string{"--token-file=" + file("s3cret\n"), "--headers-file=" + file("\r\nX-Scope-OrgID: tenant-7\r\n")}
+	query := protocol.PrometheusArgs(v1alpha1.PrometheusCheck{URL: url, Query: "q", CheckRequest: request}, time.Minute, time.Minute)
+	page := protocol.HTTPArgs(v1alpha1.HTTPCheck{CheckRequest: request}, []string{url}, 0)
+
+	for want, args := range map[outcome][]string{
+		{false, protocol.ExitRefused, "(hidden) is not for (hidden) (status 403"}: query, {false, protocol.ExitFailed, "status 403"}: page,
+	} {
+		got.Store([3]string{})
+		if expect(t.Context(), t, want, args, secrets...); got.Load() != [3]string{"shop.example", "Bearer s3cret", "tenant-7"} {
+			t.Errorf("the %s check sent %q", args[0], got.Load())
+		}
+	}
+	expect(t.Context(), t, outcome{false, protocol.ExitRefused, "line 1 of the headersSecret is not"}, query, "--headers-file="+file("s3cret"))
+	expect(t.Context(), t, outcome{false, protocol.ExitRefused, "does not hold a token"}, query, "--token-file="+file("two\nlines"))
+}
+
+func TestAMinWaitsForAShortenedRangeToFill(t *testing.T) {
+	count := func(n string) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			if query := r.FormValue("query"); !strings.HasSuffix(query, "ms])") {
+				t.Errorf("the query is %s", query)
+			}
+			reply(http.StatusOK, `{"status": "success", "data": {"resultType": "scalar", "result": [1, "`+n+`"]}}`)(w, r)
+		}
+	}
+	c := v1alpha1.PrometheusCheck{URL: inTurn(t, count("40"), count("100"), count("99")), Query: "increase(requests[1h])", Min: new(100.0)}
+	expect(t.Context(), t, outcome{true, protocol.ExitFailed, "is 99, below"}, protocol.PrometheusArgs(c, time.Minute, time.Minute))
 }
 
 func TestProbeFollowsTheMarker(t *testing.T) {

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"log"
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -16,10 +18,22 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
+// maxBody is how much of an answer is searched for the expected text.
+const maxBody = 1 << 20
+
 type httpCheck struct {
 	urls                                []string
+	headers                             *headers
 	interval, timeout, patience, warmUp time.Duration
-	client                              *http.Client
+
+	// A good answer has status and body, and comes within maxLatency. Each is unset at its zero value.
+	status     int
+	body       string
+	maxLatency time.Duration
+
+	maxFailures int64
+	failures    atomic.Int64
+	client      *http.Client
 }
 
 func (c *httpCheck) define(flags *flag.FlagSet) {
@@ -27,6 +41,10 @@ func (c *httpCheck) define(flags *flag.FlagSet) {
 	flags.DurationVar(&c.timeout, "timeout", 5*time.Second, "how long one request may take")
 	flags.DurationVar(&c.patience, "patience", 5*time.Minute, "how long a target has to answer well for the first time")
 	flags.DurationVar(&c.warmUp, "warm-up", 10*time.Second, "how long it may answer badly before that")
+	flags.IntVar(&c.status, "status", 0, "the status of a good answer; by default any below 400")
+	flags.StringVar(&c.body, "body", "", "text that a good answer contains")
+	flags.DurationVar(&c.maxLatency, "max-latency", 0, "how long a good answer may take")
+	flags.Int64Var(&c.maxFailures, "max-failures", 0, "how many bad answers are tolerated after a good one")
 }
 
 func (c *httpCheck) prepare(urls []string) error {
@@ -39,12 +57,8 @@ func (c *httpCheck) prepare(urls []string) error {
 		}
 	}
 	c.urls = urls
-	c.client = &http.Client{
-		// A kept connection would hide a server that has stopped accepting new ones.
-		Transport:     &http.Transport{DisableKeepAlives: true},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Timeout:       c.timeout,
-	}
+	// The timeout is the longer of the two, so that a slow answer is told from none.
+	c.client = newClient(max(c.timeout, c.maxLatency+c.timeout/5))
 	return nil
 }
 
@@ -61,7 +75,7 @@ func (c *httpCheck) watch(ctx context.Context, out *log.Logger, passed func() er
 					return err
 				}
 			}
-			return c.repeat(ctx, target)
+			return c.repeat(ctx, target, out)
 		})
 	}
 	return group.Wait()
@@ -78,7 +92,7 @@ func (c *httpCheck) awaitFirstResult(ctx context.Context, target string, out *lo
 		if err == nil || ctx.Err() != nil {
 			return err
 		}
-		if _, bad := errors.AsType[badStatus](err); bad {
+		if _, bad := errors.AsType[badAnswer](err); bad {
 			if firstBad.IsZero() {
 				firstBad = time.Now()
 			}
@@ -96,18 +110,28 @@ func (c *httpCheck) awaitFirstResult(ctx context.Context, target string, out *lo
 	}
 }
 
-// repeat sends requests until the first answer that is not good.
-func (c *httpCheck) repeat(ctx context.Context, target string) error {
+// repeat sends requests until one answer more than is tolerated has not been good.
+func (c *httpCheck) repeat(ctx context.Context, target string, out *log.Logger) error {
 	for {
 		if err := sleep(ctx, c.interval); err != nil {
 			return err
 		}
-		switch err := c.checkOnce(ctx, target); {
-		case isUnreachable(err):
-			return fmt.Errorf("%w: %w", errUnreachable, err)
-		case err != nil:
-			return err
+		err := c.checkOnce(ctx, target)
+		if err == nil || ctx.Err() != nil {
+			continue
 		}
+		failures := c.failures.Add(1)
+		if failures <= c.maxFailures {
+			out.Printf("tolerating failure %d of %d: %s", failures, c.maxFailures, oneLine(err))
+			continue
+		}
+		if c.maxFailures > 0 {
+			err = fmt.Errorf("%d failures, and maxFailures is %d; the last: %w", failures, c.maxFailures, err)
+		}
+		if isUnreachable(err) {
+			return fmt.Errorf("%w: %w", errUnreachable, err)
+		}
+		return err
 	}
 }
 
@@ -116,23 +140,44 @@ func (c *httpCheck) checkOnce(ctx context.Context, target string) error {
 	if err != nil {
 		return err
 	}
-	request.Header.Set("User-Agent", "stackop-check")
+	c.headers.addTo(request)
+	start := time.Now()
 	response, err := c.client.Do(request)
 	if err != nil {
 		return fmt.Errorf("GET %s: %w", target, errors.Unwrap(err))
 	}
-	_ = response.Body.Close() // The status is the whole answer, and a body may never end.
-	if response.StatusCode >= http.StatusBadRequest {
-		return fmt.Errorf("GET %s: %w", target, badStatus(response.StatusCode))
+	defer func() { _ = response.Body.Close() }()
+	if err := c.judge(response, start); err != nil {
+		return fmt.Errorf("GET %s: %w", target, err)
 	}
 	return nil
 }
 
-type badStatus int
-
-func (s badStatus) Error() string {
-	return fmt.Sprintf("status %d %s", int(s), http.StatusText(int(s)))
+func (c *httpCheck) judge(response *http.Response, start time.Time) error {
+	status := fmt.Sprintf("status %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+	switch {
+	case c.status != 0 && response.StatusCode != c.status:
+		return badAnswer(fmt.Sprintf("%s, and not %d", status, c.status))
+	case c.status == 0 && response.StatusCode >= http.StatusBadRequest:
+		return badAnswer(status)
+	}
+	// A body may never end, so it is read only if it matters. It is never quoted, as it may be private.
+	if c.body != "" {
+		body, _ := io.ReadAll(io.LimitReader(response.Body, maxBody))
+		if !strings.Contains(string(body), c.body) {
+			return badAnswer(fmt.Sprintf("the body lacks %q", c.body))
+		}
+	}
+	if took := time.Since(start); c.maxLatency > 0 && took > c.maxLatency {
+		return badAnswer(fmt.Sprintf("it took %s, and maxLatency is %s", took.Round(time.Millisecond), c.maxLatency))
+	}
+	return nil
 }
+
+// badAnswer is the fault of a target that did answer.
+type badAnswer string
+
+func (b badAnswer) Error() string { return string(b) }
 
 // isUnreachable tells a host that may be gone from one that is there and refuses.
 func isUnreachable(err error) bool {

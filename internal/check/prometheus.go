@@ -7,23 +7,29 @@ import (
 	"fmt"
 	"log"
 	"math"
-	"net/http"
 	"strconv"
 	"time"
 
-	"github.com/prometheus/client_golang/api"
-	prometheus "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
+
+	"github.com/stackop/stackop/internal/check/promql"
 )
 
-// errNoData marks the failures that say nothing about the canary, and that may pass with time.
-var errNoData = errors.New("no data")
+// These mark the failures that say nothing about the new version, and that may pass with time.
+var (
+	errNoData   = errors.New("no data")
+	errNoAnswer = errors.New("no whole answer")
+)
 
 type prometheusCheck struct {
-	url, query                  string
-	min, max                    float64
-	interval, timeout, patience time.Duration
-	server                      prometheus.API
+	url, query                          string
+	headers                             *headers
+	min, max                            float64
+	interval, timeout, patience, outage time.Duration
+
+	server *queryAPI
+	// start is when the check began. No older data counts.
+	start time.Time
 }
 
 func (c *prometheusCheck) define(flags *flag.FlagSet) {
@@ -34,75 +40,82 @@ func (c *prometheusCheck) define(flags *flag.FlagSet) {
 	flags.DurationVar(&c.interval, "interval", time.Second, "the pause between queries")
 	flags.DurationVar(&c.timeout, "timeout", 10*time.Second, "how long one query may take")
 	flags.DurationVar(&c.patience, "patience", 2*time.Minute, "how long to wait for the first data")
+	flags.DurationVar(&c.outage, "outage", 10*time.Second, "how long the server may give no whole answer after that")
 }
 
 func (c *prometheusCheck) prepare(args []string) error {
 	if c.url == "" || c.query == "" || len(args) > 0 {
 		return errors.New("prometheus takes --url and --query, and no other arguments than flags")
 	}
-	client, err := api.NewClient(api.Config{
-		Address: c.url,
-		Client:  &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: c.timeout},
-	})
-	if err != nil {
-		// The parser's own error repeats the URL, with any password in it.
-		return fmt.Errorf("--url: %w", errors.Unwrap(err))
-	}
-	c.server = prometheus.NewAPI(client)
-	return nil
-}
-
-func (c *prometheusCheck) watch(ctx context.Context, out *log.Logger, passed func() error) error {
-	if err := c.awaitFirstResult(ctx, out); err != nil {
-		return err
-	}
-	err := passed()
-	for err == nil {
-		err = sleep(ctx, c.interval)
-		if err == nil {
-			err = c.checkOnce(ctx)
-		}
-	}
+	var err error
+	c.server, err = newQueryAPI(c.url, c.headers, c.timeout)
 	return err
 }
 
-// awaitFirstResult waits for the first data, since a new canary has yet to be scraped.
+func (c *prometheusCheck) watch(ctx context.Context, out *log.Logger, passed func() error) error {
+	c.start = time.Now()
+	if err := c.awaitFirstResult(ctx, out); err != nil {
+		return err
+	}
+	if err := passed(); err != nil {
+		return err
+	}
+	return c.repeat(ctx, out)
+}
+
+// awaitFirstResult waits for the first data, since a new task has yet to be scraped.
 func (c *prometheusCheck) awaitFirstResult(ctx context.Context, out *log.Logger) error {
 	waiting := waitLog{out: out}
-	start := time.Now()
 	for {
-		err := c.checkOnce(ctx)
-		if !errors.Is(err, errNoData) || ctx.Err() != nil {
+		if err := sleep(ctx, c.interval); err != nil {
 			return err
 		}
-		if time.Since(start) >= c.patience {
+		shortened, err := c.checkOnce(ctx)
+		// A count over a shortened range may only need more time to reach its min.
+		_, tooLow := errors.AsType[belowMin](err)
+		if mayPass := errors.Is(err, errNoData) || errors.Is(err, errNoAnswer) || (tooLow && shortened); !mayPass {
+			return err
+		}
+		if time.Since(c.start) >= c.patience {
 			return fmt.Errorf("after %s, still %w", c.patience, err)
 		}
 		waiting.note(err)
+	}
+}
+
+// repeat asks until the result is not good, or the server has given none for too long.
+func (c *prometheusCheck) repeat(ctx context.Context, out *log.Logger) error {
+	waiting := waitLog{out: out}
+	var silentSince time.Time
+	for {
 		if err := sleep(ctx, c.interval); err != nil {
 			return err
+		}
+		switch _, err := c.checkOnce(ctx); {
+		case err == nil:
+			silentSince = time.Time{}
+		case !errors.Is(err, errNoAnswer):
+			return err
+		case silentSince.IsZero():
+			silentSince = time.Now()
+			waiting.note(err)
+		case time.Since(silentSince) >= c.outage:
+			return fmt.Errorf("for %s, %w", c.outage, err)
 		}
 	}
 }
 
-func (c *prometheusCheck) checkOnce(ctx context.Context) error {
-	// With no time given, the server uses its own clock.
-	result, _, _, err := c.server.Query(ctx, c.query, time.Time{})
-	if refusal, ok := errors.AsType[*prometheus.Error](err); ok && refusal.Type == prometheus.ErrBadData {
-		return fmt.Errorf("the server refused the query: %s", refusal.Msg)
-	}
+// checkOnce also reports whether it had to shorten one of the query's ranges.
+func (c *prometheusCheck) checkOnce(ctx context.Context) (shortened bool, err error) {
+	query, shortened := promql.Within(c.query, time.Since(c.start))
+	samples, err := c.server.query(ctx, query)
 	if err != nil {
-		return fmt.Errorf("%w: %w", errNoData, err)
+		return shortened, err
 	}
-	switch result := result.(type) {
-	case model.Vector:
-		return c.checkBounds(result)
-	case *model.Scalar:
-		return c.checkBounds(model.Vector{{Value: result.Value}})
-	default:
-		return errors.New("the query must give an instant vector or a scalar")
-	}
+	return shortened, c.checkBounds(samples)
 }
+
+type belowMin struct{ error }
 
 func (c *prometheusCheck) checkBounds(samples model.Vector) error {
 	if len(samples) == 0 {
@@ -118,7 +131,7 @@ func (c *prometheusCheck) checkBounds(samples model.Vector) error {
 		case sample.Histogram != nil:
 			return fmt.Errorf("%s is a histogram, and not a number", series)
 		case value < c.min:
-			return fmt.Errorf("%s is %s, below the min of %s", series, decimal(value), decimal(c.min))
+			return belowMin{fmt.Errorf("%s is %s, below the min of %s", series, decimal(value), decimal(c.min))}
 		case value > c.max:
 			return fmt.Errorf("%s is %s, above the max of %s", series, decimal(value), decimal(c.max))
 		case math.IsNaN(value):

@@ -60,6 +60,14 @@ type Change struct {
 	Stage    v1alpha1.Stage      `json:"stage"`
 	Detail   string              `json:"detail,omitempty"`
 	Canary   *Canary             `json:"canary,omitempty"`
+	Bake     *Bake               `json:"bake,omitempty"`
+}
+
+// Bake is the progress of a change's bake.
+type Bake struct {
+	BakedSeconds int                    `json:"bakedSeconds"`
+	BakeSeconds  int                    `json:"bakeSeconds"`
+	Checks       []v1alpha1.CheckStatus `json:"checks,omitempty"`
 }
 
 // Canary is the progress of a change's canary.
@@ -71,6 +79,11 @@ type Canary struct {
 	Awaiting      bool                   `json:"awaiting,omitempty"`
 	Failures      int                    `json:"failures,omitempty"`
 	LastFailure   string                 `json:"lastFailure,omitempty"`
+	// Switched is set once BlueGreen has given the canary all routes. Like Weight it
+	// says what the proxy has been asked for, and not where the requests went.
+	Switched bool `json:"switched,omitempty"`
+	// Preview says how to reach the canary.
+	Preview []string `json:"preview,omitempty"`
 }
 
 // Task is one task of a service or of its canary.
@@ -98,7 +111,7 @@ func StatusOf(stack string, stored *v1alpha1.StackStatus, tasks map[string][]Tas
 		own := stored.Services[name]
 		service := Service{
 			Name: name, Summary: own.Summary, Removing: own.Removal != nil, Held: stored.Holds(name),
-			Change: changeOf(own.Change, clock), Tasks: tasks[name],
+			Change: changeOf(own, clock), Tasks: tasks[name],
 		}
 		if own.Unhealthy != nil {
 			service.Unhealthy = own.Unhealthy.Message
@@ -111,7 +124,8 @@ func StatusOf(stack string, stored *v1alpha1.StackStatus, tasks map[string][]Tas
 	return status
 }
 
-func changeOf(stored *v1alpha1.Change, clock v1alpha1.Instant) *Change {
+func changeOf(service *v1alpha1.ServiceStatus, clock v1alpha1.Instant) *Change {
+	stored := service.Change
 	if stored == nil {
 		return nil
 	}
@@ -119,24 +133,37 @@ func changeOf(stored *v1alpha1.Change, clock v1alpha1.Instant) *Change {
 		Kind: stored.Kind, Strategy: stored.Strategy, Reason: stored.Reason,
 		Wave: stored.Wave, Stage: stored.Stage, Detail: stored.Detail,
 	}
+	if bake := service.Bake; bake != nil && stored.Stage == v1alpha1.StageBaking {
+		change.Bake = &Bake{Checks: bake.Trial.Checks}
+		change.Bake.BakedSeconds, change.Bake.BakeSeconds = soaked(bake.Trial, clock)
+	}
 	trial := stored.Trial
-	if trial == nil || stored.Strategy != v1alpha1.StrategyCanary {
+	usesCanary := stored.Strategy == v1alpha1.StrategyCanary || stored.Strategy == v1alpha1.StrategyBlueGreen
+	if trial == nil || !usesCanary {
 		return change
 	}
-	soak := time.Duration(trial.SoakMillis) * time.Millisecond
 	change.Canary = &Canary{
-		SoakSeconds: int(soak.Seconds()), Weight: trial.Weight, Checks: trial.Checks,
+		Weight: trial.Weight, Switched: trial.Switched, Checks: trial.Checks,
 		Awaiting: trial.Awaiting, Failures: trial.Failures, LastFailure: trial.LastFailure,
 	}
-	if trial.Soaking != 0 {
-		change.Canary.SoakedSeconds = int(min(max(clock.Sub(trial.Soaking), 0), soak).Seconds())
+	change.Canary.SoakedSeconds, change.Canary.SoakSeconds = soaked(*trial, clock)
+	if stored.Stage == v1alpha1.StageTrial {
+		change.Canary.Preview = trial.Preview
 	}
 	return change
+}
+
+func soaked(trial v1alpha1.Trial, clock v1alpha1.Instant) (seconds, of int) {
+	soak := time.Duration(trial.SoakMillis) * time.Millisecond
+	if trial.Soaking != 0 {
+		seconds = int(min(max(clock.Sub(trial.Soaking), 0), soak).Seconds())
+	}
+	return seconds, int(soak.Seconds())
 }
 
 // showsTasks reports whether a service's tasks are worth showing: it is being changed, or failed to be.
 func showsTasks(change *v1alpha1.Change) bool {
 	return change != nil && slices.Contains([]v1alpha1.Stage{
-		v1alpha1.StageTrial, v1alpha1.StageWritten, v1alpha1.StageFailed, v1alpha1.StagePuttingBack,
+		v1alpha1.StageTrial, v1alpha1.StageWritten, v1alpha1.StageBaking, v1alpha1.StageFailed, v1alpha1.StagePuttingBack,
 	}, change.Stage)
 }

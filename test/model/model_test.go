@@ -171,7 +171,7 @@ func TestChecks(t *testing.T) {
 			start(t, s, service("canary", "app:1", "net"))
 			canary, _ := s.Service("canary")
 			spec, err := sibling.Check(sibling.Identity{}, "check", c.check,
-				sibling.Subject{Canary: canary, Tasks: s.Running("canary"), Image: "stackop:dev", Soak: time.Minute})
+				sibling.Subject{Canary: sibling.Side{Spec: canary.Spec, Tasks: s.Running("canary")}, Image: "stackop:dev", Soak: time.Minute})
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -47,10 +47,7 @@ func Update(
 		return w, Pass()
 	}
 	health := live.Count(live.Serves)
-	failures := live.Tasks.Where(func(t observed.Task) bool {
-		return (t.Failed() || (t.Complete() && !mayFinish)) &&
-			!t.LostNode() && live.RunsCurrentSpec(t) && !slices.Contains(w.Ended, t.ID)
-	})
+	failures := newFailures(live, w.Ended, mayFinish)
 	if cause := permanentFailure(w, live, want, mayFinish, failures); cause != "" {
 		return w, Fail(cause)
 	}
@@ -122,18 +119,39 @@ func permanentFailure(
 		}
 		return cause
 	}
-	allowed := 0.0
-	if config := live.Spec.UpdateConfig; config != nil {
-		allowed = float64(config.MaxFailureRatio) * float64(health.Desired)
-	}
 	switch paused := live.UpdateState() == swarm.UpdateStatePaused; {
-	case len(failures) > 0 && (paused || float64(len(failures)) > allowed):
+	case len(failures) > 0 && (paused || tooMany(failures, live)):
 		return describeNewest(failures)
 	case paused && !mayFinish && !live.UpdateLostNode():
 		return live.UpdateStatus.Message
 	default:
 		return ""
 	}
+}
+
+// Relapse says how a service whose update had converged has failed since, if it has.
+func Relapse(live *observed.Service, endedBefore []string) string {
+	if live.LastRollback() != "" {
+		return "the update was rolled back"
+	}
+	if failures := newFailures(live, endedBefore, false); tooMany(failures, live) {
+		return describeNewest(failures)
+	}
+	return ""
+}
+
+// newFailures are the tasks of the current spec that have ended by their own fault.
+func newFailures(live *observed.Service, endedBefore []string, mayFinish bool) observed.Tasks {
+	return live.Tasks.Where(func(t observed.Task) bool {
+		return (t.Failed() || (t.Complete() && !mayFinish)) &&
+			!t.LostNode() && live.RunsCurrentSpec(t) && !slices.Contains(endedBefore, t.ID)
+	})
+}
+
+// tooMany goes by max_failure_ratio, which allows none by default.
+func tooMany(failures observed.Tasks, live *observed.Service) bool {
+	ratio := cmp.Or(live.Spec.UpdateConfig, &swarm.UpdateConfig{}).MaxFailureRatio
+	return float64(len(failures)) > float64(ratio)*float64(live.Health().Desired)
 }
 
 // drain is how long a new task may have to wait for an old one to exit, which is not its fault.

@@ -12,6 +12,7 @@
 //	baseline.go  From, Back, Skipped
 //	commit.go    Write, Removal
 //	watch.go     Watch
+//	bake.go      Bake
 //	oneshot.go   Run
 //	guess.go     Server, Up
 //	stop.go      Evicted

@@ -139,4 +139,7 @@ func (in Input) ChooseForTaker(change *v1alpha1.Change, givers []Holder, giverGo
 	case change.Kind == v1alpha1.ChangeCreate:
 		change.Strategy, change.Reason = strategy.Choose(want, want.Spec, want.Spec)
 	}
+	if change.Strategy == v1alpha1.StrategyBlueGreen && change.Kind != v1alpha1.ChangeUpdate {
+		change.Strategy, change.Reason = v1alpha1.StrategyCanary, "it has no routes to switch until it has taken over"
+	}
 }

@@ -2,6 +2,7 @@ package change
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/docker/docker/api/types/swarm"
@@ -146,6 +147,22 @@ func (in Input) tasksInTheWayOf(taker swarm.TaskSpec) observed.Tasks {
 			len(in.Nodes.Available(taker)) == 0
 		return t.MayRun() || cutOff || (t.Evicted() && in.evictionWait() > 0)
 	})
+}
+
+// canaryWithPortOf finds a canary of an earlier revision whose preview has a port that next publishes, or returns nil.
+func (in Input) canaryWithPortOf(next swarm.ServiceSpec) *observed.Service {
+	ports := claim.Ports(next)
+	if len(ports) == 0 {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(in.Swarm.Siblings)) {
+		for _, live := range in.Swarm.Siblings[name] {
+			if len(claim.Ports(live.Spec).Among(ports)) > 0 {
+				return live
+			}
+		}
+	}
+	return nil
 }
 
 // leftoversHold reports whether a removed service's task may still have something that next gains.

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -35,6 +36,11 @@ func Begin(intent Intent) Event {
 			m.setSkipped(m.Want().SpecHash)
 		}
 		m.setChange(intent.Change)
+		if m.Is(Baking) {
+			m.resumeBake()
+		} else {
+			m.interruptBake()
+		}
 		switch {
 		case m.Is(Waiting):
 			m.stopWatching()
@@ -102,6 +108,8 @@ func (in Input) intentFrom(base, want *spec.Service) Intent {
 		return Intent{Change: waiting(v1alpha1.ChangeUpdate)} // It is started again as it was, which needs no trial.
 	case watch != nil && watch.Replaces:
 		return Intent{Change: written(v1alpha1.ChangeUpdate)}
+	case watch == nil && in.owesBake():
+		return Intent{Change: &v1alpha1.Change{Kind: v1alpha1.ChangeUpdate, Stage: v1alpha1.StageBaking}}
 	case watch != nil, in.Retry && store.RevisionIndex(in.Status.From) == in.TargetIndex:
 		// An earlier try wrote this same spec, and did not see it converge.
 		return Intent{Change: written(v1alpha1.ChangeCreate)}
@@ -168,7 +176,11 @@ func (in Input) updateIntent(base, want *spec.Service) Intent {
 	if change.Kind == v1alpha1.ChangeRecreate || spec.Restarts(in.Live.Spec, candidate.Next) || resumes {
 		change.Strategy, change.Reason = strategy.Choose(want, in.Live.Spec, candidate.Next)
 	}
-	if err := strategy.Named(change.Strategy).Validate(candidate); err != nil {
+	err := strategy.Named(change.Strategy).Validate(candidate)
+	if change.Strategy != "" {
+		err = cmp.Or(err, strategy.ValidateBake(candidate))
+	}
+	if err != nil {
 		return Intent{Change: change, Refusal: err.Error()}
 	}
 	return Intent{Change: change}

@@ -53,7 +53,9 @@ func (in Input) proxyWait() time.Duration {
 // drop it. The canary has the stable service's labels. A promotion has waited for that in its trial.
 func (in Input) wouldDropRoute(want *spec.Service) bool {
 	base := in.Baseline()
-	if in.proxyWait() == 0 || base == nil || (in.trial() != nil && in.Started()) {
+	// A canary that has switched has routes of its own, and may itself be waiting for this write.
+	switched := slices.ContainsFunc(in.Siblings(), func(s *observed.Service) bool { return traffic.Switched(s.Spec) })
+	if in.proxyWait() == 0 || base == nil || switched || (in.trial() != nil && in.Started()) {
 		return false
 	}
 	stable := base.Spec

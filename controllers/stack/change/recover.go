@@ -3,6 +3,7 @@ package change
 import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/assess"
+	"github.com/stackop/stackop/controllers/stack/traffic"
 	"github.com/stackop/stackop/internal/swarm/store"
 )
 
@@ -29,7 +30,7 @@ func Recover(from v1alpha1.RecordKey, rollingOut bool) Event {
 		m.setBaseline(from)
 		m.setCredential(m.credentialFor(m.Live.Spec))
 		want := m.Want()
-		if m.Rollout != NoRollout && want != nil && want.Rollout.Traffic == v1alpha1.TrafficShared {
+		if m.Rollout != NoRollout && want != nil && traffic.Wanted(want.Rollout) {
 			m.noteInProxy() // It may have had a canary there until just now.
 		}
 		base, stable := m.Baseline(), m.specIn(m.Stable)

@@ -26,6 +26,7 @@ const (
 // failedInTrial says that the rollout failed because some change did not pass its trial.
 func Revert(failedInTrial bool) Event {
 	return Event{"Revert", func(m *machine) {
+		m.interruptBake()
 		if m.Status.Write == nil {
 			m.revert(failedInTrial)
 		}

@@ -28,10 +28,15 @@ func (m *machine) retire(live *observed.Service) {
 	// A canary that serves leaves the proxy before its tasks stop, so that no request is lost.
 	serving := isCanary && !m.Deleting && live.Health().Up > 0
 
+	// A Shared canary that has failed is stopped at once, as it gets requests by DNS for as long as it runs.
+	leavesFirst := serving && !sibling.IsShared(live.Spec) && m.proxyWait() > 0
 	switch {
 	case current && (m.Is(InTrial) || (isCanary && m.Started())):
 		// It is still needed, or has yet to be told that the rollout has failed.
-	case current && isCanary && failed:
+	case m.Is(Baking) && strategy.BelongsTo(live, &m.Status.Bake.Trial):
+	case serving && traffic.Switched(live.Spec) && m.Is(Committed, Converging, PuttingBack):
+		// It keeps all the traffic until the stable service has one version again.
+	case current && isCanary && failed && !leavesFirst:
 		if stopped, changed := sibling.Stop(live.Spec); changed {
 			m.updateCanary(live, stopped)
 		}

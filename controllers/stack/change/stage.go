@@ -23,6 +23,7 @@ var Finish = Event{"Finish", func(m *machine) {
 		m.setBaseline(m.Target)
 	}
 	m.setChange(nil)
+	m.forgetBake()
 	m.forgetWayBack()
 	m.stopWatching()
 }}

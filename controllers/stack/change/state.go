@@ -23,8 +23,10 @@ const (
 	Committed State = "Committed"
 	// Converging has been written, and its tasks are being watched.
 	Converging State = "Converging"
-	Done       State = "Done"
-	Failed     State = "Failed"
+	// Baking has its new tasks up, and they are being watched on real traffic.
+	Baking State = "Baking"
+	Done   State = "Done"
+	Failed State = "Failed"
 	// PuttingBack is returning to its earlier spec, and PutBack has.
 	PuttingBack State = "PuttingBack"
 	PutBack     State = "PutBack"
@@ -74,7 +76,7 @@ type Transition struct {
 
 // Transitions is the whole state machine. Any event may also leave the state as it is.
 var Transitions = []Transition{
-	{"Begin", []State{Idle}, []State{Waiting, Committed, Converging}},
+	{"Begin", []State{Idle}, []State{Waiting, Committed, Converging, Baking}},
 	{"Try", []State{Waiting, InTrial}, []State{Waiting, InTrial, Failed}},
 	{"Abort", []State{InTrial}, []State{Failed}},
 	{"Start", []State{Waiting, InTrial, Blocked, Committed}, []State{Blocked, Committed, Failed}},
@@ -84,8 +86,9 @@ var Transitions = []Transition{
 	{"Observe", []State{PuttingBack}, []State{Kept}},
 	{"Perform", []State{Waiting, Committed}, []State{Failed}},
 	{"Perform", []State{PuttingBack}, []State{Kept}},
-	{"Watch", []State{Converging}, []State{Done, Failed}},
-	{"Revert", []State{Waiting, InTrial, Blocked, Converging, Done, Failed}, []State{Idle, PuttingBack, Kept}},
+	{"Watch", []State{Converging}, []State{Baking, Done, Failed}},
+	{"Bake", []State{Baking}, []State{Done, Failed}},
+	{"Revert", []State{Waiting, InTrial, Blocked, Converging, Baking, Done, Failed}, []State{Idle, PuttingBack, Kept}},
 	{"Revert", []State{Converging}, []State{Failed}},
 	{"Revert", []State{Idle}, []State{Converging, PuttingBack, Kept}},
 	{"Revert", []State{PuttingBack}, []State{PutBack, Kept}},

@@ -60,6 +60,10 @@ func (m *machine) obstacleFromOthers(key v1alpha1.RecordKey) prerequisite.Obstac
 		}
 	}
 	if len(holders) == 0 {
+		if canary := m.canaryWithPortOf(m.specIn(key).Spec); canary != nil {
+			waiting := prerequisite.Obstacle{Reason: "waiting for " + canary.Spec.Name + " to give up its preview port"}
+			return m.timed(waiting, canary)
+		}
 		if len(m.Swarm.Leftovers) > 0 && m.leftoversHold(m.specFrom(key)) {
 			return prerequisite.Obstacle{Reason: "waiting for the tasks of a removed service to exit"}
 		}

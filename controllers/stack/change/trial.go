@@ -36,28 +36,33 @@ var PreparePromotion = Event{"PreparePromotion", func(m *machine) {
 		return
 	}
 	finding := m.strategy().PreparePromotion(*m.trial(), m.candidate(m.Baseline()))
-	m.follow(finding)
+	m.setTrial(new(m.follow(finding)))
 	if !finding.Passed() {
 		m.explain(finding.Detail)
 	}
 }}
 
-// Approve is a person's promotion of the canary's current step.
+// Approve is a person's promotion of the canary's current step, or their end of the bake.
 var Approve = Event{"Approve", func(m *machine) {
-	trial := *m.trial()
-	trial.Approved = true
-	m.setTrial(&trial)
+	m.editProgress(func(t *v1alpha1.Trial) { t.Approved = true })
 }}
 
 // Release is the end of a hold. No deadline has run while a person had the service.
 var Release = Event{"Release", func(m *machine) {
 	m.restartDeadline()
-	if m.Is(InTrial) {
-		trial := *m.trial()
-		trial.Waiting = 0
-		m.setTrial(&trial)
-	}
+	m.editProgress(func(t *v1alpha1.Trial) { t.Waiting = 0 })
 }}
+
+// editProgress changes the trial or the bake that is under way, if one is.
+func (m *machine) editProgress(edit func(*v1alpha1.Trial)) {
+	switch m.State() {
+	case InTrial:
+		edit(m.trial())
+	case Baking:
+		edit(&m.Status.Bake.Trial)
+	default:
+	}
+}
 
 func (m *machine) try() {
 	candidate := m.candidate(m.Baseline())
@@ -75,15 +80,14 @@ func (m *machine) try() {
 	if finding.Passed() {
 		m.explain("passed, and waits for the rest of its wave")
 	}
-	m.follow(finding)
+	m.setTrial(new(m.follow(finding)))
 }
 
-// follow does what a strategy has found necessary.
-func (m *machine) follow(finding strategy.Finding) {
+// follow does what a strategy has found necessary, and returns the trial as it now stands.
+func (m *machine) follow(finding strategy.Finding) v1alpha1.Trial {
 	if finding.Restart {
 		finding.Trial.ID = m.newTrialID()
 	}
-	m.setTrial(&finding.Trial)
 	m.requeue(finding.RequeueAfter)
 	m.out.Passed = finding.Passed()
 	if finding.Failed() {
@@ -97,6 +101,7 @@ func (m *machine) follow(finding strategy.Finding) {
 	if finding.Relabel != nil {
 		m.updateCanary(m.Swarm.Services[finding.Relabel.Name], *finding.Relabel)
 	}
+	return finding.Trial
 }
 
 func (m *machine) newTrialID() string {
@@ -124,7 +129,8 @@ func (in Input) CanaryIsHealthy() bool { return strategy.CanaryIsHealthy(in.tria
 
 func (in Input) candidate(base *spec.Service) strategy.Candidate {
 	want, stable := in.Want(), in.Live
-	if giver := in.liveGiver(); giver != nil && (in.Live == nil || in.Kind() != v1alpha1.ChangeUpdate) {
+	if giver := in.liveGiver(); giver != nil && (in.Live == nil || in.Kind() != v1alpha1.ChangeUpdate) &&
+		!in.Is(Baking) {
 		want, stable = Isolated(want), giver
 	}
 	return strategy.Candidate{
@@ -136,6 +142,7 @@ func (in Input) candidate(base *spec.Service) strategy.Candidate {
 		ProxyWait:      in.proxyWait(),
 		Refusal:        func(name string) string { return in.Outcomes.Refusal(op.Service(name)) },
 		NameTaken:      in.nameTaken,
+		SecretName:     in.Records[in.Target].Stack.SecretName,
 	}
 }
 
@@ -143,6 +150,9 @@ func (in Input) candidate(base *spec.Service) strategy.Candidate {
 func Isolated(want *spec.Service) *spec.Service {
 	isolated := *want
 	isolated.Rollout.Traffic, isolated.Rollout.Steps = v1alpha1.TrafficIsolated, nil
+	if preview := want.Rollout.Preview; preview != nil {
+		isolated.Rollout.Preview = &v1alpha1.Preview{Ports: preview.Ports}
+	}
 	return &isolated
 }
 

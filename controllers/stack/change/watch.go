@@ -26,8 +26,11 @@ var Watch = Event{"Watch", func(m *machine) {
 		m.stopWatching()
 		m.fail(prerequisite.WithAddressProblem(m.withRegistryError(assessment.Detail), m.Swarm.Stack, m.Live))
 	case assessment.Passed():
-		m.stopWatching()
 		m.moveTo(v1alpha1.StageDone)
+		if m.needsBake() {
+			m.startBake()
+		}
+		m.stopWatching()
 		// The new version may have migrated its data, so from here there is no way back.
 		if m.mayHaveMigrated() {
 			m.forgetWayBack()

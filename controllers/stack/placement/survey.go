@@ -6,6 +6,7 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/controllers/stack/claim"
+	"github.com/stackop/stackop/controllers/stack/traffic"
 	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/text"
 )
@@ -16,7 +17,7 @@ type Question int
 // The questions.
 const (
 	AskNothing Question = iota
-	// AskPorts needs every service.
+	// AskPorts needs every service. It also asks for their routes.
 	AskPorts
 	// AskRoom needs every task too.
 	AskRoom
@@ -27,6 +28,7 @@ type Survey struct {
 	Answers Question
 	// Occupants are the tasks that are meant to stay.
 	Occupants []Occupant
+	Proxies   traffic.Survey
 
 	publishers map[claim.Claim][]publisher
 }
@@ -38,7 +40,7 @@ type publisher struct {
 
 // NewSurvey sums up all of a swarm's services and tasks.
 func NewSurvey(answers Question, services []swarm.Service, tasks []swarm.Task) Survey {
-	s := Survey{Answers: answers, publishers: map[claim.Claim][]publisher{}}
+	s := Survey{Answers: answers, Proxies: traffic.NewSurvey(services), publishers: map[claim.Claim][]publisher{}}
 	byID := make(map[string]*swarm.Service, len(services))
 	for i := range services {
 		service := &services[i]

@@ -83,16 +83,21 @@ func (p *planner) carryOut(action store.Action) v1alpha1.Verdict {
 }
 
 // promote approves the current step of every canary in the wave. Only a
-// request that names the revision may cut a soak short.
+// request that names the revision may cut a soak or a bake short.
 func (p *planner) promote(revision *v1alpha1.RevisionStatus, named bool) v1alpha1.Verdict {
-	canaries := p.where(change.Input.HasCanary)
+	canaries, baking := p.where(change.Input.HasCanary), p.where(isBaking)
+	cutShort := p.command(v1alpha1.VerbPromote, fmt.Sprintf("--revision %d", revision.Number))
 	switch {
+	case len(canaries) == 0 && len(baking) > 0 && named:
+		p.tell(baking, change.Approve)
+		return done(fmt.Sprintf("revision %d: ending the bake of %s", revision.Number, text.List(baking)))
+	case len(canaries) == 0 && len(baking) > 0:
+		return rejected(fmt.Sprintf("revision %d is baking; to cut that short, run %s", revision.Number, cutShort))
 	case len(canaries) == 0:
 		return rejected(fmt.Sprintf("revision %d is %s, and has no canary to promote", revision.Number, revision.Phase))
 	case !named && revision.Phase != v1alpha1.PhaseAwaitingPromotion:
 		return rejected(fmt.Sprintf("revision %d is %s, not AwaitingPromotion; to cut its soak short, run %s",
-			revision.Number, revision.Phase, p.command(v1alpha1.VerbPromote,
-				fmt.Sprintf("--revision %d", revision.Number))))
+			revision.Number, revision.Phase, cutShort))
 	}
 	if unhealthy := p.among(canaries, func(s change.Input) bool { return !s.CanaryIsHealthy() }); len(unhealthy) > 0 {
 		return rejected("the canary of " + text.List(unhealthy) + " is not healthy")

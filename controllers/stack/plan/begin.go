@@ -94,14 +94,14 @@ type outline struct {
 	newBaselines, adopted []string
 	intents               map[string]change.Intent
 	// notes are for `stackop plan`, by service.
-	notes   map[string]string
+	notes   map[string][]string
 	waves   int
 	refusal string
 }
 
 func (s state) outline() outline {
 	target, stack := s.targetRecord(), s.stack()
-	o := outline{intents: make(map[string]change.Intent, len(target.Services)), notes: map[string]string{}}
+	o := outline{intents: make(map[string]change.Intent, len(target.Services)), notes: map[string][]string{}}
 	var changed, foreign []string
 	for i := range target.Services {
 		service := stack.Service(target.Services[i].Name)
@@ -129,7 +129,7 @@ func (s state) outline() outline {
 	}
 	o.refusal = cmp.Or(o.refusal, s.sizeRefusal())
 	givers := s.giversOf(changed)
-	o.refusal = cmp.Or(o.refusal, prerequisite.Missing(s.snap.Stack, target, changed...).External(),
+	o.refusal = cmp.Or(o.refusal, prerequisite.MissingForRollout(s.snap.Stack, target, changed...).External(),
 		o.whyNoHandover(givers))
 
 	dependsOn := together(func(name string) []string { return target.Service(name).DependsOn }, handoverPairs(givers))

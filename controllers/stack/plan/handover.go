@@ -100,7 +100,7 @@ func (s state) goesFirst(service change.Input) bool {
 	case v1alpha1.ChangeCreate:
 		return !slices.ContainsFunc(service.Status.Change.Takes, func(h v1alpha1.Handover) bool {
 			giver := s.service(h.From)
-			return isUnfinished(giver) && giver.Status.Change.Wave == service.Status.Change.Wave
+			return isOnItsWay(giver) && giver.Status.Change.Wave == service.Status.Change.Wave
 		})
 	default:
 		return false

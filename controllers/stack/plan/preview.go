@@ -73,7 +73,7 @@ func (s state) preview(outline outline) Preview {
 	}
 
 	var changed []string
-	canaries := map[string]int{}
+	canaries := map[string]prerequisite.Canary{}
 	for i := range target.Services {
 		service := s.service(target.Services[i].Name)
 		switch intent := outline.intents[service.Name]; {
@@ -82,7 +82,8 @@ func (s state) preview(outline outline) Preview {
 			preview.Changes = append(preview.Changes,
 				previewChange(service, intent.Change, outline.notes[service.Name]))
 			if strategy.Named(intent.Change.Strategy).UsesCanary() {
-				canaries[service.Name] = intent.Change.Wave
+				tasks := strategy.CanaryTasks(intent.Change.Strategy, service.Want(), service.Live)
+				canaries[service.Name] = prerequisite.Canary{Wave: intent.Change.Wave, Tasks: tasks}
 			}
 		case intent.Refusal == "":
 			preview.Unchanged = append(preview.Unchanged, service.Name)
@@ -93,7 +94,7 @@ func (s state) preview(outline outline) Preview {
 	}
 	slices.SortStableFunc(preview.Changes, func(a, b ServiceChange) int { return cmp.Compare(a.Wave, b.Wave) })
 	preview.Warnings = append(preview.Warnings, prerequisite.RolloutWarnings(s.snap.Stack, target, canaries)...)
-	missing := prerequisite.Missing(s.snap.Stack, target, changed...)
+	missing := prerequisite.MissingForRollout(s.snap.Stack, target, changed...)
 	preview.Networks, preview.Configs, preview.Secrets = namesToCreate(missing)
 	return preview
 }
@@ -106,7 +107,7 @@ func driftWarning(s change.Input, policy v1alpha1.DriftPolicy) []string {
 	return []string{s.Name + " has drifted in " + text.List(fields) + "; spec.drift is " + string(policy)}
 }
 
-func previewChange(s change.Input, planned *v1alpha1.Change, roomNote string) ServiceChange {
+func previewChange(s change.Input, planned *v1alpha1.Change, siteNotes []string) ServiceChange {
 	c := ServiceChange{
 		Service: s.Name, Kind: planned.Kind, Wave: planned.Wave, Strategy: planned.Strategy, Reason: planned.Reason,
 		Takes: planned.Takes,
@@ -115,6 +116,11 @@ func previewChange(s change.Input, planned *v1alpha1.Change, roomNote string) Se
 		c.Notes = append(c.Notes, "an earlier revision has written this spec; the rollout only waits for it")
 		return c
 	}
+	if planned.Stage == v1alpha1.StageBaking {
+		c.Notes = append(c.Notes, "an earlier revision has written this spec; its bake goes on beside the rest")
+		return c
+	}
+
 	want := s.Want()
 	c.Runs = planned.Kind == v1alpha1.ChangeRun
 	c.Differences = spec.Changed(nil, want)
@@ -132,7 +138,7 @@ func previewChange(s change.Input, planned *v1alpha1.Change, roomNote string) Se
 			spec.Replicas(next) > spec.Replicas(live) || s.Live.Run().Failed() || s.RunFailed())
 	}
 	c.Restarts = c.Restarts || slices.ContainsFunc(c.Takes, func(h v1alpha1.Handover) bool { return h.Stops })
-	notes := slices.Concat(handoverNotes(s, c.Takes), notesOn(c, want), updateNotes(s, planned), []string{roomNote})
+	notes := slices.Concat(handoverNotes(s, c.Takes), notesOn(c, want), updateNotes(s, planned), siteNotes)
 	c.Notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" })
 	if s.Held {
 		c.Notes = append(c.Notes, "a person holds it, so the rollout waits for "+

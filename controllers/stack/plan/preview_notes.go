@@ -25,6 +25,14 @@ func notesOn(c ServiceChange, want *spec.Service) []string {
 	case c.Runs && spec.IsGlobal(want.Spec):
 		notes = append(notes, "it runs on every node: a global one-shot cannot be changed without running it")
 	}
+	switch {
+	case c.Kind == v1alpha1.ChangeCreate:
+		later, _ := strategy.Choose(want, want.Spec, want.Spec)
+		notes = append(notes, strategy.Advice(want, strategy.Named(later).UsesCanary()))
+	case c.Strategy != "" && c.Kind != v1alpha1.ChangeRun:
+		notes = append(notes, strategy.BakeNotes(want)...)
+		notes = append(notes, strategy.Advice(want, strategy.Named(c.Strategy).UsesCanary()))
+	}
 	return notes
 }
 

@@ -223,7 +223,7 @@ func (p *planner) recognizeCanaries() {
 			id, _ := sibling.Of(live.Spec)
 			key, number := record.ParseTrialID(id.Trial)
 			p.status.Marks.Trial = max(p.status.Marks.Trial, number)
-			if sibling.IsShared(live.Spec) {
+			if sibling.IsShared(live.Spec) || sibling.Retired(live.Spec) {
 				p.tellOne(name, change.RecoverSharedCanary)
 			}
 			if id.Role == v1alpha1.RoleCanary && target != nil && target.Cause != "" && key == target.Record {

@@ -33,34 +33,52 @@ func (p *planner) advanceRollout() {
 
 func isUnfinished(s change.Input) bool { return !s.Is(change.Idle, change.Done) }
 
+func isBaking(s change.Input) bool { return s.Is(change.Baking) }
+
+// isOnItsWay is true of a change until its new tasks are up.
+func isOnItsWay(s change.Input) bool { return isUnfinished(s) && !isBaking(s) }
+
 func (p *planner) advanceWaves() {
 	changes := p.where(func(s change.Input) bool { return !s.Is(change.Idle) })
 	if !p.providePrerequisites(p.among(changes, isUnfinished)) {
 		return
 	}
 	p.tell(changes, change.Watch)
+	p.tell(p.among(changes, isBaking), change.Bake)
 	if p.failing() || !p.try(p.takersToTestEarly(changes)) {
 		return
 	}
-	r := p.status.Rollout
+	r, baking := p.status.Rollout, p.among(changes, isBaking)
+	// A bake holds the later waves back, unless that would leave a volume or a port out of service for as long.
+	handsOver := len(p.among(changes, change.Input.TakesOver)) > 0
 	for wave := 1; wave <= r.Waves; wave++ {
 		r.Wave = wave
 		members := p.among(changes, func(s change.Input) bool {
-			return isUnfinished(s) && s.Status.Change.Wave == wave && s.Kind() != v1alpha1.ChangeSchedule
+			return isOnItsWay(s) && s.Status.Change.Wave == wave && s.Kind() != v1alpha1.ChangeSchedule
 		})
 		if len(members) > 0 {
 			p.advanceWave(members)
 			return
 		}
+		if !handsOver && len(p.among(baking, func(s change.Input) bool {
+			return s.Status.Change.Wave == wave && !s.InheritsBake()
+		})) > 0 {
+			break
+		}
 	}
-	p.conclude(changes)
+	if len(baking) > 0 {
+		p.reportOn(v1alpha1.PhasePromoting, baking)
+	} else {
+		p.conclude(changes)
+	}
 }
 
 // providePrerequisites reports whether all that the changes need exists. A secret
 // that is missing must not show up half way, with some services already changed.
 func (p *planner) providePrerequisites(changes []string) bool {
 	r := p.status.Rollout
-	create, obstacle := prerequisite.Missing(p.snap.Stack, p.targetRecord(), changes...).Provide(p.in.Outcomes)
+	create, obstacle := prerequisite.MissingForRollout(p.snap.Stack, p.targetRecord(), changes...).
+		Provide(p.in.Outcomes)
 	p.create(create)
 	if obstacle.Reason == "" {
 		r.Lacking = 0
@@ -140,6 +158,7 @@ func (p *planner) try(updates []string) (passed bool) {
 	switch busy := p.among(waiting, func(s change.Input) bool { return !s.AwaitsPromotion() }); {
 	case len(busy) == 0:
 		p.report(v1alpha1.PhaseAwaitingPromotion, text.List(waiting)+": "+p.status.Services[waiting[0]].Change.Detail+
+			p.previews(waiting)+
 			"; run "+p.command(v1alpha1.VerbPromote)+" or "+p.command(v1alpha1.VerbAbort))
 	case len(p.among(updates, change.Input.HasCanary)) > 0:
 		p.reportOn(v1alpha1.PhaseCanary, busy)
@@ -148,6 +167,16 @@ func (p *planner) try(updates []string) (passed bool) {
 	}
 	p.requeue(2 * assess.SlowPoll)
 	return false
+}
+
+// previews tells whoever is asked to approve some canaries how to reach them.
+func (s state) previews(names []string) (message string) {
+	for _, name := range names {
+		if ways := s.status.Services[name].Change.Trial.Preview; len(ways) > 0 {
+			message += "; reach " + name + " by " + text.List(ways)
+		}
+	}
+	return message
 }
 
 // conclude makes the target the revision in force, once the last traces of its rollout have gone.

@@ -14,11 +14,12 @@ import (
 	"github.com/stackop/stackop/controllers/stack/placement"
 	"github.com/stackop/stackop/controllers/stack/sibling"
 	"github.com/stackop/stackop/controllers/stack/strategy"
+	"github.com/stackop/stackop/controllers/stack/traffic"
 	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/swarm/store"
 )
 
-// This file checks, before a rollout writes anything, that its ports are free and its tasks have somewhere to run.
+// This file checks, before a rollout writes anything, that its ports and routes are free and its tasks have room.
 
 // question is what must be known of the whole swarm before the rollout in flight can begin, if it has yet to.
 func (s state) question() placement.Question {
@@ -36,11 +37,14 @@ func (s state) question() placement.Question {
 		if service := s.snap.Live(want.Name); service != nil {
 			live = service.Spec
 		}
+		canary := strategy.CanaryShape(&want, want.Spec)
 		switch {
 		case live.Labels[v1alpha1.LabelSpecHash] == want.SpecHash && !spec.Stopped(live):
-		case !placement.DemandOf(want.Spec.TaskTemplate, want.Spec.EndpointSpec).None():
+		case !placement.DemandOf(want.Spec.TaskTemplate, want.Spec.EndpointSpec).None(),
+			!placement.DemandOf(swarm.TaskSpec{}, canary.EndpointSpec).None():
 			return placement.AskRoom
-		case len(claim.Ports(want.Spec).Without(claim.Ports(live))) > 0:
+		case len(claim.Ports(want.Spec).Without(claim.Ports(live))) > 0, len(claim.Ports(canary)) > 0,
+			live.Name != "" && traffic.Wanted(want.Rollout) && traffic.Routed(live):
 			question = placement.AskPorts
 		}
 	}
@@ -72,7 +76,12 @@ func (o *outline) checkRoom(s state, changed []string) {
 				Nodes: s.in.Nodes, Others: s.othersBeside(p, all), Canaries: s.canariesBeside(p, all),
 				Want: p.Want(), Live: p.Live, Givers: s.giversTasks(p.change), Next: p.next, Change: *p.change,
 			})
-			*p.change, o.notes[p.Name], refusal = fit.Change, fit.Note, cmp.Or(refusal, fit.Refusal)
+			*p.change, o.notes[p.Name], refusal = fit.Change, []string{fit.Note}, cmp.Or(refusal, fit.Refusal)
+		}
+		if p.Live != nil {
+			unroutable, note := strategy.CheckRoutes(p.change.Strategy, p.Want(), p.Live.Spec, p.next,
+				s.in.Survey.Proxies)
+			refusal, o.notes[p.Name] = cmp.Or(refusal, unroutable), append(o.notes[p.Name], note)
 		}
 		if o.refusal == "" && refusal != "" {
 			o.refusal = store.ServiceFailure(p.Name, refusal)
@@ -80,15 +89,30 @@ func (o *outline) checkRoom(s state, changed []string) {
 	}
 }
 
-// whyPortTaken names a service outside the stack beside which the engine would refuse one of the ports.
+// whyPortTaken names a service beside which the engine would refuse one of the ports, or one of the canary's.
+// The stack's own services hand a port over to each other, and its earlier canaries go.
 func (s state) whyPortTaken(p planned) string {
-	if p.next.EndpointSpec == nil {
-		return ""
+	isSibling := func(name string) bool {
+		live := s.snap.Services[name]
+		return live != nil && live.Spec.Labels[v1alpha1.LabelSiblingOf] != "" &&
+			live.Spec.Labels[v1alpha1.LabelStack] == s.snap.Name
 	}
-	for _, port := range p.next.EndpointSpec.Ports {
+	why := s.whyPortOfTaken(p.next, func(rival string) bool {
+		name, ours := strings.CutPrefix(rival, spec.FullName(s.snap.Name, ""))
+		return isSibling(rival) || (ours && s.snap.Live(name) != nil)
+	})
+	if strategy.Named(p.change.Strategy).UsesCanary() {
+		if taken := s.whyPortOfTaken(strategy.CanaryShape(p.Want(), p.next), isSibling); taken != "" {
+			return cmp.Or(why, "its preview "+taken)
+		}
+	}
+	return why
+}
+
+func (s state) whyPortOfTaken(wanted swarm.ServiceSpec, letsGo func(service string) bool) string {
+	for _, port := range cmp.Or(wanted.EndpointSpec, &swarm.EndpointSpec{}).Ports {
 		for _, rival := range s.in.Survey.Rivals(port) {
-			name, ours := strings.CutPrefix(rival, spec.FullName(s.snap.Name, ""))
-			if !ours || s.snap.Live(name) == nil {
+			if !letsGo(rival) {
 				return fmt.Sprintf("%s is already in use by service %s; publish another, or free it first",
 					claim.OfPort(port), rival)
 			}
@@ -107,7 +131,8 @@ func (s state) giversTasks(c *v1alpha1.Change) (tasks []placement.Occupant) {
 // othersBeside returns the other services' tasks as they will be when p's turn
 // comes. Where that is not known it leaves them out, so that nothing is refused on a guess.
 func (s state) othersBeside(p planned, all []planned) []placement.Occupant {
-	if placement.DemandOf(p.next.TaskTemplate, p.next.EndpointSpec).None() {
+	if placement.DemandOf(p.next.TaskTemplate, p.next.EndpointSpec).None() &&
+		placement.DemandOf(p.next.TaskTemplate, strategy.CanaryShape(p.Want(), p.next).EndpointSpec).None() {
 		return nil
 	}
 	gone := map[string]bool{p.next.Name: true}
@@ -157,8 +182,8 @@ func (s state) canariesBeside(p planned, all []planned) (canaries []placement.Oc
 	for _, other := range all {
 		if other.Name != p.Name && other.change.Wave == p.change.Wave && other.change.Kind != v1alpha1.ChangeCreate &&
 			strategy.Named(other.change.Strategy).UsesCanary() {
-			canary := strategy.CanaryShape(other.next)
-			canaries = append(canaries, s.in.Nodes.Certain(canary, *other.Want().Rollout.Canaries)...)
+			tasks := strategy.CanaryTasks(other.change.Strategy, other.Want(), other.Live)
+			canaries = append(canaries, s.in.Nodes.Certain(strategy.CanaryShape(other.Want(), other.next), tasks)...)
 		}
 	}
 	return canaries

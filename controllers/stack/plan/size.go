@@ -67,15 +67,23 @@ func messagesOf(s *v1alpha1.ServiceStatus) []*string {
 	if s.Unhealthy != nil {
 		messages = append(messages, &s.Unhealthy.Message)
 	}
+	if s.Bake != nil {
+		messages = append(messages, trialMessages(&s.Bake.Trial)...)
+	}
 	if s.Change == nil {
 		return messages
 	}
 	messages = append(messages, &s.Change.Reason, &s.Change.Detail)
-	if trial := s.Change.Trial; trial != nil {
-		messages = append(messages, &trial.LastFailure)
-		for i := range trial.Checks {
-			messages = append(messages, &trial.Checks[i].Message)
-		}
+	if s.Change.Trial != nil {
+		messages = append(messages, trialMessages(s.Change.Trial)...)
+	}
+	return messages
+}
+
+func trialMessages(trial *v1alpha1.Trial) []*string {
+	messages := []*string{&trial.LastFailure}
+	for i := range trial.Checks {
+		messages = append(messages, &trial.Checks[i].Message)
 	}
 	return messages
 }

@@ -31,7 +31,7 @@ func TestAddressesThatCannotSuffice(t *testing.T) {
 		subnet   string
 		services []*spec.Service
 		running  bool
-		canaries map[string]int
+		canaries map[string]Canary
 		words    string
 	}{
 		"they just fit": {subnet: small, services: services(onNetwork("web", 3))},
@@ -41,8 +41,8 @@ func TestAddressesThatCannotSuffice(t *testing.T) {
 		"one-shots end":         {subnet: small, services: services(onNetwork("job", 1, fixture.OneShot, dnsrr), onNetwork("web", 3))},
 		"one to a node":         {subnet: small, services: services(onNetwork("web", 3, placed(swarm.Placement{MaxReplicas: 1}))), words: "and 3 nodes"},
 		"the nodes in use":      {subnet: small, services: services(onNetwork("web", 3)), running: true, words: "and 3 nodes"},
-		"canaries side by side": {subnet: small, services: two, canaries: map[string]int{"api": 1, "web": 1}, words: "2 canary tasks"},
-		"canaries in turn":      {subnet: small, services: two, canaries: map[string]int{"api": 1, "web": 2}},
+		"canaries side by side": {subnet: small, services: two, canaries: map[string]Canary{"api": {1, 1}, "web": {1, 1}}, words: "2 canary tasks"},
+		"canaries in turn":      {subnet: small, services: two, canaries: map[string]Canary{"api": {1, 1}, "web": {2, 1}}},
 		"the default subnet":    {services: services(onNetwork("web", 252)), words: "(by default a /24) has room for 253"},
 		"it is enough":          {services: services(onNetwork("web", 251))},
 		"IPv6 alone":            {subnet: "fd00::/125", services: services(onNetwork("web", 7))},

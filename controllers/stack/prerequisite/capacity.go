@@ -1,7 +1,6 @@
 package prerequisite
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -24,10 +23,13 @@ func addressWarnings(snap *snapshot.Stack, record *spec.Stack) []string {
 	return warnings
 }
 
+// Canary is when a service's canary runs, and how large it is.
+type Canary struct{ Wave, Tasks int }
+
 // RolloutWarnings add to Warnings what only a plan knows: the networks that have no room for the canaries
-// of some wave, and the new ones that Swarm's default subnet would not suffice for. canaries gives the
-// wave of each service that gets one.
-func RolloutWarnings(snap *snapshot.Stack, record *spec.Stack, canaries map[string]int) []string {
+// of some wave, and the new ones that Swarm's default subnet would not suffice for. canaries is by the
+// name of each service that gets one.
+func RolloutWarnings(snap *snapshot.Stack, record *spec.Stack, canaries map[string]Canary) []string {
 	var warnings []string
 	demands := leastDemands(snap, record)
 	for _, network := range record.Networks {
@@ -40,10 +42,10 @@ func RolloutWarnings(snap *snapshot.Stack, record *spec.Stack, canaries map[stri
 			p.size, p.subnets = usable(defaultSubnetBits), fmt.Sprintf("by default a /%d", defaultSubnetBits)
 		}
 		inWave := map[int]int{}
-		for name, wave := range canaries {
-			if service := record.Service(name); joins(service.Spec, network.Name) {
-				inWave[wave] += *cmp.Or(service.Rollout.Canaries, new(1))
-				d.canaries = max(d.canaries, inWave[wave])
+		for name, canary := range canaries {
+			if joins(record.Service(name).Spec, network.Name) {
+				inWave[canary.Wave] += canary.Tasks
+				d.canaries = max(d.canaries, inWave[canary.Wave])
 			}
 		}
 		if p.tooSmallFor(d) {

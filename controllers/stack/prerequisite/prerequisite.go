@@ -4,6 +4,7 @@ package prerequisite
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/docker/docker/api/types/swarm"
 
@@ -72,6 +73,23 @@ func exists(snap *snapshot.Stack, ref op.Ref) (found bool) {
 		_, found = snap.Objects[snapshot.ObjectName{Kind: spec.ObjectKind(ref.Type), Name: ref.Name}]
 	}
 	return found
+}
+
+// MissingForRollout adds to Missing the secrets of the services' checks, which going back to a record does not need.
+func MissingForRollout(snap *snapshot.Stack, record *spec.Stack, services ...string) Set {
+	missing := Missing(snap, record, services...)
+	var names []string
+	for _, service := range services {
+		names = append(names, spec.CheckSecrets(record.Service(service).Rollout)...)
+	}
+	for _, object := range record.Objects {
+		read := object.Kind == spec.Secret && slices.Contains(names, object.LastingName()) &&
+			record.SecretName(object.LastingName()) == object.Name
+		if read && !exists(snap, op.Object(object.Kind, object.Name)) && !slices.Contains(missing.Objects, object) {
+			missing.Objects = append(missing.Objects, object)
+		}
+	}
+	return missing
 }
 
 // External describes the first member of a missing set that only the user can create, if there is one.

@@ -15,20 +15,32 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/check/protocol"
+	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
-const binary = "/stackop"
+const (
+	binary = "/stackop"
+	nobody = "65534"
+)
 
-// Subject is the canary that a check is to judge.
+// Subject is what a check is to judge.
 type Subject struct {
-	Canary swarm.Service
-	// Tasks are the canary's running tasks.
-	Tasks []swarm.Task
-	// JobNode is the ID of a node that has one of them and takes new tasks, if any does.
+	// Canary runs the new version. In a bake it is the stable service.
+	Canary, Stable Side
+	// JobNode is the ID of a node that has one of the canary's tasks and takes new tasks, if any does.
 	JobNode string
 	// Image is the controller's own, with the stackop binary at /stackop, and Node its node's hostname, if known.
-	Image, Node    string
-	Soak, Deadline time.Duration
+	Image, Node string
+	// SecretName gives the name in the swarm of a secret that a check names.
+	SecretName func(string) string
+	// ProxyDelay is 0 for a canary that waits for no proxy.
+	Soak, Deadline, ProxyDelay time.Duration
+}
+
+// Side is a service and its running tasks.
+type Side struct {
+	Spec  swarm.ServiceSpec
+	Tasks []swarm.Task
 }
 
 // CheckName is how status refers to a check: "http :8080/".
@@ -83,15 +95,19 @@ func checkTemplate(c v1alpha1.Check, s Subject) (swarm.TaskSpec, error) {
 	case c.Job != nil:
 		return jobTemplate(c.Job, s)
 	case c.HTTP != nil:
-		urls, err := taskURLs(c.HTTP, s.Tasks)
+		urls, err := taskURLs(c.HTTP, s.Canary.Tasks)
 		if err != nil {
 			return swarm.TaskSpec{}, err
 		}
-		return watcherTemplate(s, protocol.HTTPArgs(urls, patience))
+		return watcherTemplate(s, c.HTTP.CheckRequest, protocol.HTTPArgs(*c.HTTP, urls, patience))
 	case c.Prometheus != nil:
 		// A rate needs the canary to be discovered and scraped twice: 2m at the default soak.
-		patience = min(patience, max(4*s.Soak, 15*time.Second))
-		return watcherTemplate(s, protocol.PrometheusArgs(*c.Prometheus, patience))
+		patience = min(patience, max(4*s.Soak, 15*time.Second)+s.ProxyDelay)
+		// The soak goes on while the server is silent, so that may be only a part of it.
+		outage := min(max(s.Soak/3, 5*time.Second), time.Minute)
+		expanded := *c.Prometheus
+		expanded.Query = c.Prometheus.Expand(s.placeholder)
+		return watcherTemplate(s, expanded.CheckRequest, protocol.PrometheusArgs(expanded, patience, outage))
 	default:
 		return swarm.TaskSpec{}, errors.New("it has none of http, job and prometheus")
 	}
@@ -100,8 +116,11 @@ func checkTemplate(c v1alpha1.Check, s Subject) (swarm.TaskSpec, error) {
 var errNoNetwork = errors.New("the canary is on no overlay network, so nothing can reach it; " +
 	"add one to the service, or remove the check")
 
+// CanBeReached reports whether a service is on a network that its checks can join.
+func CanBeReached(s swarm.ServiceSpec) bool { return slices.ContainsFunc(spec.Networks(s), hasDNS) }
+
 func jobTemplate(job *v1alpha1.JobCheck, s Subject) (swarm.TaskSpec, error) {
-	if !slices.ContainsFunc(anonymous(s.Canary.Spec), hasDNS) {
+	if !CanBeReached(s.Canary.Spec) {
 		return swarm.TaskSpec{}, errNoNetwork
 	}
 	template := swarm.TaskSpec{ContainerSpec: &swarm.ContainerSpec{
@@ -136,7 +155,7 @@ func CheckConstraints(node string) []string {
 }
 
 // watcherTemplate runs `stackop check`.
-func watcherTemplate(s Subject, args []string) (swarm.TaskSpec, error) {
+func watcherTemplate(s Subject, request v1alpha1.CheckRequest, args []string) (swarm.TaskSpec, error) {
 	if s.Image == "" {
 		return swarm.TaskSpec{}, errors.New("it runs from the controller's image, " +
 			"and this controller is not a swarm service; run `stackop install`")
@@ -146,7 +165,8 @@ func watcherTemplate(s Subject, args []string) (swarm.TaskSpec, error) {
 			Image:           s.Image,
 			Command:         []string{binary, "check"},
 			Args:            args,
-			User:            "65534:65534",
+			User:            nobody + ":" + nobody,
+			Secrets:         secretsOf(request, s.SecretName),
 			ReadOnly:        true,
 			CapabilityDrop:  []string{"ALL"},
 			StopGracePeriod: new(2 * time.Second),
@@ -163,6 +183,20 @@ func watcherTemplate(s Subject, args []string) (swarm.TaskSpec, error) {
 	}, nil
 }
 
+func secretsOf(request v1alpha1.CheckRequest, secretName func(string) string) (secrets []*swarm.SecretReference) {
+	for _, mount := range [][2]string{
+		{protocol.TokenFile, request.TokenSecret}, {protocol.HeadersFile, request.HeadersSecret},
+	} {
+		if file, name := mount[0], mount[1]; name != "" {
+			secrets = append(secrets, &swarm.SecretReference{
+				SecretName: secretName(name),
+				File:       &swarm.SecretReferenceFileTarget{Name: file, UID: nobody, GID: nobody, Mode: 0o400},
+			})
+		}
+	}
+	return secrets
+}
+
 // taskURLs goes by address, because a name would reach only some of the tasks.
 func taskURLs(c *v1alpha1.HTTPCheck, tasks []swarm.Task) ([]string, error) {
 	if len(tasks) == 0 {
@@ -170,24 +204,24 @@ func taskURLs(c *v1alpha1.HTTPCheck, tasks []swarm.Task) ([]string, error) {
 	}
 	urls := make([]string, len(tasks))
 	for i, task := range tasks {
-		address, found := addressOf(task)
-		if !found {
+		addresses := addressesOf(task)
+		if len(addresses) == 0 {
 			return nil, errNoNetwork
 		}
-		urls[i] = "http://" + netip.AddrPortFrom(address, uint16(c.Port)).String() + pathOf(c)
+		urls[i] = "http://" + netip.AddrPortFrom(addresses[0], uint16(c.Port)).String() + pathOf(c)
 	}
 	slices.Sort(urls)
 	return urls, nil
 }
 
-// addressOf finds an address that Swarm gave out. It gives none on a network that is local to a node.
-func addressOf(task swarm.Task) (netip.Addr, bool) {
+// addressesOf lists those that Swarm gave out. It gives none on a network that is local to a node.
+func addressesOf(task swarm.Task) (addresses []netip.Addr) {
 	for _, attachment := range task.NetworksAttachments {
 		for _, address := range attachment.Addresses {
 			if prefix, err := netip.ParsePrefix(address); err == nil && !attachment.Network.Spec.Ingress {
-				return prefix.Addr(), true
+				addresses = append(addresses, prefix.Addr())
 			}
 		}
 	}
-	return netip.Addr{}, false
+	return addresses
 }

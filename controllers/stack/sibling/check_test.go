@@ -1,6 +1,7 @@
 package sibling
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,10 +19,10 @@ var (
 
 func subject(t *testing.T) Subject {
 	return Subject{
-		Canary: swarm.Service{Spec: Canary(identity, "shop_web-canary", web(t), web(t), 2, Exposure{Shared: true})},
-		Tasks: parse[[]swarm.Task](t, `[
-			{"NetworksAttachments": [{"Addresses": ["10.0.1.9/24"]}]},
-			{"NetworksAttachments": [{"Network": {"Spec": {"Ingress": true}}, "Addresses": ["10.0.0.5/24"]}, {"Addresses": ["10.0.1.8/24"]}]}]`),
+		Canary: Side{Canary(identity, "shop_web-canary", web(t), web(t), 2, Exposure{Shared: true}), parse[[]swarm.Task](t, `[
+			{"ID": "b", "NetworksAttachments": [{"Addresses": ["10.0.1.9/24"]}]},
+			{"ID": "a", "NetworksAttachments": [{"Network": {"Spec": {"Ingress": true}}, "Addresses": ["10.0.0.5/24"]}, {"Addresses": ["10.0.1.8/24"]}]}]`)},
+		Stable: Side{Spec: web(t)}, SecretName: func(name string) string { return name + "-1a2b" },
 		Image: "stackop:1", Soak: 5 * time.Second, Deadline: 100 * time.Second,
 	}
 }
@@ -33,7 +34,7 @@ func TestChecksRunInTheCanarysNetworks(t *testing.T) {
 	}{
 		"http :8080/ready": {check: httpCheck, args: []string{"http", "--patience=1m30s", "http://10.0.1.8:8080/ready", "http://10.0.1.9:8080/ready"}},
 		"job smoke:1 run":  {check: jobCheck, args: []string{"run"}, env: []string{"CANARY_HOST=shop_web-canary"}},
-		"prometheus up":    {check: prometheusCheck, args: []string{"prometheus", "--patience=20s", "--url=http://p:9090", "--query=up", "--min=1"}},
+		"prometheus up":    {check: prometheusCheck, args: []string{"prometheus", "--patience=20s", "--outage=5s", "--url=http://p:9090", "--query=up", "--min=1"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, err := Check(identity, "check", test.check, subject(t))
@@ -54,8 +55,8 @@ func TestACheckThatCannotRunSaysWhy(t *testing.T) {
 		spoil  func(*Subject)
 		reason string
 	}{
-		{httpCheck, func(s *Subject) { s.Tasks = nil }, "no running task"},
-		{httpCheck, func(s *Subject) { s.Tasks[0].NetworksAttachments = nil }, "no overlay network"},
+		{httpCheck, func(s *Subject) { s.Canary.Tasks = nil }, "no running task"},
+		{httpCheck, func(s *Subject) { s.Canary.Tasks[0].NetworksAttachments = nil }, "no overlay network"},
 		{jobCheck, func(s *Subject) { s.Canary.Spec.TaskTemplate.Networks[0].Target = "host" }, "no overlay network"},
 		{prometheusCheck, func(s *Subject) { s.Image = "" }, "stackop install"},
 		{v1alpha1.Check{}, func(*Subject) {}, "none of http, job and prometheus"},
@@ -64,6 +65,20 @@ func TestACheckThatCannotRunSaysWhy(t *testing.T) {
 		test.spoil(&s)
 		if _, err := Check(identity, "check", test.check, s); err == nil || !strings.Contains(err.Error(), test.reason) {
 			t.Errorf("%s: got %v, want %q", CheckName(test.check), err, test.reason)
+		}
+	}
+}
+
+func TestAQueryNamesTheTasksOfEitherSide(t *testing.T) {
+	for query, want := range map[string]string{
+		`up{task=~"{{canary.tasks}}"}`:                   `up{task=~"(a|b)"}`,
+		`up{instance=~"{{ canary.addresses }}"}`:         `up{instance=~"(10[.]0[.]1[.]8|10[.]0[.]1[.]9)(:[0-9]+)?"}`,
+		`"{{canary.service}}" "{{stable.service}}"`:      `"shop_web-canary" "shop_web"`,
+		`up{task=~"{{stable.tasks}}", x="{{whatever}}"}`: `up{task=~"(none)", x="{{whatever}}"}`,
+	} {
+		s, err := Check(identity, "check", v1alpha1.Check{Prometheus: &v1alpha1.PrometheusCheck{Query: query}}, subject(t))
+		if args := s.TaskTemplate.ContainerSpec.Args; err != nil || !slices.Contains(args, "--query="+want) {
+			t.Errorf("%s gives %q, %v", query, args, err)
 		}
 	}
 }

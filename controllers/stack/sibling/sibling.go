@@ -1,5 +1,5 @@
 // Package sibling builds the services that stand beside a stable one while it
-// is rolled out: its canary, that canary's checks, and the test of an image.
+// is rolled out: its canary, its checks, and the test of an image.
 // It is pure.
 //
 // No sibling is ever restarted by Swarm, so its tasks are the whole record of
@@ -76,13 +76,16 @@ func Name(stack, service, suffix string, taken func(name string) bool) string {
 	return name
 }
 
-// Stop returns the update that takes a canary out of the proxy and stops its
-// tasks, and false if that has been done. Scaling to 0 would delete the tasks
+// Stop returns the update that takes a canary out of the proxy, frees its ports and stops
+// its tasks, and false if that has been done. Scaling to 0 would delete the tasks
 // and their logs; a constraint that no node meets keeps both.
 func Stop(canary swarm.ServiceSpec) (swarm.ServiceSpec, bool) {
 	stopped := Unexpose(canary)
 	if Stopped(stopped) {
 		return stopped, traffic.Joined(canary)
+	}
+	if stopped.EndpointSpec != nil {
+		stopped.EndpointSpec.Ports = nil
 	}
 	if stopped.TaskTemplate.Placement == nil {
 		stopped.TaskTemplate.Placement = &swarm.Placement{}
@@ -115,8 +118,7 @@ func service(id Identity, name string, tasks int, template swarm.TaskSpec) swarm
 		UpdateConfig: &swarm.UpdateConfig{
 			Order: swarm.UpdateOrderStopFirst, FailureAction: swarm.UpdateFailureActionContinue,
 		},
-		// A VIP would stay in DNS while its only task drains.
-		EndpointSpec: &swarm.EndpointSpec{Mode: swarm.ResolutionModeDNSRR},
+		EndpointSpec: Endpoint(nil),
 	}
 }
 

@@ -41,6 +41,8 @@ type attempt struct {
 	create    []swarm.ServiceSpec
 	relabel   *swarm.ServiceSpec
 	restarted bool
+	// final is set where a failure is not tried again.
+	final bool
 }
 
 func newAttempt(t v1alpha1.Trial, c Candidate) *attempt { return &attempt{Candidate: c, trial: t} }
@@ -89,7 +91,7 @@ func (a *attempt) waitUntilDeadline(what string) assess.Assessment {
 func (a *attempt) fail(cause string) assess.Assessment {
 	a.trial.Failures++
 	a.trial.LastFailure = cause
-	if a.trial.Failures > *a.Want.Rollout.Retries {
+	if a.final || a.trial.Failures > *a.Want.Rollout.Retries {
 		return assess.Fail(cause)
 	}
 	return a.restart("trying again after: " + cause)

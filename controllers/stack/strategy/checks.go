@@ -11,6 +11,7 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/assess"
 	"github.com/stackop/stackop/controllers/stack/sibling"
+	"github.com/stackop/stackop/controllers/stack/traffic"
 	"github.com/stackop/stackop/internal/check/protocol"
 	"github.com/stackop/stackop/internal/swarm/observed"
 )
@@ -20,8 +21,6 @@ const nodeGrace = 30 * time.Second
 
 // checkResults sum up a canary's checks while none has failed.
 type checkResults struct {
-	// create has the checks that are yet to be started.
-	create []swarm.ServiceSpec
 	// httpPassing is set while every http check passes.
 	httpPassing bool
 	// continuousPending describes a check that must pass throughout the soak and does
@@ -29,17 +28,25 @@ type checkResults struct {
 	continuousPending, jobPending string
 }
 
-// runChecks brings the trial's checks up to date. ended is set if one of them has ended the attempt.
-func (a *attempt) runChecks(canary *observed.Service) (results checkResults, ended *assess.Assessment) {
+func everyCheck(v1alpha1.Check) bool { return true }
+
+// runChecks brings those of the trial's checks that are due up to date, and has the missing ones created.
+// ended is set if one of them has ended the attempt.
+func (a *attempt) runChecks(
+	canary *observed.Service, due func(v1alpha1.Check) bool,
+) (results checkResults, ended *assess.Assessment) {
 	results.httpPassing = true
+	var create []swarm.ServiceSpec
 	before := a.trial.Checks
 	a.trial.Checks = nil
 	for i, check := range a.Want.Rollout.Checks {
 		status := v1alpha1.CheckStatus{Name: sibling.CheckName(check), State: v1alpha1.ResultPending}
 		checker := a.Sibling(a.checkID(i))
 		switch {
-		case check.Job != nil && i < len(before) && before[i].State == v1alpha1.ResultPassed:
-			status = before[i] // Swarm may forget the task, or run it again at a leader change.
+		case !due(check):
+			continue
+		case check.Job != nil && jobHasPassed(before, a.trial.Checks, status.Name):
+			status.State = v1alpha1.ResultPassed // Swarm may forget the task, or run it again at a leader change.
 		case checker == nil:
 			created, refusal := a.newCheck(i, canary)
 			if refusal != "" {
@@ -48,7 +55,7 @@ func (a *attempt) runChecks(canary *observed.Service) (results checkResults, end
 				a.trial.Checks = append(a.trial.Checks, status)
 				return results, new(assess.Fail("check " + status.Name + " cannot run: " + refusal))
 			}
-			results.create = append(results.create, created)
+			create = append(create, created)
 		default:
 			if why := a.whyCheckInterrupted(check, checker); why != "" {
 				return results, new(a.restart(why))
@@ -57,12 +64,27 @@ func (a *attempt) runChecks(canary *observed.Service) (results checkResults, end
 		}
 		a.trial.Checks = append(a.trial.Checks, status)
 		if status.State == v1alpha1.ResultFailed {
+			// Another canary would not change what the server or the manifest has against the question.
+			a.final = a.final || (check.Job == nil && checker.Tasks.Any(wasRefused))
 			return results, new(a.fail("check " + status.Name + " failed: " + status.Message))
 		}
 		results = results.with(check, status)
 	}
+	a.create = create
 	return results, nil
 }
+
+// jobHasPassed finds a job among the last look's checks, which need not have been the same ones.
+// Two jobs can have one name, so it counts those of that name that this look has had so far.
+func jobHasPassed(before, soFar []v1alpha1.CheckStatus, name string) bool {
+	named := func(checks []v1alpha1.CheckStatus) []v1alpha1.CheckStatus {
+		return slices.DeleteFunc(slices.Clone(checks), func(c v1alpha1.CheckStatus) bool { return c.Name != name })
+	}
+	earlier, i := named(before), len(named(soFar))
+	return i < len(earlier) && earlier[i].State == v1alpha1.ResultPassed
+}
+
+func wasRefused(t observed.Task) bool { return t.ExitCode() == protocol.ExitRefused }
 
 func (r checkResults) with(check v1alpha1.Check, status v1alpha1.CheckStatus) checkResults {
 	if status.State == v1alpha1.ResultPassed {
@@ -81,10 +103,15 @@ func (r checkResults) with(check v1alpha1.Check, status v1alpha1.CheckStatus) ch
 func (a *attempt) newCheck(i int, canary *observed.Service) (checker swarm.ServiceSpec, refusal string) {
 	r := a.Want.Rollout
 	subject := sibling.Subject{
-		Canary: canary.Service, Image: a.Image, Node: a.Node, Soak: r.Soak.Duration, Deadline: r.Deadline.Duration,
+		Canary: sideOf(canary), Stable: sideOf(a.Stable), Image: a.Image, Node: a.Node, SecretName: a.SecretName,
+		Soak: r.Soak.Duration, Deadline: r.Deadline.Duration,
+	}
+	if canary == a.Stable {
+		subject.Soak = r.BakeTime()
+	} else if traffic.Wanted(r) {
+		subject.ProxyDelay = r.ProxyDelay.Duration
 	}
 	for _, task := range canary.Tasks.Where(observed.Task.Up) {
-		subject.Tasks = append(subject.Tasks, task.Task)
 		if !task.Node.Paused && task.Node.State == observed.NodeReady {
 			subject.JobNode = task.NodeID
 		}
@@ -95,6 +122,14 @@ func (a *attempt) newCheck(i int, canary *observed.Service) (checker swarm.Servi
 		return swarm.ServiceSpec{}, err.Error()
 	}
 	return checker, a.Refusal(name)
+}
+
+func sideOf(live *observed.Service) sibling.Side {
+	side := sibling.Side{Spec: live.Spec}
+	for _, task := range live.Tasks.Where(observed.Task.Up) {
+		side.Tasks = append(side.Tasks, task.Task)
+	}
+	return side
 }
 
 // whyCheckInterrupted says why a check stopped for a reason that says nothing of the canary, if it did.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/placement"
+	"github.com/stackop/stackop/controllers/stack/sibling"
 	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/text"
@@ -55,6 +56,10 @@ func CheckFit(s Site) Fit {
 			return fit
 		case s.Live == nil || idle:
 			fit.Change.Strategy, fit.Change.Reason = v1alpha1.StrategyRolling, "a canary would have nowhere to run"
+		case s.Change.Strategy == v1alpha1.StrategyBlueGreen:
+			fit.Refusal = "BlueGreen needs room for a second set of " + text.Count(s.canaryTasks(), "task") +
+				": " + why + "; make room, or set x-stackop.rollout.strategy: Canary or Rolling"
+			return fit
 		default:
 			fit.Refusal = "its canary would have nowhere to run: " + why +
 				"; make room, or set x-stackop.rollout.strategy: Rolling to replace its tasks without one"
@@ -107,13 +112,18 @@ func (s Site) whyTasksCannotStart(alone placement.Room) string {
 
 const makeRoom = "; correct its placement, replicas, reservations or ports, or make room"
 
-// CanaryShape is the spec to be promoted, as the scheduler sees its canary: another replicated service, with no ports.
-func CanaryShape(next swarm.ServiceSpec) swarm.ServiceSpec {
-	return swarm.ServiceSpec{TaskTemplate: next.TaskTemplate}
+// CanaryShape is the spec to be promoted, as the scheduler sees its canary: another
+// replicated service, with no ports but its preview's.
+func CanaryShape(want *spec.Service, next swarm.ServiceSpec) swarm.ServiceSpec {
+	return swarm.ServiceSpec{
+		TaskTemplate: next.TaskTemplate, EndpointSpec: sibling.Endpoint(previewPorts(want.Rollout.Preview)),
+	}
 }
 
+func (s Site) canaryTasks() int { return CanaryTasks(s.Change.Strategy, s.Want, s.Live) }
+
 func (s Site) whyCanaryCannotStart(alone placement.Room) string {
-	canaries, shape := *s.Want.Rollout.Canaries, CanaryShape(s.Next)
+	canaries, shape := s.canaryTasks(), CanaryShape(s.Want, s.Next)
 	if room := s.Nodes.Room(shape, slices.Concat(s.Others, s.Canaries, s.Givers, s.own())); room.Total < canaries {
 		return room.Explain()
 	}
@@ -128,7 +138,9 @@ func (s Site) whyCanaryCannotStart(alone placement.Room) string {
 	return ""
 }
 
+// withoutLimit leaves out what allows a node only so many of one service's tasks.
 func withoutLimit(s swarm.ServiceSpec) swarm.ServiceSpec {
+	s.EndpointSpec = nil
 	if limits := s.TaskTemplate.Placement; limits != nil {
 		s.TaskTemplate.Placement = &swarm.Placement{Constraints: limits.Constraints, Platforms: limits.Platforms}
 	}
@@ -143,7 +155,7 @@ func (s Site) checkOverlap(fit *Fit, alone placement.Room) {
 	needed := 1
 	reserves := len(placement.DemandOf(s.Next.TaskTemplate, nil).Reserved) > 0
 	if reserves && Named(fit.Change.Strategy).UsesCanary() {
-		needed += *s.Want.Rollout.Canaries
+		needed += s.canaryTasks()
 	}
 	none := beside.Total == 0 && len(s.own()) > 0
 	tight := crowded.Total < needed || alone.Total < spec.Replicas(s.Next)+needed

@@ -33,8 +33,9 @@ type Strategy interface {
 }
 
 var strategies = map[v1alpha1.Strategy]Strategy{
-	v1alpha1.StrategyCanary:  canary{},
-	v1alpha1.StrategyRolling: rolling{},
+	v1alpha1.StrategyCanary:    canary{},
+	v1alpha1.StrategyBlueGreen: blueGreen{},
+	v1alpha1.StrategyRolling:   rolling{},
 }
 
 // Named returns a strategy, or one with no trial for a change that replaces no task and so names none.
@@ -47,16 +48,29 @@ func Named(name v1alpha1.Strategy) Strategy {
 
 // Choose picks the strategy for replacing live's tasks with next's, and says why.
 func Choose(want *spec.Service, live, next swarm.ServiceSpec) (v1alpha1.Strategy, string) {
-	if asked := want.Rollout.Strategy; asked != v1alpha1.StrategyAuto {
+	switch asked := want.Rollout.Strategy; {
+	case asked == v1alpha1.StrategyBlueGreen && (hasNoReplicas(live) || hasNoReplicas(next)):
+		return v1alpha1.StrategyRolling, "it has no replicas"
+	case asked != v1alpha1.StrategyAuto:
 		return asked, "rollout.strategy is " + string(asked)
 	}
 	if why := whyMustRunAlone(want, live); why != "" {
 		return v1alpha1.StrategyRolling, why
 	}
-	if !spec.IsGlobal(next) && spec.Replicas(next) == 0 {
+	if hasNoReplicas(next) {
 		return v1alpha1.StrategyRolling, "it has no replicas"
 	}
 	return v1alpha1.StrategyCanary, "a second copy can run beside it"
+}
+
+func hasNoReplicas(s swarm.ServiceSpec) bool { return !spec.IsGlobal(s) && spec.Replicas(s) == 0 }
+
+// CanaryTasks is how many tasks a change's canary has, beside stable, which may be nil.
+func CanaryTasks(name v1alpha1.Strategy, want *spec.Service, stable *observed.Service) int {
+	if name == v1alpha1.StrategyBlueGreen && stable != nil {
+		return max(stable.Health().Desired, 1)
+	}
+	return *want.Rollout.Canaries
 }
 
 // Candidate is a change to one service, and all that a strategy may know of it.
@@ -81,6 +95,8 @@ type Candidate struct {
 	NameTaken func(name string) bool
 	// Refusal is the engine's reason for not creating the service of that name just now, if any.
 	Refusal func(name string) string
+	// SecretName gives the name in the swarm of a secret that a check names.
+	SecretName func(string) string
 	// Image and Node are the controller's own, from which and on which checks run.
 	Image, Node string
 }

@@ -9,13 +9,18 @@ import (
 // caddy is caddy-docker-proxy. It joins the upstreams of services that describe the same site.
 type caddy struct{}
 
-// Owns matches caddy and caddy_N, and all that is under either.
-func (caddy) Owns(label string) bool {
+// Owns includes the label that chooses the network on which Caddy finds a service's tasks.
+func (caddy) Owns(label string) bool { return describesSite(label) || label == "caddy_ingress_network" }
+
+// describesSite matches caddy and caddy_N, and all that is under either.
+func describesSite(label string) bool {
 	root, _, _ := strings.Cut(label, ".")
 	return root == "caddy" || (strings.HasPrefix(root, "caddy_") && strings.TrimRight(root, "0123456789") == "caddy_")
 }
 
-func (c caddy) Routes(stable swarm.ServiceSpec) bool { return len(labelsWhere(stable, c.Owns)) > 0 }
+func (caddy) Routes(stable swarm.ServiceSpec) bool {
+	return len(labelsWhere(stable, describesSite)) > 0
+}
 
 func (caddy) Validate(swarm.ServiceSpec) error { return nil }
 

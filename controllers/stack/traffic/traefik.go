@@ -1,12 +1,12 @@
 package traffic
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/docker/docker/api/types/swarm"
 
@@ -53,45 +53,6 @@ func (p traefik) Join(stable, canary swarm.ServiceSpec, share Share) map[string]
 // Leave has to say so, because Traefik exposes every service by default.
 func (traefik) Leave() map[string]string { return map[string]string{traefikEnable: "false"} }
 
-// traefikLabels are a service's Traefik labels. Their option names ignore case.
-type traefikLabels map[string]string
-
-func traefikOf(s swarm.ServiceSpec) traefikLabels { return labelsWhere(s, traefik{}.Owns) }
-
-func under(key, prefix string) bool {
-	return len(key) >= len(prefix) && strings.EqualFold(key[:len(prefix)], prefix)
-}
-
-func (t traefikLabels) get(key string) string {
-	if value, found := t[key]; found {
-		return value
-	}
-	for candidate, value := range t {
-		if strings.EqualFold(candidate, key) {
-			return value
-		}
-	}
-	return ""
-}
-
-func (t traefikLabels) enabled() bool {
-	enable, err := strconv.ParseBool(t.get(traefikEnable))
-	return len(t) > 0 && (enable || err != nil)
-}
-
-// names lists what is defined under a prefix such as "traefik.http.routers.".
-func (t traefikLabels) names(prefix string) []string {
-	var names []string
-	for key := range t {
-		if under(key, prefix) {
-			name, _, _ := strings.Cut(key[len(prefix):], ".")
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
 // reaches is false for a canary that has left the network on which Traefik
 // finds the service. Traefik would pick another, and its requests would time out.
 func (t traefikLabels) reaches(canary, stable swarm.ServiceSpec) bool {
@@ -107,7 +68,7 @@ func (t traefikLabels) checkSharing() error {
 	for _, key := range []string{"traefik.swarm.lbswarm", "traefik.docker.lbswarm"} {
 		if viaVIP, _ := strconv.ParseBool(t.get(key)); viaVIP {
 			return fmt.Errorf("%s=true makes Traefik use a VIP, which a canary does not have; "+
-				"first deploy without that label, or use traffic: Isolated", key)
+				"first deploy without that label, or keep the canary out of Traefik", key)
 		}
 	}
 	for _, protocol := range []string{"http", "tcp", "udp"} {
@@ -135,6 +96,11 @@ func (t traefikLabels) checkShare(s Share) error {
 			"first deploy the label traefik.http.services.NAME.loadbalancer.server.port=PORT, or remove the steps")
 	}
 	for _, service := range services {
+		key := servicesPrefix + service + ".loadbalancer.strategy"
+		if strategy := cmp.Or(t.get(key), "wrr"); strategy != "wrr" {
+			return fmt.Errorf("%s=%s does not share requests by weight, as only wrr does; "+
+				"first deploy without that label, or remove the steps", key, strategy)
+		}
 		stableWeight := t.weight(service)
 		weight := s.canaryWeight(stableWeight)
 		if weight < 1 || s.percentAt(weight, stableWeight) <= float64(s.Percent-tolerance) {
@@ -152,15 +118,14 @@ func (t traefikLabels) checkShare(s Share) error {
 
 // balancers lists the HTTP services whose servers are the swarm service's tasks.
 func (t traefikLabels) balancers() []string {
-	const prefix = "traefik.http.services."
-	return slices.DeleteFunc(t.names(prefix), func(service string) bool {
-		balancer := prefix + service + ".loadbalancer."
+	return slices.DeleteFunc(t.names(servicesPrefix), func(service string) bool {
+		balancer := servicesPrefix + service + ".loadbalancer."
 		return len(t.names(balancer)) == 0 || t.get(balancer+"server.url") != ""
 	})
 }
 
 func weightKey(service string) string {
-	return "traefik.http.services." + service + ".loadbalancer.server.weight"
+	return servicesPrefix + service + ".loadbalancer.server.weight"
 }
 
 func (t traefikLabels) weight(service string) int {
@@ -175,12 +140,9 @@ func (t traefikLabels) weight(service string) int {
 // TCP and UDP servers have no weight, so it stays out of those.
 func (t traefikLabels) weighted(s Share) traefikLabels {
 	labels := maps.Clone(t)
-	maps.DeleteFunc(labels, func(key, _ string) bool {
-		return under(key, "traefik.tcp.") || under(key, "traefik.udp.")
-	})
+	maps.DeleteFunc(labels, func(key, _ string) bool { return isTCPOrUDP(key) })
 	for _, service := range t.balancers() {
-		maps.DeleteFunc(labels, func(key, _ string) bool { return strings.EqualFold(key, weightKey(service)) })
-		labels[weightKey(service)] = strconv.Itoa(max(s.canaryWeight(t.weight(service)), 1))
+		labels.set(weightKey(service), strconv.Itoa(max(s.canaryWeight(t.weight(service)), 1)))
 	}
 	return labels
 }

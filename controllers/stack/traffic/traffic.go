@@ -105,6 +105,22 @@ func Routed(stable swarm.ServiceSpec) bool {
 	return slices.ContainsFunc(providers, func(provider Provider) bool { return provider.Routes(stable) })
 }
 
+// Port is one on which a proxy is told to reach the service, or empty.
+func Port(s swarm.ServiceSpec) string {
+	t := traefikOf(s)
+	for _, service := range t.balancers() {
+		if port := t.options(servicesPrefix, service).get("loadbalancer.server.port"); port != "" {
+			return port
+		}
+	}
+	return ""
+}
+
+// Wanted reports whether a rollout puts a canary into a proxy, if the service is behind one.
+func Wanted(r v1alpha1.Rollout) bool {
+	return r.Traffic == v1alpha1.TrafficShared || r.Strategy == v1alpha1.StrategyBlueGreen || r.Preview.HasRoutes()
+}
+
 // RoutesChange reports whether promoting next changes a proxy label. Traefik drops a route
 // that two services describe differently, so the canary, which has the old labels, must leave first.
 func RoutesChange(stable, next swarm.ServiceSpec) bool {

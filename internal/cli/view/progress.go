@@ -124,14 +124,21 @@ func (c *changeLog) Update(status report.Status) {
 		}
 		state, note := stateAndDetail(service)
 		c.say(name, join(": ", state, note))
-		if service.Change != nil && service.Change.Canary != nil {
-			for _, check := range service.Change.Canary.Checks {
-				c.say(name+": check "+check.Name, join(": ", string(check.State), check.Message))
-			}
-			c.say(name+": a canary failed", service.Change.Canary.LastFailure)
+		if change := service.Change; change != nil && change.Bake != nil {
+			c.sayChecks(name+": bake", change.Bake.Checks)
+		} else if change != nil && change.Canary != nil {
+			c.sayChecks(name+":", change.Canary.Checks)
+			c.say(name+": preview", strings.Join(change.Canary.Preview, ", "))
+			c.say(name+": a canary failed", change.Canary.LastFailure)
 		}
 	}
 	c.say(status.Stack, headline)
+}
+
+func (c *changeLog) sayChecks(subject string, checks []v1alpha1.CheckStatus) {
+	for _, check := range checks {
+		c.say(subject+" check "+check.Name, join(": ", string(check.State), check.Message))
+	}
 }
 
 func compareName(s report.Service, name string) int { return strings.Compare(s.Name, name) }

@@ -147,20 +147,28 @@ func (p *Printer) details(s report.Service) []string {
 			clean(path.Base(group.Image)),
 			p.paint(faint, when(len(group.nodes) > 0, "on "+text.List(group.nodes))), p.paint(bad, group.Error))
 	}
-	if c := s.Change; c != nil && c.Canary != nil &&
-		(c.Stage == v1alpha1.StageTrial || c.Stage == v1alpha1.StageFailed) {
+	var checks []v1alpha1.CheckStatus
+	switch c := s.Change; {
+	case c == nil:
+	case c.Bake != nil:
+		add("bake", p.timeBar(c.Bake.BakedSeconds, c.Bake.BakeSeconds))
+		checks = c.Bake.Checks
+	case c.Canary != nil && c.Stage == v1alpha1.StageTrial:
 		canary := c.Canary
-		if c.Stage == v1alpha1.StageTrial {
-			add("soak", when(canary.SoakSeconds > 0, p.bar(canary.SoakedSeconds, canary.SoakSeconds)+
-				fmt.Sprintf("  %s of %s", seconds(canary.SoakedSeconds), seconds(canary.SoakSeconds))))
-			add("traffic",
-				when(canary.Weight > 0, p.bar(canary.Weight, 100)+fmt.Sprintf("  %d%% to the canary", canary.Weight)))
-			add("retried", p.paint(caution, canary.LastFailure))
+		add("soak", p.timeBar(canary.SoakedSeconds, canary.SoakSeconds))
+		add("traffic", when(canary.Switched, "routes switched to the canary"),
+			when(canary.Weight > 0, p.bar(canary.Weight, 100)+fmt.Sprintf("  weight set to %d%%", canary.Weight)))
+		for _, way := range canary.Preview {
+			add("preview", p.paint(strong, way))
 		}
-		for _, check := range canary.Checks {
-			add("check",
-				p.paint(resultTone(check.State), string(check.State)), clean(check.Name), p.paint(faint, check.Message))
-		}
+		add("retried", p.paint(caution, canary.LastFailure))
+		checks = canary.Checks
+	case c.Canary != nil && c.Stage == v1alpha1.StageFailed:
+		checks = c.Canary.Checks
+	}
+	for _, check := range checks {
+		add("check",
+			p.paint(resultTone(check.State), string(check.State)), clean(check.Name), p.paint(faint, check.Message))
 	}
 	add("drift", p.paint(faint, when(len(s.Corrected) > 0, "corrected in "+strings.Join(s.Corrected, ", "))))
 	return lines
@@ -173,6 +181,11 @@ func (p *Printer) bar(part, whole int) string {
 	}
 	filled := min(max(barWidth*part/max(whole, 1), 0), barWidth)
 	return p.paint(busy, strings.Repeat("█", filled)) + p.paint(faint, strings.Repeat("░", barWidth-filled))
+}
+
+// timeBar is empty while the whole is not known.
+func (p *Printer) timeBar(elapsed, whole int) string {
+	return when(whole > 0, p.bar(elapsed, whole)+fmt.Sprintf("  %s of %s", seconds(elapsed), seconds(whole)))
 }
 
 func seconds(n int) string { return (time.Duration(n) * time.Second).String() }

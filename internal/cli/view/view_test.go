@@ -74,7 +74,7 @@ shop  Canary  revision 3, 2 in force, wave 2 of 2
 │       ├── stable   2 running  shop:2  on n1, n2
 │       ├── canary   1 running  shop:3  on n3
 │       ├── soak     █████░░░░░░░░░░░░░░░  15s of 1m0s
-│       ├── traffic  ██░░░░░░░░░░░░░░░░░░  10% to the canary
+│       ├── traffic  ██░░░░░░░░░░░░░░░░░░  weight set to 10%
 │       └── check    Passed  http :8080/
 └── ✓ db       Ready 1/1
 `)

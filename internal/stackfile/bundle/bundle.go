@@ -167,7 +167,7 @@ func (l *loader) load() (*Bundle, error) {
 		return nil, err
 	}
 	l.nameBuiltImages(bundle.Name, doc.Compose)
-	if err := l.storeObjects(bundle, doc.Compose); err != nil {
+	if err := l.storeObjects(bundle, doc); err != nil {
 		return nil, err
 	}
 	if l.Inline {

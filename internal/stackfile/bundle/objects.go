@@ -32,13 +32,13 @@ type object struct {
 }
 
 // storeObjects takes the content of configs and secrets out of the user's
-// files, and leaves in root only what the controllers can resolve.
-func (l *loader) storeObjects(bundle *Bundle, root *tree.Node) error {
-	configs, err := l.readObjects(bundle.Name, root, spec.Config)
+// files, and leaves in doc only what the controllers can resolve.
+func (l *loader) storeObjects(bundle *Bundle, doc *manifest.Document) error {
+	configs, err := l.readObjects(doc, spec.Config)
 	if err != nil {
 		return err
 	}
-	secrets, err := l.readObjects(bundle.Name, root, spec.Secret)
+	secrets, err := l.readObjects(doc, spec.Secret)
 	if err != nil {
 		return err
 	}
@@ -74,9 +74,9 @@ func (l *loader) storeObjects(bundle *Bundle, root *tree.Node) error {
 	return nil
 }
 
-// readObjects reads those in use, and removes from root the others that have content.
-func (l *loader) readObjects(stack string, root *tree.Node, kind spec.ObjectKind) ([]*object, error) {
-	section, used := root.Get(compose.Section(kind)), compose.Used(root, compose.Section(kind))
+// readObjects reads those in use, and removes from doc the others that have content.
+func (l *loader) readObjects(doc *manifest.Document, kind spec.ObjectKind) ([]*object, error) {
+	section, used := doc.Compose.Get(compose.Section(kind)), compose.Used(doc, compose.Section(kind))
 	var objects []*object
 	for _, n := range section.Children() {
 		switch {
@@ -88,7 +88,7 @@ func (l *loader) readObjects(stack string, root *tree.Node, kind spec.ObjectKind
 			if err != nil {
 				return nil, err
 			}
-			content, err := compose.Describe(stack, kind, n, data)
+			content, err := compose.Describe(doc.Stack.Name, kind, n, data)
 			if err != nil {
 				return nil, err
 			}

@@ -8,7 +8,9 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/stackfile/compose/syntax"
+	"github.com/stackop/stackop/internal/stackfile/manifest"
 	"github.com/stackop/stackop/internal/stackfile/tree"
+	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
 // maxServiceName is Swarm's limit, with the stack's name in front.
@@ -38,7 +40,7 @@ func (c *converter) checkServices(services []*tree.Node) error {
 			return err
 		}
 	}
-	return nil
+	return c.useStackCheckSecrets(declared)
 }
 
 func (c *converter) checkName(n *tree.Node, taken map[string]*tree.Node) error {
@@ -104,13 +106,18 @@ func mentions(service *tree.Node) []mention {
 	if config := service.Get("credential_spec", "config"); config.String() != "" {
 		found = append(found, mention{use{"configs", config.Text}, config})
 	}
-	return found
+	return append(found, checkSecrets(service)...)
 }
 
-// Used returns the keys of a top-level section that some service names. The file is in the long form.
-func Used(root *tree.Node, section string) map[string]bool {
+// Used returns the keys of a top-level section that a service or a check names. The file is in the long form.
+func Used(doc *manifest.Document, section string) map[string]bool {
 	keys := map[string]bool{}
-	for _, service := range root.Get("services").Children() {
+	if section == Section(spec.Secret) {
+		for _, key := range spec.CheckSecrets(doc.Stack.Spec.Rollout) {
+			keys[key] = true
+		}
+	}
+	for _, service := range doc.Compose.Get("services").Children() {
 		for _, m := range mentions(service) {
 			if m.section == section {
 				keys[m.key] = true

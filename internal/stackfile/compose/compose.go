@@ -52,6 +52,8 @@ type converter struct {
 	declared types.Config
 	// used holds the keys, in each of those sections, that some service names.
 	used map[use]bool
+	// secretNames gives, for each secret's key, the name by which a check refers to it.
+	secretNames map[string]string
 	// images gives each reference as Docker's client sends it: in its short form, with a tag.
 	images map[string]string
 }

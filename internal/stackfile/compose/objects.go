@@ -22,6 +22,7 @@ func Section(kind spec.ObjectKind) string {
 // objects lists the configs and secrets in use, and tells the converter their names.
 func (c *converter) objects() ([]spec.Object, error) {
 	c.declared.Configs, c.declared.Secrets = map[string]types.ConfigObjConfig{}, map[string]types.SecretConfig{}
+	c.secretNames = map[string]string{}
 	var objects []spec.Object
 	for _, kind := range []spec.ObjectKind{spec.Config, spec.Secret} {
 		for _, n := range sortedEntries(c.root.Get(Section(kind))) {
@@ -33,6 +34,7 @@ func (c *converter) objects() ([]spec.Object, error) {
 				c.declared.Configs[n.Key] = types.ConfigObjConfig{Name: object.Name}
 			} else {
 				c.declared.Secrets[n.Key] = types.SecretConfig{Name: object.Name}
+				c.secretNames[n.Key] = object.LastingName()
 			}
 			objects = append(objects, object)
 		}

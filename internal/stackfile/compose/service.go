@@ -32,7 +32,7 @@ func (c *converter) services(nodes []*tree.Node) ([]spec.Service, error) {
 			return nil, dockerError(n, err)
 		}
 	}
-	return services, nil
+	return services, checkPreviewPorts(nodes, services)
 }
 
 // service works out all but the spec, and leaves n ready for the loader.
@@ -74,17 +74,8 @@ func (c *converter) serviceSettings(n *tree.Node) (v1alpha1.ServiceSettings, err
 	settings.Ignore = slices.Compact(settings.Ignore)
 	settings.Images = cmp.Or(settings.Images, c.settings.Images)
 
-	own := settings.Rollout
-	if own.Strategy == v1alpha1.StrategyRolling {
-		own.Steps = []v1alpha1.Step{} // the stack's steps need a canary
-	}
-	if len(own.Steps) > 0 && own.Strategy == "" && c.settings.Rollout.Strategy == v1alpha1.StrategyRolling {
-		return settings, n.Get("rollout", "steps").Errorf(
-			"steps need a canary, and the stack's strategy is Rolling; set strategy: Canary here")
-	}
-	rollout := own.Over(c.settings.Rollout).WithDefaults()
-	settings.Rollout = *rollout.DeepCopy()
-	return settings, nil
+	settings.Rollout, err = c.rollout(settings.Rollout, n)
+	return settings, err
 }
 
 // runOnce stops Swarm from restarting a service whose exit others wait for.

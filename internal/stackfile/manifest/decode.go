@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/yaml"
 
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/stackfile/compose/syntax"
 	"github.com/stackop/stackop/internal/stackfile/tree"
 )
 
@@ -55,6 +57,10 @@ func conform(n *tree.Node, t reflect.Type) error {
 		}
 		n.SetText(n.Text)
 		return nil
+	case t == reflect.TypeFor[[]v1alpha1.Port]():
+		if err := syntax.PreviewPorts(n); err != nil {
+			return err
+		}
 	}
 	switch t.Kind() {
 	case reflect.Pointer:

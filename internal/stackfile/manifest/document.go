@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/stackfile/compose/syntax"
 	"github.com/stackop/stackop/internal/stackfile/tree"
 )
 
@@ -18,7 +19,7 @@ import (
 type Error = tree.Error
 
 // Extension is the key of our settings in a Compose file.
-const Extension = "x-stackop"
+const Extension = syntax.Extension
 
 // Document is a valid Stack manifest.
 type Document struct {

@@ -97,7 +97,7 @@ const (
 	Secret ObjectKind = "secret"
 )
 
-// Object is a config or a secret that some service mounts.
+// Object is a config or a secret that some service mounts, or that a check reads.
 type Object struct {
 	Kind ObjectKind `json:"kind"`
 	// Name is the one in the services' specs.

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/internal/stackfile/manifest"
 	"github.com/stackop/stackop/internal/stackfile/tree"
 )
 
@@ -101,27 +100,27 @@ const (
 )
 
 var config = all(fields{
-	manifest.Extension: fields{StockKey: text, EncodingKey: word("base64")}.closed,
-	"name":             text,
-	"external":         external,
-	"labels":           pairs,
-	"template_driver":  text,
-	"content":          text,
-	"file":             local(text),
-	"environment":      local(text),
+	Extension:         fields{StockKey: text, EncodingKey: word("base64")}.closed,
+	"name":            text,
+	"external":        external,
+	"labels":          pairs,
+	"template_driver": text,
+	"content":         text,
+	"file":            local(text),
+	"environment":     local(text),
 }.closed, externalName, atMostOne("file", "environment", "content"))
 
 var secret = all(fields{
-	manifest.Extension: fields{StockKey: text, SealedKey: all(text, sealed)}.closed,
-	"name":             text,
-	"external":         external,
-	"labels":           pairs,
-	"template_driver":  text,
-	"driver":           text,
-	"driver_opts":      pairs,
-	"content":          neverInline,
-	"file":             local(text),
-	"environment":      local(text),
+	Extension:         fields{StockKey: text, SealedKey: all(text, sealed)}.closed,
+	"name":            text,
+	"external":        external,
+	"labels":          pairs,
+	"template_driver": text,
+	"driver":          text,
+	"driver_opts":     pairs,
+	"content":         neverInline,
+	"file":            local(text),
+	"environment":     local(text),
 }.closed, externalName, atMostOne("file", "environment", "driver"), sealedAlone)
 
 // sealed never repeats the text, which may be the secret itself.
@@ -133,7 +132,7 @@ func sealed(_ *walk, n *tree.Node) error {
 }
 
 func sealedAlone(_ *walk, n *tree.Node) error {
-	value := n.Get(manifest.Extension, SealedKey)
+	value := n.Get(Extension, SealedKey)
 	for _, key := range []string{"file", "environment", "driver", "external"} {
 		if other := n.Get(key); value != nil && other.String() != "" && (key != "external" || other.IsTrue()) {
 			return value.Errorf("cannot be given with %s; keep one of the two", key)
@@ -171,7 +170,7 @@ func externalName(p *walk, n *tree.Node) error {
 		return nil
 	}
 	for _, entry := range n.Children() {
-		if entry.Key == "name" || entry.Key == "external" || entry.Key == manifest.Extension {
+		if entry.Key == "name" || entry.Key == "external" || entry.Key == Extension {
 			continue
 		}
 		if entry.Text != "" || len(entry.Children()) > 0 {

@@ -55,6 +55,22 @@ func ports(p *walk, n *tree.Node) error {
 	return nil
 }
 
+// PreviewPorts puts a list of ports in the long form. Unlike a service's own, they have no
+// older meaning to keep, so an address that Swarm would ignore is an error.
+func PreviewPorts(n *tree.Node) error {
+	if err := ports(&walk{warnings: &tree.Warnings{}}, n); err != nil {
+		return err
+	}
+	for _, port := range n.Children() {
+		if address := port.Take("host_ip").String(); address != "" && !net.ParseIP(address).IsUnspecified() {
+			return port.Errorf("Swarm cannot bind to %s, so the port would be public; drop the address", address)
+		}
+		port.Take("name")
+		port.Take("app_protocol")
+	}
+	return nil
+}
+
 // Protocol is that of a port in the long form.
 func Protocol(port *tree.Node) string {
 	return cmp.Or(port.Get("protocol").String(), "tcp")

@@ -4,7 +4,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/stackop/stackop/internal/stackfile/manifest"
 	"github.com/stackop/stackop/internal/stackfile/tree"
 )
 
@@ -20,7 +19,7 @@ const (
 )
 
 var service = all(nullCommandResets, fields{
-	manifest.Extension: kept,
+	Extension: kept,
 
 	"image":             text,
 	"command":           command,

@@ -264,3 +264,6 @@ func since(apiVersion, engine string, r rule) rule {
 func (p *walk) olderThan(apiVersion string) bool {
 	return p.apiVersion != "" && versions.LessThan(p.apiVersion, apiVersion)
 }
+
+// Extension is the key of our settings in a Compose file.
+const Extension = "x-stackop"
