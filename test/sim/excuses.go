@@ -15,7 +15,8 @@ const (
 	noExcuse Excuse = ""
 
 	// KilledTask lets a revision fail on a release of which a stable task was killed during a rollout or
-	// with the Status lost, or more canaries than it has retries. It ends when no rollout is in flight.
+	// with the Status lost, or a green one, or more canaries than it has retries.
+	// It ends when no rollout is in flight.
 	KilledTask Excuse = "killed task"
 	// InterruptedRun lets a revision fail on a one-shot's release whose task was killed or lost its node.
 	// It ends when the one-shot is next run.
@@ -52,6 +53,9 @@ const (
 	// manifest to rebuild it from, until a revision next gets a Record.
 	LostRecord Excuse = "lost record"
 
+	// LostBake lets web's update go unwatched, from when the Status is gone and so is the manifest
+	// in force, or one that has web's release, until it gets another release.
+	LostBake Excuse = "lost bake"
 	// HeldAtFailure lets a service stay on a failed revision's release, and its canary in the proxy,
 	// if it was held while that revision was put back.
 	// It ends when the service gets another release, or a revision is Ready.
@@ -95,7 +99,7 @@ const (
 // Excuses lists every excuse.
 var Excuses = []Excuse{
 	KilledTask, InterruptedRun, RemovedByHand, Rescheduled, PausedGiver, NoDigest,
-	LateCreate, LateRelease, LostCommit, LostPhase, LostHold, LostRecord,
+	LateCreate, LateRelease, LostCommit, LostPhase, LostHold, LostRecord, LostBake,
 	HeldAtFailure, AdoptedEdit, NotAdopted,
 	LostSubmission, LostContent, UnsubmittedContent, UnseenSuspend, LostReport,
 	Unpullable, LostTrial, LostImage, UnseenRequest,

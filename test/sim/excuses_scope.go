@@ -43,6 +43,8 @@ func (j *judge) noteKill(t *task) {
 	case t.isStable() && (j.inFlight() != nil || (j.rebuilding && j.status == nil)):
 		j.excuses.open(KilledTask, t.release.String())
 	case j.inFlight() == nil:
+	case j.story.traffic == switched && t.isCanary() && t.release.service == web && !t.up.IsZero():
+		j.excuses.open(KilledTask, t.release.String()) // It may have been given the traffic, and then has no retry.
 	case !slices.Contains(j.killedCanaries[t.release], t.canaryID):
 		j.killedCanaries[t.release] = append(j.killedCanaries[t.release], t.canaryID)
 		if len(j.killedCanaries[t.release]) > j.story.retries {
@@ -151,6 +153,11 @@ func (j *judge) configRemoved(config swarm.Config) {
 		for _, name := range j.ownObjects() {
 			j.excuses.open(LostRecord, name)
 		}
+	}
+	if j.status == nil && j.newestWhere(func(r *revision) bool {
+		return r.gone && (r == j.lastReady || r.has(j.latest[web]))
+	}) != nil {
+		j.excuses.open(LostBake, web)
 	}
 	if j.status == nil && len(j.configs(ofKind(v1alpha1.KindLeases))) == 0 {
 		for _, service := range allServices {

@@ -43,6 +43,8 @@ type judge struct {
 	// killedCanaries holds, for each release, the IDs of its canaries that a fault ended in this rollout.
 	killedCanaries map[release][]string
 	exposures      []*exposure
+	// owesBake is the release that web has been promoted to since a revision was last Ready, if it bakes.
+	owesBake release
 
 	// latest is the last release that each stable service was given, and changedAt when.
 	latest    map[string]release
@@ -55,8 +57,8 @@ type judge struct {
 	unlabelled map[string]bool
 
 	// statusLostAt is when the Status was last removed. rebuilding is set until that, or a Record, has been replaced.
-	statusLostAt time.Duration
-	rebuilding   bool
+	statusLostAt, statusRebuiltAt time.Duration
+	rebuilding                    bool
 
 	lastWrite, lastServiceWrite, lastStatusWrite time.Duration
 	// idleWrites counts the Statuses in a row that said nothing new, with no other write sent since.
@@ -276,6 +278,9 @@ func (j *judge) statusWritten(w *write, status *v1alpha1.StackStatus) {
 		j.report.Phases[string(status.Phase)]++
 	}
 	j.checkNews(w, status)
+	if j.status == nil {
+		j.statusRebuiltAt = j.now
+	}
 	j.status, j.lastStatusWrite, j.statusStoredAt[w.by] = status, j.now, j.now
 	for _, reported := range status.Revisions {
 		j.takeOffer(reported)

@@ -26,6 +26,7 @@ const (
 	followChoiceStream
 	followStream
 	registryStream
+	strategyStream
 )
 
 // of returns the stream's counterpart for the stack at a position.

@@ -45,6 +45,9 @@ const (
 	OverWeight      Rule = "Traffic: a canary got more than its step's share"
 	SkippedStep     Rule = "Traffic: a step was skipped"
 	FailedInProxy   Rule = "Traffic: a revision was Failed before the proxy had dropped its canary"
+	EarlySwitch     Rule = "Traffic: green got the routes before it was whole and approved"
+	MixedColours    Rule = "Traffic: a blue-green rollout could serve the old version after the new"
+	Unbaked         Rule = "Traffic: a revision was Ready although its bake had not passed"
 
 	NotInGit       Rule = "Git: a revision is not what the branch had next"
 	SubmittedTwice Rule = "Git: a stack was submitted with no change"
@@ -75,6 +78,7 @@ var Rules = []Rule{
 	NeedlessWrite, IdleWrite, Rerun, NeverRan, Unproven, WrittenAfterEnd, CutShort, Overlap,
 	UnaskedRemoval, WrongAnswer, Stuck, KeepsWriting, LeftBehind, EarlyTakeover, NeedlessStop,
 	RouteConflict, EarlyTraffic, DroppedRequests, OverWeight, SkippedStep, FailedInProxy,
+	EarlySwitch, MixedColours, Unbaked,
 	NotInGit, SubmittedTwice, FailureRetried, PersonUndone, BeforeItsTurn, AfterSuspend, TookTurns,
 	NotSubmitted, WrongPhase, WrongReport, BusySource,
 	MovedDown, OfferedAgain, Ineligible, OfferedTwice, OverAPerson, NotFollowed,

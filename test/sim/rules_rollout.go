@@ -34,6 +34,7 @@ func (j *judge) checkNewRelease(w serviceWrite, next release) {
 	if j.latest[next.service] != next {
 		j.excuses.close(next.service, HeldAtFailure)
 	}
+	j.noteOwedBake(w, next, putsBack)
 	j.latest[next.service], j.changedAt[next.service], j.earlier[next] = next, j.now, true
 }
 
@@ -65,6 +66,7 @@ func (j *judge) checkPromotion(w serviceWrite, next release) {
 			continue
 		}
 		j.checkSteps(w.write, r, next, unproven)
+		j.checkSoakOnGreen(w.write, r, next, unproven)
 		if r.lostNode[next.service] {
 			j.require(LostNodeFailure, true, j.excuses.current(next.String(), KilledTask), "")
 		}
@@ -164,6 +166,7 @@ func (j *judge) excuseForFailing(r release) Excuse {
 }
 
 func (j *judge) checkReady(r *revision) {
+	j.checkBaked(r)
 	for _, release := range r.releases {
 		j.require(FalseFailure, true, j.excuseForFailing(release), "")
 		if release.service == migrate && !r.isCopy() {

@@ -158,7 +158,8 @@ func (j *judge) isKept(inForce *revision, want, got release) bool {
 		return later || j.newestWhere(func(r *revision) bool {
 			return r.isCopy() && r.has(want) && r.began >= j.changedAt[got.service]
 		}) != nil
-	case j.story.flawOf(got) != sound:
+	case j.story.flawOf(got) != sound && j.story.flawOf(got) != relapses:
+		// One that relapses has updated well.
 		return false
 	case isDatabase(got.service):
 		return later // It may have migrated its data.

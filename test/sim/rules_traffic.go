@@ -1,6 +1,6 @@
 package sim
 
-// This file has the rules of docs/rollouts.md, "Traffic". The model has no proxy, so they are
+// This file has the rules of docs/traffic.md. The model has no proxy, so they are
 // judged from the labels that Traefik would read, and allow it proxyDelay to read them.
 
 import (
@@ -76,6 +76,7 @@ func (j *judge) canaryWritten(w *write, before swarm.Service) {
 	}
 	for _, e := range j.exposures {
 		if e.canaryID == w.id {
+			j.checkHandingBack(w, e)
 			e.until = min(e.until, j.now)
 		}
 	}
@@ -92,6 +93,7 @@ func (j *judge) canaryWritten(w *write, before swarm.Service) {
 			weight: weight, share: shareOf(weight, &stable.Spec), from: j.now, until: stillOpen,
 		})
 		j.checkRoutes(w, &stable.Spec)
+		j.checkSwitch(w, &after.Spec, &stable.Spec)
 	}
 }
 
@@ -114,7 +116,7 @@ func (j *judge) checkRoutes(w *write, stable *swarm.ServiceSpec) {
 		if e.release.service != serving.service {
 			continue
 		}
-		j.require(RouteConflict, !j.mayGetRequests(e) || maps.Equal(e.route, routeOf(stable)), noExcuse,
+		j.require(RouteConflict, !j.mayGetRequests(e) || maps.Equal(e.route, routeOf(stable)) || e.hasOwnRoutes(), noExcuse,
 			"after %s the route is %s, and the proxy may still have the canary of %s with %s",
 			w, stable.Labels[labelRule], e.release, e.route[labelRule])
 		// From promotion on, the stable tasks get the canary's release too, so its share limits nothing.
@@ -157,7 +159,7 @@ func (j *judge) checkSteps(w *write, r *revision, next release, excuse Excuse) {
 	j.require(SkippedStep, passed, excuse, "%s to %s, and no canary has been through every step", w, next)
 }
 
-// checkCanaryStop lets a canary be stopped at once only if it failed, was aborted, or goes with its stack.
+// checkCanaryStop lets a canary be stopped at once only if it goes with its stack, or is Shared and failed or was aborted.
 func (j *judge) checkCanaryStop(w *write) {
 	healthy := j.anyTask(func(t *task) bool {
 		return t.ServiceID == w.id && t.Status.State == swarm.TaskStateRunning && !t.interrupted
@@ -166,7 +168,8 @@ func (j *judge) checkCanaryStop(w *write) {
 		return
 	}
 	for _, e := range j.exposures {
-		if r := e.revision; e.canaryID == w.id && r != nil && !r.aborted() && !j.hasFailed(r, e.release) {
+		r := e.revision
+		if e.canaryID == w.id && r != nil && (e.hasOwnRoutes() || (!r.aborted() && !j.hasFailed(r, e.release))) {
 			j.require(DroppedRequests, !j.mayGetRequests(e), noExcuse, "%s while the proxy may still send it requests", w)
 		}
 	}

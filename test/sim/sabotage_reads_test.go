@@ -126,6 +126,22 @@ func approveCanaries(e engine.Engine) engine.Engine {
 	})
 }
 
+func approveBakes(e engine.Engine) engine.Engine {
+	return misreadStatus(e, func(status *v1alpha1.StackStatus) {
+		if web := status.Services["web"]; web != nil && web.Bake != nil {
+			web.Bake.Trial.Approved = true
+		}
+	})
+}
+
+func skipRouting(e engine.Engine) engine.Engine {
+	return misreadStatus(e, func(status *v1alpha1.StackStatus) {
+		if web := status.Services["web"]; web != nil && web.Change != nil && web.Change.Trial != nil {
+			web.Change.Trial.Routed = min(web.Change.Trial.Routed, 1) // The stack's clock starts at 1.
+		}
+	})
+}
+
 func retryUnasked(e engine.Engine) engine.Engine {
 	return misreadStatus(e, func(status *v1alpha1.StackStatus) {
 		if target := store.Target(status); target != nil && target.Phase == v1alpha1.PhaseFailed {

@@ -53,6 +53,14 @@ var sabotages = []sabotage{
 	{"a failure does not wait for the proxy", sim.FailedInProxy, skipProxyDelayOnFailure, nil},
 }
 
+// These need web to be rolled out by BlueGreen, and to bake.
+var strategySabotages = []sabotage{
+	{"every switch is approved", sim.EarlySwitch, approveCanaries, nil},
+	{"the soak does not wait for the proxy", sim.MixedColours, skipRouting, nil},
+	{"a bake is over at once", sim.Unbaked, approveBakes, nil},
+	{"green is stopped with the routes on", sim.DroppedRequests, skipProxyDelayOnFailure, nil},
+}
+
 // featureSabotage is one for a Source or a followed image. It may wrap anything that a replica has, and needs no fault.
 type featureSabotage struct {
 	name   string
@@ -74,6 +82,9 @@ type search struct {
 func searches() (all []search) {
 	for _, s := range sabotages {
 		all = append(all, search{featureSabotage{s.name, s.breaks, onEngine(s.wrap)}, sim.Features{}, s.faults})
+	}
+	for _, s := range strategySabotages {
+		all = append(all, search{featureSabotage{s.name, s.breaks, onEngine(s.wrap)}, sim.Features{BlueGreen: true, Bake: true}, s.faults})
 	}
 	for _, s := range sourceSabotages {
 		all = append(all, search{s, sim.Features{Source: true}, nil})

@@ -49,11 +49,15 @@ type Options struct {
 type Features struct {
 	// Source has the stacks deployed from git, and Follow has some services follow their images.
 	Source, Follow bool
+	// BlueGreen is then web's strategy, and with Bake it bakes.
+	BlueGreen, Bake bool
 }
 
 func featuresOf(seed uint64) Features {
 	const share = 100.0 / 3
+	strategy := newRandom(seed/SeedsPerStory, strategyStream)
 	return Features{
+		BlueGreen: strategy.percent(25), Bake: strategy.percent(share),
 		Source: newRandom(seed, sourceStream).percent(share),
 		Follow: newRandom(seed/SeedsPerStory, followChoiceStream).percent(share),
 	}
@@ -110,7 +114,7 @@ func Run(options Options) Report {
 	defer w.close()
 	with := *cmp.Or(options.With, new(featuresOf(options.Seed)))
 	for range pick(setup, 1, 1, 1, 1, 1, 1, 2, 2, 2, 3) {
-		w.addStack(with.Follow)
+		w.addStack(with)
 	}
 	for _, s := range w.stacks {
 		if s.story.adopts {

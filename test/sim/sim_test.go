@@ -57,9 +57,13 @@ func parseFeatures(list string) error {
 			onlyWith.Source = true
 		case "follow":
 			onlyWith.Follow = true
-		case "neither":
+		case "blue-green":
+			onlyWith.BlueGreen = true
+		case "bake":
+			onlyWith.Bake = true
+		case "none":
 		default:
-			return fmt.Errorf("there is no feature %q; use source, follow or neither", name)
+			return fmt.Errorf("there is no feature %q; use source, follow, blue-green, bake or none", name)
 		}
 	}
 	return nil
@@ -69,7 +73,7 @@ func TestMain(m *testing.M) {
 	if err := makeKey(); err != nil {
 		panic(err)
 	}
-	flag.Func("with", "give every seed these features, separated by commas: source, follow or neither", parseFeatures)
+	flag.Func("with", "give every seed these features, separated by commas: source, follow, blue-green, bake or none", parseFeatures)
 	flag.Func("faults", "allow these faults, separated by commas, in every seed, and no others", parseFaults)
 	// A run keeps little and makes much garbage, so the default would spend a third of the time collecting.
 	debug.SetGCPercent(1000)

@@ -26,15 +26,15 @@ type stack struct {
 	builds []*build
 }
 
-func (w *world) addStack(follows bool) {
+func (w *world) addStack(with Features) {
 	position := len(w.stacks)
-	s := &stack{world: w, name: stackNames[position], story: newStory(w.options.Seed/SeedsPerStory, position, follows)}
+	s := &stack{world: w, name: stackNames[position], story: newStory(w.options.Seed/SeedsPerStory, position, with)}
 	w.owners[store.FollowName(s.name)] = s
 	s.users = &users{stack: s, random: newRandom(w.options.Seed, userStream.of(position)), unsent: s.story.files}
 	s.judge = newJudge(s)
 	w.stacks = append(w.stacks, s)
 	w.logf("story", "%s", s.story)
-	if follows {
+	if with.Follow {
 		w.logf("story", "%s follows %+v", s.name, s.story.following)
 	}
 }

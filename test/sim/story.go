@@ -17,6 +17,9 @@ const (
 	// proxyDelay is how long the proxy takes to notice that a canary has left it.
 	proxyDelay = 4 * time.Second
 	stepSoak   = soak / 2
+	bake       = 15 * time.Second
+	// relapseAfter is longer than an Isolated canary is on trial, and than Swarm monitors a new task.
+	relapseAfter = 14 * time.Second
 )
 
 // finalNumber is that of every release in a story's final manifest.
@@ -32,6 +35,8 @@ const (
 	isolated traffic = "isolated"
 	shared   traffic = "shared"
 	stepped  traffic = "stepped"
+	// switched is all of them, under BlueGreen.
+	switched traffic = "switched"
 )
 
 // The Traefik labels that the stories and the rules use.
@@ -67,6 +72,8 @@ const (
 	unhealthy    flaw = "unhealthy"
 	serves500s   flaw = "errors"
 	unpushed     flaw = "unpushed"
+	// relapses crashes so late that only a bake may see it.
+	relapses flaw = "relapse"
 )
 
 // release is one version of one service. Its number is its image's tag.
@@ -152,6 +159,8 @@ type story struct {
 	traffic traffic
 	// reroutes is set if every other release of web has another route.
 	reroutes bool
+	// bakes is set if web does.
+	bakes bool
 	exclusive
 	following
 
@@ -163,7 +172,7 @@ type story struct {
 	final *stackFile
 }
 
-func newStory(number uint64, position int, follows bool) *story {
+func newStory(number uint64, position int, with Features) *story {
 	rng := newRandom(number, storyStream.of(position))
 	s := &story{
 		name: stackNames[position], flaws: map[release]flaw{}, laterBuilds: map[string]int{},
@@ -175,7 +184,10 @@ func newStory(number uint64, position int, follows bool) *story {
 	s.retries = rng.IntN(2)
 	moves := newRandom(number, exclusiveStream.of(position))
 	s.exclusive = newExclusive(moves, position)
-	if follows {
+	if s.bakes = with.Bake; with.BlueGreen {
+		s.traffic = switched
+	}
+	if with.Follow {
 		s.following = newFollowing(newRandom(number, followStream.of(position)))
 	}
 	services := []string{web}
@@ -245,6 +257,8 @@ func (s *story) pickFlaw(rng random, service string) flaw {
 		return sound
 	case service == web && s.checked && rng.percent(50):
 		return serves500s
+	case service == web && s.bakes && rng.percent(60):
+		return relapses
 	case hasCanary(service):
 		return pick(rng, crashes, crashesLater, unhealthy, unpushed)
 	default:
@@ -255,6 +269,8 @@ func (s *story) pickFlaw(rng random, service string) flaw {
 // env is what a release's image sets, and so how it behaves.
 func (s *story) env(r release) []string {
 	switch mode := string(s.flawOf(r)); {
+	case mode == string(relapses):
+		return []string{"MODE=" + string(crashesLater), "AFTER=" + relapseAfter.String()}
 	case mode != "":
 		return []string{"MODE=" + mode, "AFTER=3s"}
 	case isOneShot(r.service):

@@ -97,7 +97,12 @@ func (s *story) webRollout() (settings []string) {
 	if s.checked {
 		settings = append(settings, "checks: [{http: {port: 8080}}]")
 	}
+	if s.bakes {
+		settings = append(settings, "bake: "+bake.String())
+	}
 	switch s.traffic {
+	case switched:
+		settings = append(settings, "strategy: BlueGreen", "proxyDelay: "+proxyDelay.String())
 	case shared:
 		settings = append(settings, "traffic: Shared", "proxyDelay: "+proxyDelay.String())
 	case stepped:

@@ -20,8 +20,8 @@ import (
 
 func (s *story) String() string {
 	return fmt.Sprintf(
-		"%s: ordered=%t jobMode=%t checked=%t prune=%t retries=%d adopts=%t traffic=%s reroutes=%t flaws=%v %+v",
-		s.name, s.ordered, s.jobMode, s.checked, s.prune, s.retries, s.adopts, s.traffic, s.reroutes, s.flaws, s.exclusive)
+		"%s: ordered=%t jobMode=%t checked=%t prune=%t retries=%d adopts=%t traffic=%s bakes=%t reroutes=%t flaws=%v %+v",
+		s.name, s.ordered, s.jobMode, s.checked, s.prune, s.retries, s.adopts, s.traffic, s.bakes, s.reroutes, s.flaws, s.exclusive)
 }
 
 func (w *world) logWrite(write *write, err error) {
