@@ -107,7 +107,11 @@ func (j *judge) removedByHand(service string) {
 }
 
 func (j *judge) editedByHand(service string) {
-	if j.rebuilding || j.excuses.current(service, NotAdopted) != noExcuse {
+	// With every manifest and its Record gone, the next revision adopts the service as it then runs.
+	forgotten := len(j.revisions) > 0 && !slices.ContainsFunc(j.revisions, func(r *revision) bool {
+		return !r.gone || len(j.configs(v1alpha1.LabelRecord+"="+string(r.record))) > 0
+	})
+	if j.rebuilding || forgotten || j.excuses.current(service, NotAdopted) != noExcuse {
 		j.excuses.open(AdoptedEdit, service)
 	}
 }
