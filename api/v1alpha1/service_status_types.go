@@ -21,7 +21,7 @@ type ServiceStatus struct {
 	Removal *Removal `json:"removal,omitempty"`
 	// Watch follows the tasks of the last write until they have converged.
 	Watch *Watch `json:"watch,omitempty"`
-	// Bake is set from when a version's bake begins until it has passed, or a revision is Ready.
+	// Bake is set from when a version is written until it has passed its bake, or a revision is Ready.
 	// So it outlasts a rollout that fails or is superseded.
 	Bake *Bake `json:"bake,omitempty"`
 	// Evicted is when a task of the stopped service was first seen rejected for its node. Swarm reports
@@ -151,11 +151,11 @@ type Trial struct {
 
 // Bake is the watch over a stable service's new tasks after promotion.
 type Bake struct {
-	// TaskHash is that of the version.
+	// TaskHash is the end of the version's.
 	TaskHash string `json:"taskHash"`
 	// Trial is the progress, as if the stable tasks were a canary and the bake their soak.
-	Trial Trial `json:"trial"`
-	// Ended lists the tasks that had ended before the bake.
+	Trial Trial `json:"trial,omitzero"`
+	// Ended lists the tasks that had ended before the bake, or were about to.
 	Ended []string `json:"ended,omitempty"`
 }
 

@@ -137,6 +137,7 @@ func TestABakeGoesOnThroughWhatIsNotTheVersionsFault(t *testing.T) {
 		}, 3 * time.Minute},
 		"a dead node":     {func(w *world) { w.KillNode(w.Running("shop_web")[0].NodeID) }, 3 * time.Minute},
 		"a removed check": {func(w *world) { w.must(w.RemoveService(w.t.Context(), "shop_web-check-2")) }, 3 * time.Minute},
+		"a killed check":  {func(w *world) { w.KillTask(w.Running("shop_web-check-1")[0].ID) }, 3 * time.Minute},
 		"a lost Status":   {func(w *world) { w.removeAll(v1alpha1.KindStatus) }, 5 * time.Minute},
 		"a promote by number": {func(w *world) {
 			w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbPromote}).await(v1alpha1.PhaseRejected, "is baking", "--revision 2")

@@ -164,6 +164,7 @@ func soaked(trial v1alpha1.Trial, clock v1alpha1.Instant) (seconds, of int) {
 // showsTasks reports whether a service's tasks are worth showing: it is being changed, or failed to be.
 func showsTasks(change *v1alpha1.Change) bool {
 	return change != nil && slices.Contains([]v1alpha1.Stage{
-		v1alpha1.StageTrial, v1alpha1.StageWritten, v1alpha1.StageBaking, v1alpha1.StageFailed, v1alpha1.StagePuttingBack,
+		v1alpha1.StageTrial, v1alpha1.StageWritten, v1alpha1.StageBaking,
+		v1alpha1.StageFailed, v1alpha1.StagePuttingBack,
 	}, change.Stage)
 }

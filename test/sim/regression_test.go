@@ -73,10 +73,26 @@ var featureRegressions = map[uint64]string{
 	10543: "a pass that outlived its Source submitted an old commit",
 }
 
+// These had blue-green and a bake.
+var strategyRegressions = map[uint64]string{
+	1592: "a task that crashed in its bake did not count, as someone had just edited the service",
+	2205: "a check that was killed failed a green that had the traffic",
+	2983: "an adopted service that had not been written was written to put it back",
+	3101: "a refused create was taken for a refusal to stop the service that an earlier copy had made",
+	4853: "a service that had lost every config and been edited was put back without its routes",
+	4919: "a revision that only scaled a service, just after its promotion, skipped its bake",
+}
+
+// These had a followed image too.
+var mixedRegressions = map[uint64]string{
+	3398: "a followed image's revision that landed during a delete kept a config back from it",
+}
+
 func TestRegressions(t *testing.T) {
 	t.Parallel()
 	for with, seeds := range map[sim.Features]map[uint64]string{
 		{}: regressions, {Source: true, Follow: true}: featureRegressions,
+		{BlueGreen: true, Bake: true}: strategyRegressions, {BlueGreen: true, Bake: true, Follow: true}: mixedRegressions,
 	} {
 		for seed, bug := range seeds {
 			if found := sim.Run(options(seed, &with, nil)).Violation; found != nil {

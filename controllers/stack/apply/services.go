@@ -82,7 +82,8 @@ func (r *run) writeService(ctx context.Context, o op.Operation) error {
 	if err == nil {
 		r.log.Info("wrote a service", "verb", o.Verb, "service", o.Name, "for", o.Purpose)
 	}
-	return r.recordOutcome(op.Service(o.Name), op.Outcome{Purpose: o.Purpose, Credential: o.Credential}, err)
+	outcome := op.Outcome{Verb: o.Verb, Purpose: o.Purpose, Credential: o.Credential}
+	return r.recordOutcome(op.Service(o.Name), outcome, err)
 }
 
 func (r *run) send(ctx context.Context, o op.Operation) (err error) {

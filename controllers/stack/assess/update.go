@@ -47,7 +47,7 @@ func Update(
 		return w, Pass()
 	}
 	health := live.Count(live.Serves)
-	failures := newFailures(live, w.Ended, mayFinish)
+	failures := newFailures(live, w.Ended, mayFinish).Where(live.RunsCurrentSpec)
 	if cause := permanentFailure(w, live, want, mayFinish, failures); cause != "" {
 		return w, Fail(cause)
 	}
@@ -130,6 +130,7 @@ func permanentFailure(
 }
 
 // Relapse says how a service whose update had converged has failed since, if it has.
+// A task counts even if someone has edited the service since it started.
 func Relapse(live *observed.Service, endedBefore []string) string {
 	if live.LastRollback() != "" {
 		return "the update was rolled back"
@@ -140,11 +141,10 @@ func Relapse(live *observed.Service, endedBefore []string) string {
 	return ""
 }
 
-// newFailures are the tasks of the current spec that have ended by their own fault.
+// newFailures are the tasks that have ended by their own fault.
 func newFailures(live *observed.Service, endedBefore []string, mayFinish bool) observed.Tasks {
 	return live.Tasks.Where(func(t observed.Task) bool {
-		return (t.Failed() || (t.Complete() && !mayFinish)) &&
-			!t.LostNode() && live.RunsCurrentSpec(t) && !slices.Contains(endedBefore, t.ID)
+		return (t.Failed() || (t.Complete() && !mayFinish)) && !t.LostNode() && !slices.Contains(endedBefore, t.ID)
 	})
 }
 

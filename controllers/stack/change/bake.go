@@ -2,6 +2,7 @@ package change
 
 import (
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/record"
 	"github.com/stackop/stackop/controllers/stack/strategy"
 	"github.com/stackop/stackop/internal/swarm/observed"
 )
@@ -22,17 +23,25 @@ var Bake = Event{"Bake", func(m *machine) {
 	}
 }}
 
-// owesBake reports whether the target's version of the service has begun a bake, and has not passed it.
+// owesBake reports whether the target's version of the service has been written, and has not passed a bake.
 func (in Input) owesBake() bool {
 	want := in.Want()
-	return in.Status.Bake != nil && want != nil && in.Status.Bake.TaskHash == want.TaskHash && strategy.Bakes(want)
+	return in.Status.Bake != nil && want != nil && strategy.Bakes(want) &&
+		in.Status.Bake.TaskHash == record.ShortTaskHash(want)
 }
 
-// needsBake is for a write that has converged. A new service has no earlier version to prefer, so it is not baked.
+// oweBake is for an update that is about to be written. A new service has no earlier version to prefer.
+func (m *machine) oweBake() {
+	isUpdate := m.Kind() == v1alpha1.ChangeUpdate || m.Kind() == v1alpha1.ChangeRecreate
+	if isUpdate && m.Status.Change.Strategy != "" && strategy.Bakes(m.Want()) {
+		m.Status.Bake = &v1alpha1.Bake{TaskHash: record.ShortTaskHash(m.Want())}
+	}
+}
+
+// needsBake is for a write that has converged. If the Status was lost meanwhile, only the Watch shows a new version.
 func (in Input) needsBake() bool {
-	isUpdate := in.Kind() == v1alpha1.ChangeUpdate || in.Kind() == v1alpha1.ChangeRecreate
-	newVersion := isUpdate && (in.Status.Change.Strategy != "" || in.Status.Watch.Replaces)
-	return in.owesBake() || (newVersion && strategy.Bakes(in.Want()))
+	replaces := in.Kind() == v1alpha1.ChangeUpdate && in.Status.Watch.Replaces
+	return in.owesBake() || (replaces && strategy.Bakes(in.Want()))
 }
 
 // InheritsBake reports whether the service bakes a version that an earlier revision wrote.
@@ -42,8 +51,8 @@ func (m *machine) startBake() {
 	m.moveTo(v1alpha1.StageBaking)
 	m.setTrial(nil) // Its canary has done its work.
 	m.Status.Bake = &v1alpha1.Bake{
-		TaskHash: m.Want().TaskHash, Trial: v1alpha1.Trial{ID: m.newTrialID()},
-		Ended: m.Live.Tasks.Where(observed.Task.Exited).IDs(),
+		TaskHash: record.ShortTaskHash(m.Want()), Trial: v1alpha1.Trial{ID: m.newTrialID()},
+		Ended: m.Live.Tasks.Where(func(t observed.Task) bool { return t.Exited() || t.Draining() }).IDs(),
 	}
 }
 

@@ -77,6 +77,7 @@ func (in Input) Vanished() bool {
 
 func (m *machine) start() {
 	m.moveTo(v1alpha1.StageWritten)
+	m.oweBake()
 	// A service that someone removed is created, but is not new: it has a version to go back to.
 	stable := m.specIn(m.Stable)
 	isNew := m.Kind() == v1alpha1.ChangeCreate && (stable == nil || stable.Cron())

@@ -142,9 +142,11 @@ func (in Input) mayWrite() bool { return !in.Held && (in.Rollout != NoRollout ||
 // liveHash is the spec hash in the live service's labels. It is empty until we have written to it.
 func (in Input) liveHash() string { return in.Live.Spec.Labels[v1alpha1.LabelSpecHash] }
 
-// refused reports whether the engine refused the last write to a service.
+// refused reports whether the engine refused the last write to a service. A create that
+// it refused, because an earlier copy had landed, says nothing of the service that exists.
 func (in Input) refused(live *observed.Service) bool {
-	return in.Outcomes.Refusal(op.Service(live.Spec.Name)) != ""
+	outcome := in.Outcomes[op.Service(live.Spec.Name)]
+	return outcome.Refused && outcome.Verb != op.Create
 }
 
 func (in Input) credentialFor(s swarm.ServiceSpec) string {

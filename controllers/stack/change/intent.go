@@ -64,7 +64,7 @@ func (in Input) baselineLacksLabels() bool {
 	hasOwn := func(s *spec.Service) bool {
 		return slices.ContainsFunc(slices.Collect(maps.Keys(s.Spec.Labels)), isOwn)
 	}
-	return !hasOwn(base) && hasOwn(in.Want()) && len(spec.Drifted(in.Live.Spec, base)) == 0
+	return !hasOwn(base) && hasOwn(in.Want())
 }
 
 // baselineHidesTarget reports whether the baseline was made from the live spec, and the live labels show that

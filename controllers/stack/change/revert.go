@@ -219,13 +219,17 @@ func (m *machine) putBack() {
 // revision's, even where the two mean the same.
 func (in Input) isBackAlready() bool {
 	base, back := in.Baseline(), in.specIn(in.Status.Back)
-	if store.RevisionIndex(in.Status.Back) != 0 || store.RevisionIndex(in.Status.From) == 0 ||
+	otherAdopted := store.RevisionIndex(in.Status.From) == 0 && in.Status.From != in.Status.Back
+	if store.RevisionIndex(in.Status.Back) != 0 || otherAdopted ||
 		in.Live == nil || in.Stopped() || in.Status.Removal != nil || base == nil || back == nil {
 		return false
 	}
 	next := spec.Merge(in.Live.Spec, base, back)
 	for _, hash := range []string{v1alpha1.LabelSpecHash, v1alpha1.LabelTaskHash} {
 		next.Labels[hash] = in.Live.Spec.Labels[hash]
+		if next.Labels[hash] == "" {
+			delete(next.Labels, hash)
+		}
 	}
 	return equality.Semantic.DeepEqual(next, in.Live.Spec)
 }

@@ -80,7 +80,8 @@ type Outcomes map[Ref]Outcome
 
 // Outcome is how one write went.
 type Outcome struct {
-	// Purpose and Credential are those of the Operation, if it was one.
+	// Verb, Purpose and Credential are those of the Operation, if it was one.
+	Verb       Verb
 	Purpose    Purpose
 	Credential string
 	// Error is empty if the write was made. Refused means that it would fail again.

@@ -85,8 +85,8 @@ func (s state) hasFailed(ref op.Ref) bool { return s.in.Outcomes[ref].Error != "
 func (s state) pendingSpecs() []*spec.Stack {
 	var specs []*spec.Stack
 	for _, manifest := range s.snap.Unnumbered() {
-		// One that came before a delete goes with it, so it must keep nothing back.
-		deleted := s.status.Deletion != nil && manifest.Index < s.status.Deletion.Index
+		// One that came before a delete goes with it, and so does a followed image's. They must keep nothing back.
+		deleted := s.status.Deletion != nil && (manifest.Index < s.status.Deletion.Index || manifest.Follows() != "")
 		if draft := s.in.Drafts[manifest.ID].Stack; draft != nil && !deleted {
 			specs = append(specs, draft)
 		}

@@ -9,7 +9,7 @@
 //	recover.go   load the status, and rebuild what someone has removed
 //	requests.go  number new revisions, and answer actions (actions.go, rollback.go, follow.go)
 //	begin.go     work out what the target changes, and in which order (waves.go)
-//	room.go      check that their ports are free and their tasks have room
+//	room.go      check that their tasks have room, and their ports (ports.go) and routes are free
 //	rollout.go   try, commit and watch those changes
 //	handover.go  have a service let go of what another takes over
 //	revert.go    put services back after a failure

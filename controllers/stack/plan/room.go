@@ -2,9 +2,7 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/docker/docker/api/types/swarm"
 
@@ -87,38 +85,6 @@ func (o *outline) checkRoom(s state, changed []string) {
 			o.refusal = store.ServiceFailure(p.Name, refusal)
 		}
 	}
-}
-
-// whyPortTaken names a service beside which the engine would refuse one of the ports, or one of the canary's.
-// The stack's own services hand a port over to each other, and its earlier canaries go.
-func (s state) whyPortTaken(p planned) string {
-	isSibling := func(name string) bool {
-		live := s.snap.Services[name]
-		return live != nil && live.Spec.Labels[v1alpha1.LabelSiblingOf] != "" &&
-			live.Spec.Labels[v1alpha1.LabelStack] == s.snap.Name
-	}
-	why := s.whyPortOfTaken(p.next, func(rival string) bool {
-		name, ours := strings.CutPrefix(rival, spec.FullName(s.snap.Name, ""))
-		return isSibling(rival) || (ours && s.snap.Live(name) != nil)
-	})
-	if strategy.Named(p.change.Strategy).UsesCanary() {
-		if taken := s.whyPortOfTaken(strategy.CanaryShape(p.Want(), p.next), isSibling); taken != "" {
-			return cmp.Or(why, "its preview "+taken)
-		}
-	}
-	return why
-}
-
-func (s state) whyPortOfTaken(wanted swarm.ServiceSpec, letsGo func(service string) bool) string {
-	for _, port := range cmp.Or(wanted.EndpointSpec, &swarm.EndpointSpec{}).Ports {
-		for _, rival := range s.in.Survey.Rivals(port) {
-			if !letsGo(rival) {
-				return fmt.Sprintf("%s is already in use by service %s; publish another, or free it first",
-					claim.OfPort(port), rival)
-			}
-		}
-	}
-	return ""
 }
 
 func (s state) giversTasks(c *v1alpha1.Change) (tasks []placement.Occupant) {

@@ -38,7 +38,7 @@ func (n noise) busiest(length int) *v1alpha1.ServiceStatus {
 			Detail: n.word(length),
 			Trial: &v1alpha1.Trial{
 				ID: "7654321/" + n.hex(8) + "/" + n.hex(4), Failures: 1, LastFailure: n.word(length),
-				Waiting: instant(), Soaking: instant(), SoakMillis: 30000, Tasks: n.hex(8),
+				Waiting: instant(), Soaking: instant(), Routed: instant(), SoakMillis: 30000, Tasks: n.hex(8),
 				Checks: []v1alpha1.CheckStatus{{Name: "smoke", State: v1alpha1.ResultPassed, Message: n.word(length)}},
 			},
 		},
@@ -47,6 +47,7 @@ func (n noise) busiest(length int) *v1alpha1.ServiceStatus {
 			NewTasks: true, Replaces: true, Ended: []string{n.word(25), n.word(25)}, Most: 1, Progress: instant(),
 			Steady: v1alpha1.Steady{Tasks: n.hex(8), Since: instant()},
 		},
+		Bake:      &v1alpha1.Bake{TaskHash: n.hex(8)},
 		Unhealthy: &v1alpha1.Unhealthy{Message: n.word(length)},
 	}
 }

@@ -84,7 +84,12 @@ func Digest(stack *spec.Stack) string {
 // TrialID names one attempt at proving a service of a record. The hash keeps a
 // rebuilt record from inheriting a canary of some other spec.
 func TrialID(key v1alpha1.RecordKey, service *spec.Service, serial int) string {
-	return fmt.Sprintf("%s/%s/%d", key, service.TaskHash[max(len(service.TaskHash)-8, 0):], serial)
+	return fmt.Sprintf("%s/%s/%d", key, ShortTaskHash(service), serial)
+}
+
+// ShortTaskHash is enough to tell one service's versions apart, and keeps the Status small.
+func ShortTaskHash(service *spec.Service) string {
+	return service.TaskHash[max(len(service.TaskHash)-8, 0):]
 }
 
 // ParseTrialID returns the record that a trial belongs to, and its serial number. That of a check reads as 0.

@@ -19,6 +19,9 @@ import (
 // nodeGrace is how long Swarm may take to find a silent node down.
 const nodeGrace = 30 * time.Second
 
+// stoppedCodes end a check with no verdict: it was told to stop, was killed, or went with its engine.
+var stoppedCodes = []int{protocol.ExitStopped, 137, 255}
+
 // checkResults sum up a canary's checks while none has failed.
 type checkResults struct {
 	// httpPassing is set while every http check passes.
@@ -143,7 +146,7 @@ func (a *attempt) whyCheckInterrupted(check v1alpha1.Check, checker *observed.Se
 		return why
 	case a.waitsForAnotherControllersNode(checker):
 		return "check " + sibling.CheckName(check) + " lost its node"
-	case len(exited) > 0 && exited[0].ExitCode() == protocol.ExitStopped:
+	case len(exited) > 0 && slices.Contains(stoppedCodes, exited[0].ExitCode()):
 		return "check " + sibling.CheckName(check) + " was stopped from outside"
 	default:
 		return ""
