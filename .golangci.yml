@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [bench, chaos]
+  build-tags: [bench, chaos, mesh]
 
 linters:
   default: standard

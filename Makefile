@@ -14,7 +14,7 @@ export RAPID_SEED ?= 1
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS = -s -w -X github.com/stackop/stackop/internal/version.release=$(VERSION)
 CONTROLLER_GEN ?= go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.20.1
-TAGS := bench,chaos
+TAGS := bench,chaos,mesh
 OUT := .
 GENERATED := api/v1alpha1/zz_generated.deepcopy.go api/source/v1alpha1/zz_generated.deepcopy.go config/crd config/schema
 
@@ -26,7 +26,7 @@ ON_ENGINES := go test -count=1 -p 2 -timeout 30m
 # What also runs on the oldest engine.
 OLDEST_TESTS := ^(TestCore|TestEngine)
 
-.PHONY: build test test-unit test-engines lint vet generate check-generated check-api demo dist bench chaos sim setup help
+.PHONY: build test test-unit test-engines test-mesh lint vet generate check-generated check-api demo dist bench chaos sim setup help
 
 build: ## Build bin/stackop
 	go build -ldflags '$(LDFLAGS)' -o bin/stackop ./cmd/stackop
@@ -43,6 +43,10 @@ test-engines: ## Run the tests on Engine 28.5, and the core of them on 20.10 (ne
 	fi; set -x; \
 	STACKOP_ENGINE=28.5 $(ON_ENGINES) ./test/e2e $(LAB_PACKAGES); \
 	STACKOP_ENGINE=20.10 $(ON_ENGINES) -run '$(OLDEST_TESTS)' ./test/e2e ./test/contract
+
+test-mesh: ## Send requests through virtual IPs and the routing mesh, in an emulated machine (needs root; run it alone)
+	hack/setup vm
+	hack/test-mesh $(ARGS)
 
 lint: ## Run golangci-lint on all code
 	golangci-lint run ./...

@@ -3,11 +3,18 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"net/http/httputil"
+	"net/url"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
+	"github.com/docker/docker/api/types/swarm"
+
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/test/lab"
 )
 
@@ -50,18 +57,28 @@ func TestJobCheckFailsACanary(t *testing.T) {
 	stable.Untouched()
 }
 
-// prometheus starts a real server, which scrapes the gauge "errors" from the test.
-func prometheus(t *testing.T, s *lab.Stack, errors *atomic.Int64) (url string) {
+// serve starts a server that the lab's engines and tasks can reach.
+func serve(t *testing.T, s *lab.Stack, handler http.HandlerFunc) (address string) {
 	t.Helper()
-	target := s.Lab.Listen(t)
-	go func() {
-		_ = http.Serve(target, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Content-Type", "text/plain; version=0.0.4")
-			fmt.Fprintln(w, "errors", errors.Load())
-		}))
-	}()
+	listener := s.Lab.Listen(t)
+	go func() { _ = http.Serve(listener, handler) }()
+	return listener.Addr().String()
+}
+
+// exporter serves the lines that metrics returns.
+func exporter(t *testing.T, s *lab.Stack, metrics func() string) (address string) {
+	t.Helper()
+	return serve(t, s, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; version=0.0.4")
+		fmt.Fprint(w, metrics())
+	})
+}
+
+// prometheus starts a real server, which scrapes one target.
+func prometheus(t *testing.T, s *lab.Stack, target string) (url string) {
+	t.Helper()
 	config := s.Write("prometheus.yml", fmt.Sprintf(
-		"scrape_configs: [{job_name: web, scrape_interval: 1s, static_configs: [{targets: [%q]}]}]", target.Addr()))
+		"scrape_configs: [{job_name: web, scrape_interval: 1s, static_configs: [{targets: [%q]}]}]", target))
 	address := s.Lab.FreeAddress(t)
 	s.Lab.Spawn(t, lab.Program(t, "prometheus"),
 		"--config.file="+config, "--web.listen-address="+address, "--storage.tsdb.path="+filepath.Join(s.Dir, "data"))
@@ -71,7 +88,7 @@ func prometheus(t *testing.T, s *lab.Stack, errors *atomic.Int64) (url string) {
 func TestPrometheusCheck(t *testing.T) {
 	s := sideBySide(t)
 	var errors atomic.Int64
-	url := prometheus(t, s, &errors)
+	url := prometheus(t, s, exporter(t, s, func() string { return fmt.Sprintln("errors", errors.Load()) }))
 	check := func(query string) string {
 		return fmt.Sprintf("CHECKS={prometheus: {url: %q, query: %q, max: 5}}", url, query)
 	}
@@ -91,4 +108,55 @@ func TestPrometheusCheck(t *testing.T) {
 	s.Apply(canaryStack, "TAG=2", check("errors")).OK(t)
 	s.Runs("web", 1, "2")
 	awaitServices(t, s, "web")
+}
+
+func TestQueryComparesTheCanaryWithTheStableTasksBehindAToken(t *testing.T) {
+	s := sideBySide(t)
+	// Each task's latency is its version, as an exporter such as cAdvisor would label it.
+	api := s.Lab.Engine(t)
+	server, err := url.Parse(prometheus(t, s, exporter(t, s, func() (lines string) {
+		tasks, _ := api.Tasks(t.Context(), engine.Filter{NamePrefixes: []string{s.Full("web."), s.Full("web-canary.")}})
+		for _, task := range slices.DeleteFunc(tasks, func(task swarm.Task) bool { return !lab.IsRunning(task) }) {
+			ip, _, _ := strings.Cut(task.NetworksAttachments[0].Addresses[0], "/")
+			lines += fmt.Sprintf("latency{task=%q, address=\"%s:8080\"} %s\n", task.ID, ip, lab.Tag(task.Spec))
+		}
+		return lines
+	})))
+	if err != nil {
+		t.Fatal(err)
+	}
+	proxy := httputil.NewSingleHostReverseProxy(server)
+	proxy.Transport = s.Lab.HTTP().Transport
+	gate := serve(t, s, func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "Bearer s3cret" || r.Header.Get("X-Scope-OrgID") != "shop" {
+			http.Error(w, "who are you?", http.StatusUnauthorized)
+			return
+		}
+		proxy.ServeHTTP(w, r)
+	})
+
+	const compose = canaryStack + `
+	secrets: {token: {file: ./token}}`
+	const ratio = `max by (job) (latency{address=~"{{canary.addresses}}"}) / on (job) max by (job) (max_over_time(latency{task=~"{{stable.tasks}}"}[1m]))`
+	vars := []string{"SOAK=10s", "RETRIES=1", fmt.Sprintf(
+		"CHECKS={prometheus: {url: 'http://%s', query: %q, max: 2.5, tokenSecret: token, headers: {X-Scope-OrgID: shop}}}", gate, ratio)}
+	s.Write("token", "expired\n")
+	s.Apply(compose, vars...).OK(t)
+	stable := s.Mark()
+	if out := s.Apply(compose, append(vars, "TAG=2")...).Exits(t, 3, "who are you? (status 401").Output(); strings.Contains(out, "trying again") {
+		t.Errorf("another canary was tried:\n%s", out)
+	}
+
+	s.Write("token", "s3cret\n")
+	s.Apply(compose, append(vars, "TAG=3", "RETRIES=0")...).Exits(t, 3, "is 3, above the max of 2.5")
+	stable.Untouched()
+	s.Apply(compose, append(vars, "TAG=2")...).OK(t)
+}
+
+func TestHTTPCheckExpectsABody(t *testing.T) {
+	s := sideBySide(t)
+	const check = `CHECKS={http: {port: 8080, status: 200, body: "2", maxLatency: 5s, maxFailures: 1}}`
+	s.Deploy(canaryStack)
+	s.Apply(canaryStack, "TAG=3", check).Exits(t, 3, `the body lacks "2"`)
+	s.Apply(canaryStack, "TAG=2", check).OK(t)
 }

@@ -159,7 +159,7 @@ func TestGlobalServiceWithAHostPort(t *testing.T) {
 	s.Apply(compose, "TAG=2").OK(t)
 
 	s.Runs("web", 2, "2")
-	if got := fetch(s.Lab.HTTP(), "http://"+worker(s).Address+":18080/"); got != "2" {
+	if got := lab.Fetch(s.Lab.HTTP(), "http://"+worker(s).Address+":18080/"); got != "2" {
 		t.Errorf("the port answers %s", got)
 	}
 }

@@ -112,6 +112,9 @@ func probeImage(t testing.TB, version string, env []string) v1.Image {
 }
 
 var probeLayer = sync.OnceValues(func() (v1.Layer, error) {
+	if built := os.Getenv("STACKOP_PROBE"); built != "" {
+		return layerOf(map[string]string{"/probe": built})
+	}
 	dir, err := os.MkdirTemp("", "probe")
 	if err != nil {
 		return nil, err
