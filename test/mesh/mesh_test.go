@@ -95,11 +95,8 @@ func (s *site) load(port int, path, version string) *lab.Load {
 func (s *site) lost(load *lab.Load) int {
 	s.t.Helper()
 	load.Next(50)
-	counts := lab.Tally(load.All())
-	total := 0
-	for _, n := range counts {
-		total += n
-	}
+	answers := load.All()
+	counts, total := lab.Tally(answers), len(answers)
 	lost := total - counts["1"] - counts["2"]
 	s.t.Logf("lost %d of %d requests; version 1 answered %d, and version 2 answered %d", lost, total, counts["1"], counts["2"])
 	return lost

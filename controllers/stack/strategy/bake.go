@@ -49,13 +49,12 @@ func BakeNotes(want *spec.Service) (notes []string) {
 		switch {
 		case runsInBake(check):
 			watched = append(watched, name)
+			if spellsOutCanary(check.Prometheus) {
+				notes = append(notes, name+" names a canary, and the bake has none, so it would find no data; "+
+					"use {{canary.service}} or {{canary.tasks}}, which name the new version at every stage")
+			}
 		case check.Prometheus != nil:
 			notes = append(notes, name+" compares with the stable tasks, so the bake leaves it out")
-		}
-		if runsInBake(check) && check.Prometheus != nil &&
-			strings.Contains(check.Prometheus.Expand(func(_, _ string) string { return "" }), "canary") {
-			notes = append(notes, name+" names a canary, and the bake has none, so it would find no data; "+
-				"use {{canary.service}} or {{canary.tasks}}, which name the new version at every stage")
 		}
 	}
 	onFailure := "a failure puts it back"
@@ -64,6 +63,11 @@ func BakeNotes(want *spec.Service) (notes []string) {
 	}
 	return slices.Insert(notes, 0, fmt.Sprintf("once updated it bakes for %s, which watches %s; %s",
 		want.Rollout.BakeTime(), text.List(watched), onFailure))
+}
+
+// spellsOutCanary reports whether a query names a canary with no placeholder. c may be nil.
+func spellsOutCanary(c *v1alpha1.PrometheusCheck) bool {
+	return c != nil && strings.Contains(c.Expand(func(_, _ string) string { return "" }), "canary")
 }
 
 // Bake takes a bake further. Its time starts once traffic can arrive and the checks pass. It goes on through a lost

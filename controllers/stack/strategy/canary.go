@@ -123,10 +123,11 @@ func (a *attempt) exposure(httpPassing bool) sibling.Exposure {
 	if spec.IsGlobal(a.Stable.Spec) {
 		stableTasks = a.Stable.Health().Desired
 	}
-	exposure := a.ownExposure(httpPassing && !a.trial.Leaving)
+	ready := httpPassing && !a.trial.Leaving
+	exposure := a.ownExposure(ready)
 	exposure.Shared, exposure.Weight, exposure.StableTasks = r.Traffic == v1alpha1.TrafficShared, weight, stableTasks
 	// A first step that only pauses has no share yet.
-	exposure.InProxy = httpPassing && !a.trial.Leaving && (weight > 0 || len(r.Steps) == 0)
+	exposure.InProxy = ready && (weight > 0 || len(r.Steps) == 0)
 	return exposure
 }
 

@@ -28,11 +28,11 @@ func ValidateSwitch(stable, next swarm.ServiceSpec) error {
 // Switch returns the labels by which a canary of next takes all requests, before promotion and after it.
 func Switch(stable, next swarm.ServiceSpec) map[string]string {
 	was, will := traefikOf(stable), traefikOf(next)
-	labels := will.settings()
-	labels.copyFrom(will, will.routers(), greenSuffix)
+	labels, routers := will.settings(), will.routers()
+	labels.copyFrom(will, routers, greenSuffix)
 
 	former := slices.DeleteFunc(was.routers(), func(old router) bool {
-		return slices.ContainsFunc(will.routers(), func(r router) bool {
+		return slices.ContainsFunc(routers, func(r router) bool {
 			return r.rule() == old.rule() && r.priority() == old.priority() &&
 				r.options.get("entrypoints") == old.options.get("entrypoints")
 		})
@@ -58,9 +58,7 @@ func (t traefikLabels) checkCopying(feature, whose string) error {
 				feature, r.name)
 		}
 	}
-	http := maps.Clone(t)
-	maps.DeleteFunc(http, func(key, _ string) bool { return isTCPOrUDP(key) })
-	return http.checkSharing()
+	return t.without("tcp", "udp").checkSharing()
 }
 
 // withServicesOf returns t with next's version of each service that both define, as next may listen elsewhere.

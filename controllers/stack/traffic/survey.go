@@ -60,8 +60,9 @@ func (s Survey) WhyUnseen(stable swarm.ServiceSpec, copied []string) string {
 
 // WhyTied says which of a canary's own routers would have the priority of another service's, and so take its requests.
 func (s Survey) WhyTied(stable swarm.ServiceSpec, canaryLabels map[string]string) string {
+	routers := traefikLabels(canaryLabels).routers()
 	for _, service := range slices.Sorted(maps.Keys(s.routers)) {
-		for _, own := range traefikLabels(canaryLabels).routers() {
+		for _, own := range routers {
 			for _, other := range s.routers[service] {
 				if service != stable.Name && own.priority() == other.priority() && own.mayOverlap(other) {
 					return fmt.Sprintf("its canary's Traefik router needs the priority %d, which the router %s of %s "+

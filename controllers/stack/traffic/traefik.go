@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -139,8 +138,7 @@ func (t traefikLabels) weight(service string) int {
 // weighted returns the labels of a canary that takes its share and no more.
 // TCP and UDP servers have no weight, so it stays out of those.
 func (t traefikLabels) weighted(s Share) traefikLabels {
-	labels := maps.Clone(t)
-	maps.DeleteFunc(labels, func(key, _ string) bool { return isTCPOrUDP(key) })
+	labels := t.without("tcp", "udp")
 	for _, service := range t.balancers() {
 		labels.set(weightKey(service), strconv.Itoa(max(s.canaryWeight(t.weight(service)), 1)))
 	}

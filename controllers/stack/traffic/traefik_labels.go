@@ -85,19 +85,18 @@ func (t traefikLabels) define(prefix, name string, options traefikLabels) {
 }
 
 // settings are the labels that define nothing, such as the choice of a network or a tag for a constraint.
-func (t traefikLabels) settings() traefikLabels {
-	settings := maps.Clone(t)
-	maps.DeleteFunc(settings, func(key, _ string) bool {
-		return slices.ContainsFunc([]string{"http.", "tcp.", "udp.", "tls."}, func(kind string) bool {
-			return under(key, "traefik."+kind)
-		})
+func (t traefikLabels) settings() traefikLabels { return t.without("http", "tcp", "udp", "tls") }
+
+// without returns a copy that lacks some sections, such as "tcp".
+func (t traefikLabels) without(sections ...string) traefikLabels {
+	rest := maps.Clone(t)
+	maps.DeleteFunc(rest, func(key, _ string) bool {
+		return slices.ContainsFunc(sections, func(section string) bool { return under(key, "traefik."+section+".") })
 	})
-	return settings
+	return rest
 }
 
 // list splits an option that has several values.
 func (t traefikLabels) list(key string) []string {
 	return strings.FieldsFunc(t.get(key), func(r rune) bool { return r == ',' || r == ' ' })
 }
-
-func isTCPOrUDP(key string) bool { return under(key, "traefik.tcp.") || under(key, "traefik.udp.") }
