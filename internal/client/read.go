@@ -72,13 +72,9 @@ func (f Follower) FirstStatus(ctx context.Context) (*v1alpha1.StackStatus, error
 
 // statusIsDue reports whether a stack that has no status has a manifest. It fails if that will not get it one.
 func (f Follower) statusIsDue(ctx context.Context) (bool, error) {
-	configs, err := f.Engine.Configs(ctx, labelled(v1alpha1.KindStack, f.Stack))
-	if err != nil || len(configs) == 0 {
+	found, err := f.allRequests(ctx, f.Stack, nil)
+	if err != nil || len(found.revisions) == 0 {
 		return false, err
-	}
-	var found requests
-	for _, config := range configs {
-		found.revisions = append(found.revisions, store.RevisionOf(config))
 	}
 	newest := found.newest()
 	if reason := newest.Spec.Labels[v1alpha1.LabelBlocked]; reason != "" {

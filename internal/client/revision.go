@@ -46,13 +46,13 @@ func (c Client) storeRevision(ctx context.Context, earlier requests, manifest []
 	return id, config.Name, nil
 }
 
-// NewestRevision returns the config ID of the revision that was stored last, even if the status does not list it yet.
+// NewestRevision returns the config ID of the revision that was stored last, even if it has no number or label yet.
 func (c Client) NewestRevision(ctx context.Context, stack string) (id string, err error) {
 	status, err := c.Status(ctx, stack)
 	if err != nil {
 		return "", err
 	}
-	stored, err := c.labelledRequests(ctx, stack, status)
+	stored, err := c.allRequests(ctx, stack, status)
 	if err != nil {
 		return "", err
 	}

@@ -191,7 +191,10 @@ func (r *reader) follow(t *testing.T, page string, before func(block string)) {
 		before(block)
 		script := exits.ReplaceAllString(strings.NewReplacer(r.examples...).Replace(block), `code=0; $1 || code=$$?; test $$code = $2`)
 		shell := r.In(read(t, place)).WithStdin("y\ny\n")
-		t.Log(shell.OnNetwork("bash", "-ec", "exec 2>&1; set -x\n"+script+`set +x; printf %s "$PWD" >"$0"`, place).OK(t))
+		output := shell.OnNetwork("bash", "-ec", "exec 2>&1; set -x\n"+script+`set +x; printf %s "$PWD" >"$0"`, place).OK(t)
+		if testing.Verbose() { // The blocks that passed would bury the one that failed.
+			t.Log(output)
+		}
 	}
 }
 
