@@ -31,7 +31,7 @@ linters:
         - pattern: '^time\.(Now|Since|Until|Sleep|After\w*|New(Timer|Ticker)|Tick)$'
           msg: pure code is given the time
     depguard:
-      # Each rule but the last lists all that its packages may import. A name matches as a prefix, unless it ends in $.
+      # Each rule but the last two lists all that its packages may import. A name matches as a prefix, unless it ends in $.
       rules:
         api:
           list-mode: strict
@@ -102,7 +102,7 @@ linters:
         engine:
           list-mode: strict
           files: ["**/internal/swarm/engine/**", "!$test"]
-          allow: [context, errors, github.com/docker/docker/api/types]
+          allow: [context, errors, time, github.com/docker/docker/api/types]
         # These read through an fs.FS, so that a controller can give them a commit in place of its own disk.
         stackfile:
           list-mode: strict
@@ -214,12 +214,16 @@ linters:
             - github.com/stackop/stackop/internal/tags
             - github.com/stackop/stackop/internal/text
             - github.com/stackop/stackop/internal/webhook
+        # The controllers hold a manager's socket. Only the CLI's package origin runs a program, which is git.
+        programs:
+          files: ["$all", "!$test", "!**/test/**", "!**/internal/swarm/docker/**", "!**/internal/cli/origin/**"]
+          deny:
+            - {pkg: os/exec, desc: stackop runs no other program}
         shipped:
           files: ["$all", "!$test", "!**/test/**", "!**/internal/swarm/docker/**"]
           deny:
             - {pkg: github.com/docker/docker/client, desc: only internal/swarm/docker calls Docker}
             - {pkg: github.com/moby/moby/client, desc: only internal/swarm/docker calls Docker}
-            - {pkg: os/exec, desc: stackop runs no other program}
             - {pkg: github.com/stackop/stackop/test, desc: test code is not shipped}
   exclusions:
     rules:

@@ -55,7 +55,7 @@ func Serve(ctx context.Context, o ServeOptions) error {
 	defer func() { _ = docker.Close() }()
 	info, err := docker.Info(ctx)
 	if err != nil {
-		return fmt.Errorf("asking the engine: %w", err)
+		return fmt.Errorf("cannot get an answer from the Docker engine: %w", err)
 	}
 	if !info.InSwarm {
 		return errors.New("the engine is not in a swarm; run `docker swarm init`")

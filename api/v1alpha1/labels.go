@@ -45,10 +45,21 @@ const (
 	// LabelState holds the whole StackStatus as JSON.
 	LabelState = "stackop.state"
 
-	// LabelAuthor, LabelNote and LabelCommit say who asked for a revision, and why. They are claims, not proof.
+	// LabelAuthor, LabelNote and LabelCommit say who made a revision or an action, and why. They are claims, not proof.
 	LabelAuthor = "stackop.author"
 	LabelNote   = "stackop.note"
 	LabelCommit = "stackop.commit"
+	// LabelNow is "true" on a revision whose rollout has no soak, steps, bake or approval.
+	LabelNow = "stackop.now"
+	// LabelImagesOnly is "true" on a revision made by a rollback that restores only images.
+	LabelImagesOnly = "stackop.images-only"
+	// LabelActions is on a revision: its ActionRecords, oldest first, as a JSON array.
+	LabelActions = "stackop.actions"
+	// LabelScaled is on the newest valid revision and the one in force, while a person has scaled some services. It
+	// is a JSON object with each one's Scale, from which a lost Status is rebuilt.
+	LabelScaled = "stackop.scaled"
+	// LabelDecrypted says where a revision has values from SOPS files, so that nothing prints them. It holds none.
+	LabelDecrypted = "stackop.decrypted"
 	// LabelSource names the Source that a revision's manifest came from.
 	LabelSource = "stackop.source"
 	// LabelFollows is on a revision that a followed image made: the config ID of the revision whose manifest it copies.

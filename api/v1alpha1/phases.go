@@ -19,6 +19,7 @@ const (
 )
 
 // The phases in which an action ends. A delete is PhaseDeleting until it is done.
+// A restart is PhaseProgressing meanwhile, and may also end as PhaseFailed.
 const (
 	PhaseDone     Phase = "Done"
 	PhaseRejected Phase = "Rejected"
@@ -32,7 +33,7 @@ func (p Phase) InFlight() bool {
 // The types of a stack's conditions.
 const (
 	ConditionReady       = "Ready"       // the target revision is in force and healthy
-	ConditionReconciling = "Reconciling" // a rollout or a removal is under way
+	ConditionReconciling = "Reconciling" // a rollout, a restart or a removal is under way
 	ConditionStalled     = "Stalled"     // nothing more happens until a person acts
 	ConditionDrifted     = "Drifted"     // a live service differs from what we wrote
 )

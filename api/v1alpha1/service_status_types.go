@@ -1,5 +1,7 @@
 package v1alpha1
 
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 // ServiceStatus is what the controllers remember of one service. It is their working
 // state. `stackop status -o json` is the view that is meant for people and scripts.
 type ServiceStatus struct {
@@ -41,6 +43,11 @@ type ServiceStatus struct {
 	// Skipped is set for a one-shot that a rollback did not write, as that would have run it.
 	// It is the spec hash that the rollback asked for.
 	Skipped string `json:"skipped,omitempty"`
+
+	// Scale is a count of replicas that a person has set in place of the manifest's.
+	Scale *Scale `json:"scale,omitempty"`
+	// Restart is set while the service's tasks are replaced with no change.
+	Restart *Restart `json:"restart,omitempty"`
 
 	Drift *Drift `json:"drift,omitempty"`
 	// Unhealthy is set while a service outside any rollout lacks tasks.
@@ -228,6 +235,32 @@ type Run struct {
 	Message string `json:"message,omitempty"`
 }
 
+// Scale is the result of a scale action.
+type Scale struct {
+	Replicas int `json:"replicas"`
+	// Replaces lists the counts of the manifests that it takes the place of, with -1 for one
+	// that gives none. A revision with any other count ends it.
+	Replaces []int `json:"replaces,omitempty"`
+	// Before is the count that the service had. A reset returns to it if the manifest gives none.
+	Before int `json:"before,omitempty"`
+	// Pending is set until the service shows Replicas. With Reset, the Scale ends then.
+	Pending bool `json:"pending,omitempty"`
+	Reset   bool `json:"reset,omitempty"`
+}
+
+// Restart is how far the restart of one service has come.
+type Restart struct {
+	// From is the ForceUpdate that the old tasks have. The new ones have the next.
+	From uint64 `json:"from,omitempty"`
+	// PriorRollback identifies Swarm's own last rollback of the service, as in a Write.
+	PriorRollback string `json:"priorRollback,omitempty"`
+	// Written is set once the service has shown the write.
+	Written bool  `json:"written,omitempty"`
+	Watch   Watch `json:"watch"`
+	// Failure is set once the restart has failed, while it is being called off.
+	Failure string `json:"failure,omitempty"`
+}
+
 // Drift is what others changed on a service.
 type Drift struct {
 	// Fields differ now, and Corrected are those that we last put right.
@@ -236,6 +269,10 @@ type Drift struct {
 	// Corrections counts those made in close succession. The last was at Last.
 	Corrections int     `json:"corrections,omitempty"`
 	Last        Instant `json:"last,omitempty"`
+	// Undone gives the values that the last correction replaced, and Time says when, for
+	// people. They are dropped when the next revision comes.
+	Undone string      `json:"undone,omitempty"`
+	Time   metav1.Time `json:"time,omitzero"`
 }
 
 // Unhealthy is why a service makes its stack Degraded.

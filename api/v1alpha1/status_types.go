@@ -28,6 +28,7 @@ type StackStatus struct {
 	Rollout   *RolloutStatus            `json:"rollout,omitempty"`
 	Services  map[string]*ServiceStatus `json:"services,omitempty"`
 	Deletion  *DeletionStatus           `json:"deletion,omitempty"`
+	Restart   *RestartStatus            `json:"restart,omitempty"`
 
 	// Held lists the services that a person holds; HoldAll stands for every one.
 	Held []string `json:"held,omitempty"`
@@ -118,6 +119,8 @@ type RevisionStatus struct {
 	Cause    string `json:"cause,omitempty"`
 	WasReady bool   `json:"wasReady,omitempty"`
 
+	// Now is set if its last rollout had no soak, steps, bake or approval.
+	Now bool `json:"now,omitempty"`
 	// Record is empty if the revision never started.
 	Record RecordKey `json:"record,omitempty"`
 }
@@ -148,14 +151,29 @@ type DeletionStatus struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
+// RestartStatus is a restart under way. It takes one service at a time.
+type RestartStatus struct {
+	// Action is the ID of the action's config.
+	Action string `json:"action"`
+	// Services are in the order of their turns. The first Done of them have had theirs.
+	Services []string `json:"services"`
+	Done     int      `json:"done,omitempty"`
+	// Left says which services were left out, and why.
+	Left string `json:"left,omitempty"`
+}
+
 // Verdict is the result of one action. ID is that of the action's config.
 // Phase is empty for a rollback whose new revision is yet to be made.
 type Verdict struct {
 	ID      string `json:"id"`
 	Phase   Phase  `json:"phase"`
 	Message string `json:"message"`
-	// Restores is the revision that a rollback copies.
-	Restores int `json:"restores,omitempty"`
+	// Revision is the one that keeps the action's record.
+	Revision int `json:"revision,omitempty"`
+	// Restores is the revision that a rollback copies. Now and ImagesOnly are as in its request.
+	Restores   int  `json:"restores,omitempty"`
+	Now        bool `json:"now,omitempty"`
+	ImagesOnly bool `json:"imagesOnly,omitempty"`
 }
 
 // Notification is one message for the webhook.
@@ -167,9 +185,13 @@ type Notification struct {
 	Revision int         `json:"revision,omitempty"`
 	Message  string      `json:"message"`
 	Time     metav1.Time `json:"time"`
-	// Source and Commit are set, and Stack is empty, for an event of a Source.
+	// Source is set, and Stack is empty, for an event of a Source.
 	Source string `json:"source,omitempty"`
-	Commit string `json:"commit,omitempty"`
+	// Commit is the Source's or the revision's. Author and Note are the revision's, and Action the last on it.
+	Commit string        `json:"commit,omitempty"`
+	Author string        `json:"author,omitempty"`
+	Note   string        `json:"note,omitempty"`
+	Action *ActionRecord `json:"action,omitempty"`
 }
 
 // Event is the occasion of a Notification.

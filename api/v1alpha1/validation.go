@@ -81,33 +81,6 @@ func (p ImagePolicy) validate(path *field.Path) field.ErrorList {
 	return oneOf(path, p, ImagesPinned, ImagesRefresh, ImagesUnresolved)
 }
 
-// Validate checks an Action. Whether it applies is for the controllers to say.
-func (a *Action) Validate() field.ErrorList {
-	path, spec := field.NewPath("spec"), a.Spec
-	errs := slices.Concat(
-		ValidateStackName(spec.Stack, path.Child("stack")),
-		oneOf(path.Child("verb"), spec.Verb,
-			VerbPromote, VerbAbort, VerbRetry, VerbRollback, VerbHold, VerbRelease, VerbDelete),
-	)
-	if spec.Verb == "" {
-		errs = append(errs, field.Required(path.Child("verb"), "say what to do, such as promote"))
-	}
-	if spec.Revision < 0 {
-		errs = append(errs, field.Invalid(path.Child("revision"), spec.Revision,
-			"is out of range; revisions count from 1"))
-	}
-	switch {
-	case spec.Service == "":
-	case spec.Verb != VerbHold && spec.Verb != VerbRelease:
-		errs = append(errs, field.Forbidden(path.Child("service"),
-			"only hold and release apply to one service; remove it"))
-	case !IsSwarmName(spec.Stack + "_" + spec.Service):
-		errs = append(errs, field.Invalid(path.Child("service"), spec.Service,
-			"is not a service's name; give it as the Compose file does"))
-	}
-	return errs
-}
-
 // invalid takes a detail that reads on from the value: `"x" is too long; shorten it`.
 func invalid[T any](path *field.Path, value T, detail string, args ...any) field.ErrorList {
 	return field.ErrorList{field.Invalid(path, value, fmt.Sprintf(detail, args...))}

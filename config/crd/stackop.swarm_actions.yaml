@@ -40,6 +40,23 @@ spec:
           spec:
             description: ActionSpec says what to do, and to what.
             properties:
+              imagesOnly:
+                description: ImagesOnly has a rollback put the old revision's images
+                  into the newest valid manifest.
+                type: boolean
+              now:
+                description: |-
+                  Now leaves the soak, steps, bake and approval out of the rollout that a
+                  rollback or a retry starts, or out of the rest of the one that is promoted.
+                type: boolean
+              replicas:
+                description: Replicas is the count to scale to.
+                maximum: 10000
+                minimum: 0
+                type: integer
+              reset:
+                description: Reset has scale return to the manifest's count.
+                type: boolean
               revision:
                 description: |-
                   Revision is the newest valid one by default. For rollback it is the one
@@ -47,7 +64,8 @@ spec:
                 minimum: 1
                 type: integer
               service:
-                description: Service limits hold and release to one service.
+                description: Service is the one to scale. It also limits hold, release,
+                  restart and a reset to one service.
                 type: string
               stack:
                 type: string
@@ -61,6 +79,8 @@ spec:
                 - hold
                 - release
                 - delete
+                - scale
+                - restart
                 type: string
             required:
             - stack

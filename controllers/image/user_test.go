@@ -123,9 +123,9 @@ func (d deployed) deploy(file string) {
 func (d deployed) plan(file string) plan.Preview {
 	packed, err := manifest.Pack(d.input(file).Manifest)
 	d.w.must(err)
-	preview, err := dryrun.Preview(d.w.t.Context(), d.w.Swarm, dryrun.Proposal{Stack: d.name, Manifest: packed})
+	preview, err := dryrun.Run(d.w.t.Context(), d.w.Swarm, dryrun.Proposal{Stack: d.name, Manifest: packed})
 	d.w.must(err)
-	return preview
+	return preview.Preview
 }
 
 func (d deployed) plansNothing(file string) {

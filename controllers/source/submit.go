@@ -48,9 +48,8 @@ func (w writer) submitOne(ctx context.Context, config swarm.Config, from *commit
 	if err := w.checkTerm(); err != nil {
 		return err
 	}
-	revision := client.SourceRevision(stack.Name, submit.Follows, stack.Packed, store.Provenance{
-		Source: w.request.Key, Commit: from.Hash, Author: from.Author, Note: from.Subject,
-	})
+	by := store.Provenance{Source: w.request.Key, Commit: from.Hash, Author: from.Author, Note: from.Subject}
+	revision := client.SourceRevision(client.Input{Bundle: stack.Bundle, By: by}, submit.Follows, stack.Packed)
 	id, err := w.engine.CreateConfig(ctx, revision)
 	switch {
 	case errors.Is(err, engine.ErrConflict):

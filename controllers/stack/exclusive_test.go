@@ -58,11 +58,11 @@ func (w *world) preview(file string, values ...string) plan.Preview {
 	for i, value := range values {
 		file = strings.ReplaceAll(file, "$"+string(rune('1'+i)), value)
 	}
-	preview, err := dryrun.Preview(w.t.Context(), w.Swarm, dryrun.Proposal{
+	preview, err := dryrun.Run(w.t.Context(), w.Swarm, dryrun.Proposal{
 		Stack: stack, Manifest: []byte(strings.ReplaceAll(file, "\t", "")),
 	})
 	w.must(err)
-	return preview
+	return preview.Preview
 }
 
 // notes joins all that a preview says in words.

@@ -20,7 +20,7 @@ type taskCount struct{ running, desired uint64 }
 func (c *Controller) Poll(ctx context.Context) ([]string, error) {
 	counts, err := c.engine.ServiceCounts(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("counting tasks: %w", err)
+		return nil, fmt.Errorf("cannot count the tasks: %w", err)
 	}
 	c.cache.InvalidateNodes()
 	seen, outdated := c.takeSeen(), map[string]bool{}

@@ -195,7 +195,7 @@ func TestDigestThatTheRegistryLacksIsNamed(t *testing.T) {
 	w.deploy(webOfImage, "app:1", "1")
 	image := "app@sha256:" + strings.Repeat("0", 64)
 
-	preview, err := dryrun.Preview(t.Context(), w.Swarm, dryrun.Proposal{
+	preview, err := dryrun.Run(t.Context(), w.Swarm, dryrun.Proposal{
 		Stack: stack, Manifest: fmt.Appendf(nil, "services: {web: {image: %q}}", image),
 	})
 	w.must(err)

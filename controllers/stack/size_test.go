@@ -54,7 +54,7 @@ func TestStackOfThousandsOfServices(t *testing.T) {
 
 	// There is no room for as many again.
 	renamed, numbers := w.manyServices("b", 4500), []string{"its 4500 services", "4500 that are left", "1900000 bytes", "1560000"}
-	preview, err := dryrun.Preview(t.Context(), w.Swarm, dryrun.Proposal{Stack: stack, Manifest: renamed})
+	preview, err := dryrun.Run(t.Context(), w.Swarm, dryrun.Proposal{Stack: stack, Manifest: renamed})
 	w.must(err)
 	w.says(preview.Refusal, numbers...)
 	w.storeData(renamed).settles(v1alpha1.PhaseFailed, numbers...)
@@ -74,7 +74,7 @@ func TestRecordThatIsTooLargeFailsItsRevision(t *testing.T) {
 		file += fmt.Sprintf("  s%d: {image: 'app:1', environment: *noise}\n", i)
 	}
 	words := []string{"its Record could not be stored", "1023999 compressed", "split the stack"}
-	preview, err := dryrun.Preview(t.Context(), w.Swarm, dryrun.Proposal{Stack: stack, Manifest: []byte(file)})
+	preview, err := dryrun.Run(t.Context(), w.Swarm, dryrun.Proposal{Stack: stack, Manifest: []byte(file)})
 	w.must(err)
 	w.says(preview.Refusal, words...)
 

@@ -9,12 +9,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/cli/origin"
 	"github.com/stackop/stackop/internal/client"
 	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/internal/text"
 )
 
-// verbs describes the commands that create an Action.
+// verbs describes the commands that only create an Action. Rollback, scale and restart have files of their own.
 var verbs = []struct {
 	verb           v1alpha1.Verb
 	short, example string
@@ -26,10 +27,10 @@ var verbs = []struct {
 	{
 		verb: v1alpha1.VerbPromote, short: "Promote the canaries that are waiting for a person", rollsOut: true,
 		revision: "Promote only revision `N`, and cut its soak short if need be",
-		example:  "  stackop promote shop\n  stackop promote shop --revision 7 --wait",
+		example:  "  stackop promote shop\n  stackop promote shop --revision 7 --wait\n  stackop promote shop --now",
 	},
 	{
-		verb: v1alpha1.VerbAbort, short: "Stop the rollout in flight, and put back what it changed",
+		verb: v1alpha1.VerbAbort, short: "Stop the rollout or restart in flight, and put back what it changed",
 		revision: "Abort only revision `N`",
 		example:  "  stackop abort shop",
 	},
@@ -37,12 +38,6 @@ var verbs = []struct {
 		verb: v1alpha1.VerbRetry, short: "Try a Failed revision again", rollsOut: true,
 		revision: "Retry only revision `N`",
 		example:  "  stackop retry shop --wait",
-	},
-	{
-		verb: v1alpha1.VerbRollback, rollsOut: true,
-		short:    "Go back to an earlier revision's images, configs and secrets",
-		revision: "Go back to revision `N` (default: the last one before the newest that was Ready)",
-		example:  "  stackop rollback shop --wait\n  stackop rollback shop --revision 5",
 	},
 	{
 		verb: v1alpha1.VerbHold, short: "Stop the controllers from changing a service, to fix it by hand",
@@ -62,9 +57,11 @@ var verbs = []struct {
 }
 
 type actionOptions struct {
-	request   v1alpha1.ActionSpec
-	waiting   waitOptions
-	wait, yes bool
+	request v1alpha1.ActionSpec
+	by      store.Provenance
+	waiting waitOptions
+	// wait is for the rollout that follows. With detach, not even the action's end is waited for.
+	wait, detach, yes bool
 }
 
 func newActions(s *session) []*cobra.Command {
@@ -78,28 +75,21 @@ func newActions(s *session) []*cobra.Command {
 			Args:              oneStack,
 			ValidArgsFunction: s.completeStack(),
 			RunE: func(cmd *cobra.Command, args []string) error {
-				if cmd.Flags().Changed("revision") && options.request.Revision < 1 {
-					return fmt.Errorf("revisions count from 1; `stackop history %s` lists them", args[0])
+				if err := options.readArguments(cmd, args[0]); err != nil {
+					return err
 				}
-				if cmd.Flags().Changed("service") && options.request.Service == "" {
-					return errors.New("--service is empty; leave it out to mean every service")
-				}
-				options.request.Stack = args[0]
 				return s.act(cmd.Context(), options)
 			},
 		}
-		options.waiting.addTo(cmd)
+		options.addTo(cmd)
 		if v.revision != "" {
-			cmd.Flags().IntVar(&options.request.Revision, "revision", 0, v.revision)
-			completeFlag(cmd, "revision", s.completeFromStatus(revisionNumbers))
+			s.addRevisionFlag(cmd, &options.request.Revision, v.revision)
 		}
 		if v.service != "" {
-			cmd.Flags().StringVar(&options.request.Service, "service", "", v.service)
-			completeFlag(cmd, "service", s.completeFromStatus(serviceNames))
+			s.addServiceFlag(cmd, &options.request.Service, v.service)
 		}
 		if v.rollsOut {
-			cmd.Flags().BoolVar(&options.wait, "wait", false,
-				"Wait for the rollout that follows, and exit as apply would")
+			options.addRolloutFlags(cmd)
 		}
 		if v.verb == v1alpha1.VerbDelete {
 			cmd.SuggestFor = []string{"rm", "remove", "down"}
@@ -110,8 +100,35 @@ func newActions(s *session) []*cobra.Command {
 	return commands
 }
 
+// addTo adds the flags of every action. Call it once RunE is set.
+func (o *actionOptions) addTo(cmd *cobra.Command) {
+	o.waiting.addTo(cmd)
+	addRecordFlags(cmd, &o.by)
+}
+
+func (o *actionOptions) addRolloutFlags(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&o.wait, "wait", false, "Wait for the rollout that follows, and exit as apply would")
+	addNowFlag(cmd, &o.request.Now)
+}
+
+// readArguments completes the request, and refuses a flag whose value would read as if it were not given.
+func (o *actionOptions) readArguments(cmd *cobra.Command, stack string) error {
+	if cmd.Flags().Changed("revision") && o.request.Revision < 1 {
+		return badRevision(stack)
+	}
+	if cmd.Flags().Changed("service") && o.request.Service == "" {
+		return errors.New("--service is empty; leave it out to mean every service")
+	}
+	o.request.Stack, o.by = stack, origin.OfAction(cmd.Context(), o.by)
+	return nil
+}
+
+func badRevision(stack string) error {
+	return fmt.Errorf("revisions count from 1; `stackop history %s` lists them", stack)
+}
+
 func (s *session) act(ctx context.Context, options actionOptions) error {
-	request := options.request
+	request := &options.request
 	c, status, err := s.findStack(ctx, request.Stack)
 	if err != nil {
 		return err
@@ -121,7 +138,7 @@ func (s *session) act(ctx context.Context, options actionOptions) error {
 			return err
 		}
 	}
-	if err := c.RequireController(ctx, nothingStored); err != nil {
+	if err := requireControllersFor(ctx, c, client.NewIn(*request)); err != nil {
 		return err
 	}
 	if request.Verb == v1alpha1.VerbDelete && !options.yes {
@@ -129,15 +146,30 @@ func (s *session) act(ctx context.Context, options actionOptions) error {
 			return err
 		}
 	}
+	return s.carryOut(ctx, c, options)
+}
 
-	action, err := s.runAction(ctx, c, request, options.waiting)
+// requireControllersFor is given what is new in a request, if anything is.
+func requireControllersFor(ctx context.Context, c client.Client, feature string) error {
+	if feature == "" {
+		return c.RequireController(ctx, nothingStored)
+	}
+	return c.RequireCurrentControllers(ctx, feature, nothingStored)
+}
+
+// carryOut runs an action, says how it went, and waits for what follows if it was asked to.
+func (s *session) carryOut(ctx context.Context, c client.Client, options actionOptions) error {
+	request := options.request
+	action, err := s.runAction(ctx, c, options)
 	switch {
 	case err != nil:
 		return err
 	case action.Phase() == v1alpha1.PhaseRejected:
 		return fmt.Errorf("%s was Rejected: %s", request.Verb, action.Message())
+	case action.Phase() == v1alpha1.PhaseFailed:
+		return &exitError{exitFailed, fmt.Errorf("the %s Failed. %s", request.Verb, action.Message())}
 	case !options.waiting.quiet:
-		s.out.Success("Done: " + cmp.Or(action.Message(), string(request.Verb)))
+		s.out.Success(string(action.Phase()) + ": " + cmp.Or(action.Message(), string(request.Verb)))
 	}
 	if !options.wait {
 		return nil
@@ -149,19 +181,20 @@ func (s *session) act(ctx context.Context, options actionOptions) error {
 	return s.await(ctx, c, request.Stack, id, options.waiting)
 }
 
-// runAction submits an action and waits until it is Done or Rejected.
-func (s *session) runAction(
-	ctx context.Context, c client.Client, request v1alpha1.ActionSpec, waiting waitOptions,
-) (store.Action, error) {
-	id, err := c.SubmitAction(ctx, request)
+// runAction submits an action and waits for its result.
+func (s *session) runAction(ctx context.Context, c client.Client, options actionOptions) (store.Action, error) {
+	request := options.request
+	id, err := c.SubmitAction(ctx, request, options.by)
 	if err != nil {
 		return store.Action{}, err
 	}
-	action, err := s.follower(c, request.Stack, waiting).Action(ctx, id)
-	if err != nil {
-		return action, stoppedWaiting(err, request.Stack, string(request.Verb))
+	follower := s.follower(c, request.Stack, options.waiting)
+	wait := follower.Action
+	if options.detach {
+		wait = follower.Answer
 	}
-	return action, nil
+	action, err := wait(ctx, id)
+	return action, stoppedWaiting(err, request.Stack, string(request.Verb))
 }
 
 func (s *session) confirmDelete(ctx context.Context, stack string, services int) error {
@@ -171,4 +204,26 @@ func (s *session) confirmDelete(ctx context.Context, stack string, services int)
 		return errors.New("nothing was deleted; --yes deletes without asking")
 	}
 	return nil
+}
+
+// actOnServices carries out one request after another, once it has found all their services. It
+// stops at the first that does not succeed, and returns the status from before.
+func (s *session) actOnServices(
+	ctx context.Context, options actionOptions, requests []v1alpha1.ActionSpec,
+) (client.Client, *v1alpha1.StackStatus, error) {
+	stack := options.request.Stack
+	c, status, err := s.findStack(ctx, stack)
+	for i := 0; err == nil && i < len(requests); i++ {
+		if requests[i].Service != "" {
+			requests[i].Service, err = findService(status, stack, requests[i].Service)
+		}
+	}
+	if err == nil {
+		err = requireControllersFor(ctx, c, client.NewIn(options.request))
+	}
+	for i := 0; err == nil && i < len(requests); i++ {
+		options.request = requests[i]
+		err = s.carryOut(ctx, c, options)
+	}
+	return c, status, err
 }

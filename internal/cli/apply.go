@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -8,16 +9,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/cli/origin"
 	"github.com/stackop/stackop/internal/client"
 	"github.com/stackop/stackop/internal/secrets"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/internal/text"
 )
 
 type applyOptions struct {
-	input            inputFlags
-	waiting          waitOptions
-	detach, withAuth bool
+	input                 inputFlags
+	waiting               waitOptions
+	by                    store.Provenance
+	detach, withAuth, now bool
 }
 
 func newApply(s *session) *cobra.Command {
@@ -35,12 +39,15 @@ Ctrl-C and --timeout stop the waiting, and not the rollout.
 Exit codes: 0 Ready, 1 other error, 2 Invalid, 3 Failed, 4 Superseded,
 5 timed out, 6 no controller is running, 7 awaiting promotion.`,
 		Example: `  stackop apply -c compose.yml shop
+  stackop apply --now -m "fix the checkout" -c compose.yml shop
   stackop apply --adopt -c compose.yml -c compose.prod.yml shop
   stackop apply --with-registry-auth --env-file .env --timeout 15m -c compose.yml shop`,
 		RunE: func(cmd *cobra.Command, args []string) error { return s.apply(cmd.Context(), options, args) },
 	}
 	options.input.addTo(s, cmd)
 	options.waiting.addTo(cmd)
+	addRecordFlags(cmd, &options.by)
+	addNowFlag(cmd, &options.now)
 	cmd.Flags().BoolVarP(&options.detach, "detach", "d", false, "Exit once the revision is stored")
 	cmd.Flags().BoolVar(&options.withAuth, "with-registry-auth", false,
 		"Send your registry logins, sealed, to the controllers and the nodes")
@@ -66,10 +73,13 @@ func (s *session) apply(ctx context.Context, options applyOptions, args []string
 	}
 	stalePins := inBackground(func() client.PinReport { return c.StalePins(ctx, input, submission) })
 
-	if submission.Retry != nil {
-		if err := s.retry(ctx, c, *submission.Retry, options.waiting); err != nil {
-			return err
-		}
+	if request := cmp.Or(submission.Retry, submission.Hurry); request != nil {
+		err = s.steer(ctx, c, actionOptions{request: *request, by: input.By, waiting: options.waiting})
+	} else if submission.StoredAs == "" && !options.detach {
+		err = staleness(ctx, c) // The result would be an old one.
+	}
+	if err != nil {
+		return err
 	}
 	if options.detach {
 		s.describePins(stalePins(), options.waiting)
@@ -90,7 +100,10 @@ func (s *session) applyInput(
 	ctx context.Context, c client.Client, options applyOptions, args []string,
 ) (client.Input, error) {
 	// The swarm is asked while the files are read, to save time. A fault in the files is reported first.
-	requireController := inBackground(func() error { return c.RequireController(ctx, nothingStored) })
+	requireController := inBackground(func() error {
+		return requireControllersFor(ctx, c, client.NewIn(v1alpha1.ActionSpec{Now: options.now}))
+	})
+	by := inBackground(func() store.Provenance { return origin.OfFiles(ctx, options.by, options.input.options.Files) })
 	loaded, err := s.load(ctx, options.input, args, func(ctx context.Context, e engine.Engine) ([]byte, error) {
 		if err := requireController(); err != nil {
 			return nil, err
@@ -103,7 +116,9 @@ func (s *session) applyInput(
 	if err := requireController(); err != nil {
 		return client.Input{}, err
 	}
-	return s.withLogins(loaded, options.withAuth)
+	input, err := s.withLogins(loaded, options.withAuth)
+	input.By, input.Now = by(), options.now
+	return input, err
 }
 
 // describe says what Submit stored, or why it stored nothing.
@@ -124,6 +139,8 @@ func (s *session) describe(submission client.Submission) {
 	case submission.Retry != nil:
 		s.out.Say(fmt.Sprintf("The input equals revision %d, which Failed. Trying it again.",
 			submission.Retry.Revision))
+	case submission.Hurry != nil:
+		s.out.Say("The input equals the revision in flight, which goes on with no soak, steps, bake or approval.")
 	case submission.RevisionID != "":
 		s.out.Say("The input equals the newest revision, so there is no new one.")
 	}
@@ -137,12 +154,14 @@ func (s *session) describePins(pins client.PinReport, waiting waitOptions) {
 	}
 }
 
-// retry does not fail if the action is Rejected. Someone else has then retried or replaced the revision, and the wait
-// for the revision shows which.
-func (s *session) retry(ctx context.Context, c client.Client, request v1alpha1.ActionSpec, waiting waitOptions) error {
-	action, err := s.runAction(ctx, c, request, waitOptions{quiet: true})
-	if action.Phase() == v1alpha1.PhaseRejected && !waiting.quiet {
-		s.out.Say("The retry was Rejected: " + action.Message())
+// steer retries or hurries the revision that the input equals. It does not fail if the action is Rejected: the
+// revision has then ended, or someone has retried or replaced it, and the wait for it shows which.
+func (s *session) steer(ctx context.Context, c client.Client, options actionOptions) error {
+	quiet := options.waiting.quiet
+	options.waiting.quiet = true
+	action, err := s.runAction(ctx, c, options)
+	if action.Phase() == v1alpha1.PhaseRejected && !quiet {
+		s.out.Say("The " + string(options.request.Verb) + " was Rejected: " + action.Message())
 	}
 	return err
 }

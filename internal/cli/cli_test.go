@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/docker/docker/api/types/swarm"
 	"github.com/spf13/pflag"
 
 	"github.com/stackop/stackop/api/v1alpha1"
@@ -99,6 +100,19 @@ func (u *user) withShop() *user {
 		Revisions: []v1alpha1.RevisionStatus{{Number: 4, Phase: v1alpha1.PhaseReady}},
 		Services:  map[string]*v1alpha1.ServiceStatus{"web": {Summary: "Ready 2/2"}},
 	})
+}
+
+func (u *user) withService(name, image string, replicas uint64) *user {
+	u.t.Helper()
+	_, err := u.swarm.CreateService(u.t.Context(), swarm.ServiceSpec{
+		Annotations:  swarm.Annotations{Name: "shop_" + name, Labels: map[string]string{v1alpha1.LabelNamespace: "shop"}},
+		TaskTemplate: swarm.TaskSpec{ContainerSpec: &swarm.ContainerSpec{Image: image}},
+		Mode:         swarm.ServiceMode{Replicated: &swarm.ReplicatedService{Replicas: &replicas}},
+	}, "")
+	if err != nil {
+		u.t.Fatal(err)
+	}
+	return u
 }
 
 func (u *user) stored(kind v1alpha1.Kind) int {

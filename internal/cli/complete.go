@@ -61,6 +61,16 @@ func (s *session) completeFromStatus(list func(*v1alpha1.StackStatus) []string) 
 	})
 }
 
+// completeStackThen completes a stack's name, and the later arguments from that stack.
+func (s *session) completeStackThen(list func(*v1alpha1.StackStatus) []string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		if len(args) == 0 {
+			return s.completeStack()(cmd, args, prefix)
+		}
+		return s.completeFromStatus(list)(cmd, args, prefix)
+	}
+}
+
 func serviceNames(status *v1alpha1.StackStatus) []string {
 	var names []string
 	for _, name := range slices.Sorted(maps.Keys(status.Services)) {

@@ -18,7 +18,7 @@ restarts no task. It holds the values of environment variables, and no secret.`,
 		Args:              oneStack,
 		ValidArgsFunction: s.completeStack(),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			snap, err := s.snapshot(cmd, args[0])
+			_, snap, err := s.snapshot(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}

@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/load"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/client"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/text"
@@ -33,6 +35,16 @@ func (s *session) findStack(ctx context.Context, stack string) (client.Client, *
 		err = noSuchStack(ctx, c, stack)
 	}
 	return c, status, err
+}
+
+// snapshot reads the whole of a stack that must exist.
+func (s *session) snapshot(ctx context.Context, stack string) (client.Client, *snapshot.Stack, error) {
+	c, _, err := s.findStack(ctx, stack)
+	if err != nil {
+		return c, nil, err
+	}
+	snap, err := load.Once(ctx, c.Engine, stack)
+	return c, snap, err
 }
 
 func findService(status *v1alpha1.StackStatus, stack, name string) (string, error) {
@@ -87,9 +99,17 @@ func (s *session) warnIfBlocked(ctx context.Context, c client.Client) {
 	}
 }
 
-// warnIfNoController says so when what was just printed is not being kept up to date.
-func (s *session) warnIfNoController(ctx context.Context, c client.Client) {
-	if err := c.RequireController(ctx, "what is shown may be out of date"); errors.Is(err, client.ErrNoController) {
-		s.err.Warn(err.Error())
+// staleness is nil unless it is known that no controller keeps the stored statuses up to date.
+func staleness(ctx context.Context, c client.Client) error {
+	err := c.RequireLiveController(ctx, "the status is stale and may be out of date")
+	if errors.Is(err, client.ErrNoController) {
+		return err
+	}
+	return nil
+}
+
+func (s *session) warnIfStale(staleness error) {
+	if staleness != nil {
+		s.warn(staleness.Error())
 	}
 }

@@ -5,8 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stackop/stackop/controllers/stack/load"
-	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/report"
 )
 
@@ -24,11 +22,12 @@ func newList(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			stacks, err := report.List(cmd.Context(), c)
+			stale := staleness(cmd.Context(), c)
+			stacks, err := report.List(cmd.Context(), c, stale != nil)
 			if err != nil {
 				return err
 			}
-			defer s.warnIfNoController(cmd.Context(), c)
+			defer s.warnIfStale(stale)
 			defer s.warnIfBlocked(cmd.Context(), c)
 			return show(s, format, stacks, func(stacks []report.Summary) { s.out.List(stacks, time.Now()) })
 		},
@@ -36,36 +35,4 @@ func newList(s *session) *cobra.Command {
 	format.addTo(cmd)
 	addReadTimeout(cmd)
 	return cmd
-}
-
-func newHistory(s *session) *cobra.Command {
-	var format outputFormat
-	cmd := &cobra.Command{
-		Use:               "history STACK",
-		Short:             "Show when each revision came, what it changed and how it ended",
-		Example:           "  stackop history shop",
-		Args:              oneStack,
-		ValidArgsFunction: s.completeStack(),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			snap, err := s.snapshot(cmd, args[0])
-			if err != nil {
-				return err
-			}
-			return show(s, format, report.HistoryOf(snap), func(history []report.Revision) {
-				s.out.History(history, time.Now())
-			})
-		},
-	}
-	format.addTo(cmd)
-	addReadTimeout(cmd)
-	return cmd
-}
-
-// snapshot reads the whole of a stack that must exist.
-func (s *session) snapshot(cmd *cobra.Command, stack string) (*snapshot.Stack, error) {
-	c, _, err := s.findStack(cmd.Context(), stack)
-	if err != nil {
-		return nil, err
-	}
-	return load.Once(cmd.Context(), c.Engine, stack)
 }

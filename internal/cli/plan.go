@@ -18,9 +18,8 @@ type planOptions struct {
 func newPlan(s *session) *cobra.Command {
 	var options planOptions
 	cmd := &cobra.Command{
-		Use:        "plan -c FILE... [STACK]",
-		SuggestFor: []string{"diff"},
-		Short:      "Show what apply would change and restart",
+		Use:   "plan -c FILE... [STACK]",
+		Short: "Show what apply would change and restart",
 		Long: `Run the controllers' planner on the files, and write nothing. It works before
 the controllers are installed, so it can show what adoption would do.
 
@@ -40,14 +39,18 @@ It exits 3 if the revision would be refused. With --detailed-exitcode it exits
 		},
 	}
 	options.input.addTo(s, cmd)
-	options.format.addTo(cmd)
+	options.addTo(cmd)
 	addReadTimeout(cmd)
-	flags := cmd.Flags()
-	flags.BoolVar(&options.detailed, "detailed-exitcode", false,
+	cmd.Flags().BoolVar(&options.detailed, "detailed-exitcode", false,
 		"Exit 0 for no changes, 2 for changes and 1 for an error")
-	flags.BoolVar(&options.showEnv, "show-env", false, "Show the values of environment variables")
-	flags.BoolVar(&options.withAuth, "with-registry-auth", false, "Use your registry logins to resolve images")
 	return cmd
+}
+
+// addTo adds the flags that say how a plan is made and shown.
+func (o *planOptions) addTo(cmd *cobra.Command) {
+	o.format.addTo(cmd)
+	addShowEnvFlag(cmd, &o.showEnv)
+	cmd.Flags().BoolVar(&o.withAuth, "with-registry-auth", false, "Use your registry logins to look images up for the plan")
 }
 
 func (s *session) preview(ctx context.Context, options planOptions, args []string) (report.Plan, error) {

@@ -60,6 +60,16 @@ func (s *session) readValue() (value []byte, err error) {
 	return value, nil
 }
 
+// canAsk reports whether a person would both see a question and be able to answer it.
+func (s *session) canAsk() bool {
+	_, reads := s.terminal()
+	isTerminal := func(w io.Writer) bool {
+		file, isFile := w.(*os.File)
+		return isFile && term.IsTerminal(int(file.Fd()))
+	}
+	return reads && isTerminal(s.stderr)
+}
+
 func (s *session) terminal() (fd int, is bool) {
 	file, isFile := s.stdin.(*os.File)
 	if !isFile {

@@ -60,8 +60,10 @@ func newRoot(s *session) *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Deploy:", []*cobra.Command{newApply(s), newPlan(s), newValidate(s), newRender(s), newSeal(s), newSource(s)}},
-		{"Look:", []*cobra.Command{newList(s), newStatus(s), newHistory(s), newExport(s)}},
-		{"Steer:", append(newActions(s), newLogout(s))},
+		{"Look:", []*cobra.Command{
+			newList(s), newStatus(s), newLogs(s), newHistory(s), newShow(s), newDiff(s), newExport(s),
+		}},
+		{"Steer:", append(newActions(s), newRollback(s), newScale(s), newRestart(s), newLogout(s))},
 		{"Set up:", []*cobra.Command{newInstall(s), newUninstall(s), newDoctor(s), newVersion(s), newController(s)}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
@@ -104,4 +106,14 @@ func oneStack(cmd *cobra.Command, args []string) error {
 		return usageError(cmd, fmt.Errorf("%s takes the name of one stack; `stackop ls` lists them", cmd.Name()))
 	}
 	return nil
+}
+
+// stackAndMore takes a stack's name, and at most so many arguments after it. With -1 it takes any number.
+func stackAndMore(most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if most >= 0 && len(args) > most+1 {
+			return usageError(cmd, fmt.Errorf("%s got an argument too many, %q", cmd.Name(), args[most+1]))
+		}
+		return oneStack(cmd, args[:min(len(args), 1)])
+	}
 }

@@ -58,7 +58,11 @@ func newSourceList(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			defer s.warnIfNoController(cmd.Context(), c)
+			stale := staleness(cmd.Context(), c)
+			defer s.warnIfStale(stale)
+			for i := range sources {
+				sources[i].Stale = stale != nil
+			}
 			defer func() {
 				abandoned, _ := report.AbandonedStacks(cmd.Context(), c, sources)
 				for _, stack := range abandoned {
@@ -141,11 +145,16 @@ func newSourceStatus(s *session) *cobra.Command {
 		Short:   "Show a Source's commit and its stacks",
 		Example: "  stackop source status infra\n  stackop source status infra --wait --timeout 10m",
 	}, func(ctx context.Context, c sourceCommand) error {
-		if wait {
+		stale, document := staleness(ctx, c.Client), report.SourceOf(c.name, c.inForce)
+		switch {
+		case wait && stale != nil:
+			return stale
+		case wait:
 			return c.await(ctx, c.inForce.ID)
 		}
-		defer c.warnIfNoController(ctx, c.Client)
-		return c.show(c.inForce)
+		defer c.warnIfStale(stale)
+		document.Stale = stale != nil
+		return show(c.session, c.format, document, c.out.Source)
 	})
 	cmd.Flags().BoolVar(&wait, "wait", false, "Wait for the result of the commit, and exit as apply would")
 	return cmd

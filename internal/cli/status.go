@@ -38,16 +38,10 @@ func newStatus(s *session) *cobra.Command {
 			case watch:
 				return s.watch(ctx, c, stack, format)
 			case wait:
-				return s.awaitNewest(ctx, c, stack, waiting)
+				return s.awaitNewest(ctx, c, stack, status, waiting)
+			default:
+				return s.showStatus(ctx, c, stack, status, format)
 			}
-			defer s.warnIfNoController(ctx, c)
-			tasks := report.NewTaskReader(c.Engine, stack).Read(ctx, status)
-			document := report.StatusOf(stack, status, tasks, time.Now())
-			document.AddOrigin(ctx, c, status)
-			if blockage, _ := c.Blockage(ctx, stack); blockage != nil {
-				document.Warnings = slices.Insert(document.Warnings, 0, blockage.Err().Error())
-			}
-			return show(s, format, document, s.out.Status)
 		},
 	}
 	format.addTo(cmd)
@@ -65,7 +59,35 @@ func newStatus(s *session) *cobra.Command {
 	return cmd
 }
 
-func (s *session) awaitNewest(ctx context.Context, c client.Client, stack string, waiting waitOptions) error {
+func (s *session) showStatus(
+	ctx context.Context, c client.Client, stack string, status *v1alpha1.StackStatus, format outputFormat,
+) error {
+	stale := staleness(ctx, c)
+	defer s.warnIfStale(stale)
+	live, err := report.NewLiveReader(c.Engine, stack).Read(ctx, status)
+	document := report.StatusOf(stack, status, live, time.Now())
+	if err != nil {
+		document.Warnings = slices.Insert(document.Warnings, 0, "the counts are those last reported: "+err.Error())
+	}
+	if stale != nil {
+		document.MarkStale()
+	}
+	document.AddOrigin(ctx, c, status)
+	if blockage, _ := c.Blockage(ctx, stack); blockage != nil {
+		document.Warnings = slices.Insert(document.Warnings, 0, blockage.Err().Error())
+	}
+	return show(s, format, document, s.out.Status)
+}
+
+func (s *session) awaitNewest(
+	ctx context.Context, c client.Client, stack string, status *v1alpha1.StackStatus, waiting waitOptions,
+) error {
+	// A rollout in flight gives a controller that is being replaced some time to come back.
+	if !status.Phase.InFlight() || status.Phase == v1alpha1.PhaseAwaitingPromotion {
+		if err := staleness(ctx, c); err != nil {
+			return err
+		}
+	}
 	id, err := c.NewestRevision(ctx, stack)
 	if err != nil {
 		return err
@@ -75,16 +97,37 @@ func (s *session) awaitNewest(ctx context.Context, c client.Client, stack string
 
 // watch shows a stack until the user interrupts, or it is deleted.
 func (s *session) watch(ctx context.Context, c client.Client, stack string, format outputFormat) error {
-	follower := s.follower(c, stack, waitOptions{})
-	if format.json {
-		var last report.Status
-		follower.OnStatus = func(_ context.Context, status *v1alpha1.StackStatus) {
-			// The stored time is used for now, so that a soak does not make a new document every second.
-			document := report.StatusOf(stack, status, nil, status.Clock.At.Time)
-			if !reflect.DeepEqual(document, last) {
-				last = document
-				_ = s.out.JSON(document)
-			}
+	progress, reader := s.out.Progress(), report.NewLiveReader(c.Engine, stack)
+	var (
+		last      report.Status
+		stale     error
+		nextCheck time.Time
+	)
+	follower := s.follower(c, stack, waitOptions{quiet: true})
+	follower.OnDelay = func(why string) {
+		s.warn(why)
+		progress = s.out.Progress()
+	}
+	follower.OnStatus = func(ctx context.Context, status *v1alpha1.StackStatus) {
+		now := time.Now()
+		if now.After(nextCheck) {
+			stale, nextCheck = staleness(ctx, c), time.Now().Add(time.Second)
+		}
+		if format.json {
+			now = status.Clock.At.Time // So that a soak does not make a new document every second.
+		}
+		live, _ := reader.Read(ctx, status)
+		document := report.StatusOf(stack, status, live, now)
+		if stale != nil {
+			document.MarkStale()
+		}
+		switch {
+		case ctx.Err() != nil:
+		case !format.json:
+			progress.Update(document)
+		case !reflect.DeepEqual(document, last):
+			last = document
+			_ = s.out.JSON(document)
 		}
 	}
 	deleting := false

@@ -125,9 +125,9 @@ func TestTimeoutCoversStandardInput(t *testing.T) {
 // noLogs is an engine whose logs never come.
 type noLogs struct{ engine.Engine }
 
-func (noLogs) ServiceLogs(ctx context.Context, _ string, _ int) ([]string, error) {
+func (noLogs) ReadLogs(ctx context.Context, _ string, _ engine.LogOptions, _ func(engine.LogLine)) error {
 	<-ctx.Done()
-	return nil, ctx.Err()
+	return ctx.Err()
 }
 
 func TestTimeoutCutsTheLogsShortAndKeepsTheResult(t *testing.T) {
@@ -139,9 +139,10 @@ func TestTimeoutCutsTheLogsShortAndKeepsTheResult(t *testing.T) {
 			Revisions: []v1alpha1.RevisionStatus{{Number: 1, ID: id, Phase: v1alpha1.PhaseFailed, Message: "web crashed"}},
 			Services:  map[string]*v1alpha1.ServiceStatus{"web": {Change: &v1alpha1.Change{Stage: v1alpha1.StageFailed}}},
 		})
+		u.withService("web", "app:1", 1)
 		u.engine = noLogs{u.swarm}
 		began := time.Now()
-		u.run("status --wait --timeout 1s shop", exitFailed, "web crashed")
+		u.run("status --wait --timeout 1s shop", exitFailed, "web crashed", "docker service ps --no-trunc shop_web")
 		if took := time.Since(began); took > time.Second {
 			t.Errorf("it took %s", took)
 		}

@@ -47,18 +47,18 @@ func (s *session) follower(c client.Client, stack string, options waitOptions) c
 	if options.quiet {
 		return follower
 	}
-	progress, reader := s.out.Progress(), report.NewTaskReader(c.Engine, stack)
+	progress, reader := s.out.Progress(), report.NewLiveReader(c.Engine, stack)
 	follower.OnDelay = func(why string) {
 		s.warn(why)
 		progress = s.out.Progress() // The next frame is drawn below the warning, and not over it.
 	}
 	follower.OnStatus = func(ctx context.Context, status *v1alpha1.StackStatus) {
-		var tasks map[string][]report.Task
+		var live map[string]*report.Live
 		if progress.WantsTasks() {
-			tasks = reader.Read(ctx, status)
+			live, _ = reader.Read(ctx, status) // Without them the tree has the counts that the controllers wrote.
 		}
 		if ctx.Err() == nil {
-			progress.Update(report.StatusOf(stack, status, tasks, time.Now()))
+			progress.Update(report.StatusOf(stack, status, live, time.Now()))
 		}
 	}
 	return follower
@@ -112,7 +112,7 @@ func stoppedWaiting(err error, stack, work string) error {
 	case errors.Is(err, client.ErrNoController):
 		return goesOnError{err, "The " + work + " goes on when a controller is back"}
 	case errors.Is(err, client.ErrBlocked):
-		return goesOnError{err, "The " + work + " goes on once that is mended"}
+		return goesOnError{err, "The " + work + " goes on once that is fixed"}
 	default:
 		return err
 	}

@@ -17,9 +17,11 @@ import (
 )
 
 // SubmitAction stores an action, and returns its config's ID.
-func (c Client) SubmitAction(ctx context.Context, request v1alpha1.ActionSpec) (id string, err error) {
+func (c Client) SubmitAction(
+	ctx context.Context, request v1alpha1.ActionSpec, by store.Provenance,
+) (id string, err error) {
 	config := swarm.ConfigSpec{
-		Annotations: swarm.Annotations{Labels: store.Stamp(nil, v1alpha1.KindAction, request.Stack)},
+		Annotations: swarm.Annotations{Labels: by.Labels(v1alpha1.KindAction, request.Stack)},
 		Data:        manifest.EncodeAction(request),
 	}
 	for range attempts {

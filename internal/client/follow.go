@@ -70,8 +70,17 @@ func (f Follower) unlisted(
 	return store.RevisionOf(config).Status(), err
 }
 
-// Action waits until the action with this config ID is Done or Rejected.
+// Action waits until the action with this config ID has ended.
 func (f Follower) Action(ctx context.Context, id string) (store.Action, error) {
+	return f.action(ctx, id, store.Action.Finished)
+}
+
+// Answer waits only until the action has been taken up or Rejected.
+func (f Follower) Answer(ctx context.Context, id string) (store.Action, error) {
+	return f.action(ctx, id, func(action store.Action) bool { return action.Phase() != "" })
+}
+
+func (f Follower) action(ctx context.Context, id string, done func(store.Action) bool) (store.Action, error) {
 	var action store.Action
 	err := f.poll(ctx, id, func(ctx context.Context) (bool, error) {
 		config, err := f.Engine.Config(ctx, id)
@@ -81,8 +90,8 @@ func (f Follower) Action(ctx context.Context, id string) (store.Action, error) {
 			return false, err
 		}
 		action = store.ActionOf(config)
-		if action.Phase() != v1alpha1.PhaseDeleting {
-			return action.Finished(), nil
+		if action.Phase() == "" || done(action) {
+			return done(action), nil
 		}
 		status, err := f.Status(ctx, f.Stack)
 		f.notify(ctx, status)

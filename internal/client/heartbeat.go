@@ -9,6 +9,7 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
+	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
 // ErrNoController means that no controller is there to answer a request.
@@ -24,16 +25,25 @@ const (
 // request, which would otherwise take effect at some later install. consequence completes the error's sentence,
 // "no controller is running, so ...".
 func (c Client) RequireController(ctx context.Context, consequence string) error {
+	_, err := c.requireReplicas(ctx, consequence)
+	return err
+}
+
+// requireReplicas returns at least one, or an error.
+func (c Client) requireReplicas(ctx context.Context, consequence string) ([]lease.Replica, error) {
 	replicas, err := c.awaitReplicas(ctx)
 	if err != nil || len(replicas) > 0 {
-		return err
+		return replicas, err
 	}
-	role := v1alpha1.LabelRole + "=" + string(v1alpha1.RoleController)
-	services, err := c.Engine.Services(ctx, engine.Filter{Labels: []string{role}})
-	if err == nil && len(services) > 0 {
-		return fmt.Errorf("%w, so %s. The controllers are installed. %s", ErrNoController, consequence, seeControllers)
+	role, advice := v1alpha1.LabelRole+"="+string(v1alpha1.RoleController), runInstall
+	if services, err := c.Engine.Services(ctx, engine.Filter{Labels: []string{role}}); err == nil && len(services) > 0 {
+		advice = "The controllers are installed. " + seeControllers
+		if installed := services[0].Spec; !spec.IsGlobal(installed) && spec.Replicas(installed) == 0 {
+			advice = "The controllers are installed, and scaled to 0. Run `docker service scale " + installed.Name +
+				"=1`, and then `stackop doctor`."
+		}
 	}
-	return fmt.Errorf("%w, so %s. %s", ErrNoController, consequence, runInstall)
+	return nil, fmt.Errorf("%w, so %s. %s", ErrNoController, consequence, advice)
 }
 
 // heartbeatMonitor tells whether any controller has a heartbeat. It uses only the client's own clock.

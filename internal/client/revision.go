@@ -19,13 +19,15 @@ import (
 //
 // The name is a hash of the manifest and of the index of the request before it. So clients that submit the same
 // input at the same time create one config between them, and all wait for that.
-func (c Client) storeRevision(ctx context.Context, earlier requests, manifest []byte) (id, name string, err error) {
+func (c Client) storeRevision(
+	ctx context.Context, earlier requests, manifest []byte, labels map[string]string,
+) (id, name string, err error) {
 	after := earlier.lastIndex()
-	sum := sha256.Sum256(fmt.Appendf(nil, "%d\n%s", after, manifest))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d%s\n%s", after, labels[v1alpha1.LabelNow], manifest))
 	config := swarm.ConfigSpec{
 		Annotations: swarm.Annotations{
 			Name:   configName(earlier.stack, hex.EncodeToString(sum[:])[:suffixLength]),
-			Labels: store.Stamp(nil, v1alpha1.KindStack, earlier.stack),
+			Labels: labels,
 		},
 		Data: manifest,
 	}

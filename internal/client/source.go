@@ -21,10 +21,10 @@ import (
 
 // SourceRevision is the config of a revision that a Source stores. follows is the ID of the one that any Source stored
 // last for the stack. The name depends on nothing else, so only one revision can come next.
-func SourceRevision(stack, follows string, packed []byte, from store.Provenance) swarm.ConfigSpec {
-	sum := sha256.Sum256([]byte(stack + "\n" + follows))
-	name := configName(stack, "git-"+hex.EncodeToString(sum[:])[:suffixLength])
-	return swarm.ConfigSpec{Annotations: swarm.Annotations{Name: name, Labels: from.Labels(stack)}, Data: packed}
+func SourceRevision(input Input, follows string, packed []byte) swarm.ConfigSpec {
+	sum := sha256.Sum256([]byte(input.Name + "\n" + follows))
+	name := configName(input.Name, "git-"+hex.EncodeToString(sum[:])[:suffixLength])
+	return swarm.ConfigSpec{Annotations: swarm.Annotations{Name: name, Labels: input.revisionLabels()}, Data: packed}
 }
 
 // SubmitSource stores a Source's manifest, and returns its config's ID.

@@ -7,6 +7,7 @@ import (
 	"github.com/stackop/stackop/internal/secrets"
 	"github.com/stackop/stackop/internal/stackfile/bundle"
 	"github.com/stackop/stackop/internal/stackfile/manifest"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // Input is a stack to deploy.
@@ -14,6 +15,22 @@ type Input struct {
 	*bundle.Bundle
 	// Logins are sealed and stored for the controllers. They may be nil.
 	Logins Logins
+	// By says who deploys it, and why.
+	By store.Provenance
+	// Now leaves out the soak, steps, bake and approval.
+	Now bool
+}
+
+// revisionLabels are those with which the input is stored. They are no part of its identity.
+func (i Input) revisionLabels() map[string]string {
+	labels := i.By.Labels(v1alpha1.KindStack, i.Name)
+	if i.Now {
+		labels[v1alpha1.LabelNow] = "true"
+	}
+	if i.DecryptedLabel != "" {
+		labels[v1alpha1.LabelDecrypted] = i.DecryptedLabel
+	}
+	return labels
 }
 
 // Submission is what Submit did.
@@ -29,6 +46,8 @@ type Submission struct {
 	// Retry is set if the input equals the newest revision, and that has Failed. It is the action that would try it
 	// again. Submit leaves it to the caller whether to submit it.
 	Retry *v1alpha1.ActionSpec
+	// Hurry is the same for input with Now that equals the revision in flight.
+	Hurry *v1alpha1.ActionSpec
 	// Source names the one that the stack's last revision came from, if any.
 	Source string
 	// Before is the stack's status from before the submission, or nil if it had none.
@@ -74,11 +93,12 @@ func (c Client) Submit(ctx context.Context, input Input) (Submission, error) {
 		if abandoned {
 			submission.Source = ""
 		} else if submission.MovedTag == "" && len(submission.Missing) == 0 {
-			submission.RevisionID, submission.Retry = newest.ID, retryIfFailed(input.Name, newest)
+			submission.RevisionID = newest.ID
+			submission.Retry, submission.Hurry = retryIfFailed(input, newest), hurryIfAsked(input, newest)
 			return submission, nil
 		}
 	}
-	submission.RevisionID, submission.StoredAs, err = c.storeRevision(ctx, earlier, packed)
+	submission.RevisionID, submission.StoredAs, err = c.storeRevision(ctx, earlier, packed, input.revisionLabels())
 	if err != nil {
 		return submission, err
 	}
@@ -94,9 +114,16 @@ func (c Client) isRemovedSource(ctx context.Context, name string) (bool, error) 
 	return !exists, err
 }
 
-func retryIfFailed(stack string, revision v1alpha1.RevisionStatus) *v1alpha1.ActionSpec {
+func retryIfFailed(input Input, revision v1alpha1.RevisionStatus) *v1alpha1.ActionSpec {
 	if revision.Phase != v1alpha1.PhaseFailed {
 		return nil
 	}
-	return &v1alpha1.ActionSpec{Stack: stack, Verb: v1alpha1.VerbRetry, Revision: revision.Number}
+	return &v1alpha1.ActionSpec{Stack: input.Name, Verb: v1alpha1.VerbRetry, Revision: revision.Number, Now: input.Now}
+}
+
+func hurryIfAsked(input Input, revision v1alpha1.RevisionStatus) *v1alpha1.ActionSpec {
+	if !input.Now || revision.Now || (revision.Phase != "" && !revision.Phase.InFlight()) {
+		return nil
+	}
+	return &v1alpha1.ActionSpec{Stack: input.Name, Verb: v1alpha1.VerbPromote, Revision: revision.Number, Now: true}
 }

@@ -58,7 +58,7 @@ func TestUnchanged(t *testing.T) {
 
 func mustStore(t *testing.T, e engine.Engine, earlier requests, manifest string) (id, name string) {
 	t.Helper()
-	id, name, err := New(e).storeRevision(t.Context(), earlier, []byte(manifest))
+	id, name, err := New(e).storeRevision(t.Context(), earlier, []byte(manifest), store.Stamp(nil, v1alpha1.KindStack, earlier.stack))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -116,7 +116,7 @@ func (f *losingEngine) CreateConfig(ctx context.Context, config swarm.ConfigSpec
 func TestALostAnswerMakesNoSecondRequest(t *testing.T) {
 	s := model.New(model.Options{})
 	stack := strings.Repeat("s", v1alpha1.MaxStackName)
-	id, err := New(&losingEngine{Engine: s}).SubmitAction(t.Context(), v1alpha1.ActionSpec{Stack: stack, Verb: v1alpha1.VerbRollback})
+	id, err := New(&losingEngine{Engine: s}).SubmitAction(t.Context(), v1alpha1.ActionSpec{Stack: stack, Verb: v1alpha1.VerbRollback}, store.Provenance{})
 	actions := requestsOf(t, s, stack).actions
 	if err != nil || len(actions) != 1 || actions[0].ID != id || actions[0].Request.Verb != v1alpha1.VerbRollback {
 		t.Fatalf("got %s, %v, and stored %+v", id, err, actions)
@@ -164,7 +164,7 @@ func TestMovedTags(t *testing.T) {
 
 func TestDeleteWithNoLabelIsNotOverlooked(t *testing.T) {
 	ctx, e, input := t.Context(), model.New(model.Options{}), []byte("services: {}")
-	if _, _, err := New(e).storeRevision(ctx, requests{stack: "shop"}, input); err != nil {
+	if _, _, err := New(e).storeRevision(ctx, requests{stack: "shop"}, input, store.Stamp(nil, v1alpha1.KindStack, "shop")); err != nil {
 		t.Fatal(err)
 	}
 	for _, want := range []bool{true, false} {

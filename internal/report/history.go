@@ -4,10 +4,10 @@ import (
 	"time"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/record"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/swarm/store"
-	"github.com/stackop/stackop/internal/tags"
 )
 
 // Revision is one entry in the document of `history`.
@@ -22,91 +22,83 @@ type Revision struct {
 	WasReady bool   `json:"wasReady"`
 	InForce  bool   `json:"inForce"`
 	Rollback bool   `json:"rollback"`
+	// ImagesOnly is set for a rollback of only the images. Restores is the revision that a rollback went back to, if
+	// that is still kept.
+	ImagesOnly bool `json:"imagesOnly,omitempty"`
+	Restores   int  `json:"restores,omitempty"`
+	// Now is set if it was rolled out with no soak, steps, bake or approval.
+	Now bool `json:"now,omitempty"`
 	store.Provenance
-	// Changes are from the revision that was then in force. They are nil where
+	// Changes are what it had to do to the services. They are nil where
 	// that is no longer known, or where the revision never started.
-	Changes []ServiceChange `json:"changes,omitzero"`
+	Changes []spec.Change `json:"changes,omitzero"`
+	// Actions are those carried out while it was the newest valid revision, oldest first.
+	Actions []v1alpha1.ActionRecord `json:"actions"`
+	// Stale is set if no controller keeps Phase up to date.
+	Stale bool `json:"stale,omitempty"`
 }
-
-// ServiceChange is what a revision asked of one service. It names fields, and never gives a value but the image.
-type ServiceChange struct {
-	Service string         `json:"service"`
-	Kind    DifferenceKind `json:"kind"`
-	Fields  []string       `json:"fields,omitempty"`
-	Image   string         `json:"image,omitempty"`
-}
-
-// DifferenceKind says how a service differs between two revisions.
-type DifferenceKind string
-
-// The kinds of ServiceChange.
-const (
-	Added   DifferenceKind = "Added"
-	Changed DifferenceKind = "Changed"
-	Dropped DifferenceKind = "Dropped"
-)
 
 // HistoryOf lists a stack's revisions, oldest first.
-func HistoryOf(snap *snapshot.Stack) []Revision {
+func HistoryOf(snap *snapshot.Stack, stale bool) []Revision {
 	history := []Revision{}
 	status := snap.State()
 	if status == nil {
 		return history
 	}
 	var inForce *spec.Stack
-	// If the history starts after revision 1, the revision that was in force at its start is not known.
-	known := len(status.Revisions) > 0 && status.Revisions[0].Number <= 1
+	// If a revision is missing, so may be the one that was in force after it.
+	known, last := true, 0
 	for _, revision := range status.Revisions {
-		entry := Revision{
-			Revision: revision.Number, Config: revision.Name,
-			Phase: revision.Phase, Message: revision.Message, Cause: revision.Cause,
-			WasReady: revision.WasReady, InForce: revision.Number == status.StableRevision,
-		}
-		if manifest, found := snap.Revision(revision.Index); found {
-			entry.Created, entry.Rollback = manifest.CreatedAt, manifest.Restores() != ""
-			entry.Provenance = manifest.Provenance()
-		}
-		record, started := snap.Records[revision.Record]
-		if started && known {
-			entry.Changes = changesBetween(inForce, record)
+		entry := revisionOf(snap, revision)
+		known, last, entry.Stale = known && revision.Number == last+1, revision.Number, stale
+		specs := snap.Records[revision.Record].Stack
+		if specs != nil && specs.Changes != nil {
+			entry.Changes = specs.Changes
+		} else if specs != nil && known {
+			entry.Changes = inferChanges(snap, inForce, specs, entry.Created)
 		}
 		if revision.WasReady {
-			inForce, known = record.Stack, started
+			inForce, known = specs, specs != nil
 		}
 		history = append(history, entry)
 	}
 	return history
 }
 
-func changesBetween(before *spec.Stack, after store.Record) []ServiceChange {
-	changes := []ServiceChange{}
-	for i := range after.Stack.Services {
-		service := &after.Stack.Services[i]
-		old := before.Service(service.Name)
-		if old == nil {
-			changes = append(changes, ServiceChange{Service: service.Name, Kind: Added, Image: imageOf(service)})
-		} else if fields := spec.Fields(spec.Changed(old, service)); len(fields) > 0 {
-			change := ServiceChange{Service: service.Name, Kind: Changed, Fields: fields}
-			if imageOf(old) != imageOf(service) {
-				change.Image = imageOf(service)
-			}
-			changes = append(changes, change)
-		}
+func revisionOf(snap *snapshot.Stack, revision v1alpha1.RevisionStatus) Revision {
+	status := snap.State()
+	entry := Revision{
+		Revision: revision.Number, Config: revision.Name,
+		Phase: revision.Phase, Message: revision.Message, Cause: revision.Cause,
+		WasReady: revision.WasReady, InForce: revision.Number == status.StableRevision, Now: revision.Now,
+		Actions: []v1alpha1.ActionRecord{},
 	}
-	if before != nil {
-		for _, old := range before.Services {
-			if after.Stack.Service(old.Name) == nil {
-				changes = append(changes, ServiceChange{Service: old.Name, Kind: Dropped})
-			}
+	manifest, found := snap.Revision(revision.Index)
+	if !found {
+		return entry
+	}
+	entry.Created, entry.Provenance = manifest.CreatedAt, manifest.Provenance()
+	entry.Actions = append(entry.Actions, manifest.Actions()...)
+	entry.Rollback, entry.ImagesOnly = manifest.Restores() != "", manifest.ImagesOnly()
+	if restored := store.RevisionByIndex(status, store.RevisionIndex(manifest.Restores())); restored != nil {
+		entry.Restores = restored.Number
+	}
+	return entry
+}
+
+// inferChanges is for a Record that does not say: one of the first release, or one that was rebuilt.
+func inferChanges(snap *snapshot.Stack, before, after *spec.Stack, created time.Time) []spec.Change {
+	changes := record.Changes(before, after, func(name string) *spec.Service {
+		if service := after.Service(name); after.Rollback && service.DeclaredOneShot() {
+			return service
+		}
+		return before.Service(name)
+	})
+	for i, change := range changes {
+		live := snap.Service(change.Service)
+		if change.Kind == spec.ServiceAdded && after.Adopt && live != nil && live.CreatedAt.Before(created) {
+			changes[i].Kind = spec.ServiceAdopted
 		}
 	}
 	return changes
-}
-
-// imageOf is the manifest's image, or the tag that following has moved the service to.
-func imageOf(service *spec.Service) string {
-	if service.Floor == "" {
-		return service.Reference()
-	}
-	return tags.Split(service.Spec.TaskTemplate.ContainerSpec.Image).Name()
 }

@@ -19,17 +19,21 @@ type Summary struct {
 	StableRevision int            `json:"stableRevision"`
 	Services       int            `json:"services"`
 	Updated        time.Time      `json:"updated"`
+	// Stale is set if no controller keeps the rest up to date.
+	Stale bool `json:"stale"`
 }
 
 // List returns the document of `ls`: every stack, sorted by name.
-func List(ctx context.Context, c client.Client) ([]Summary, error) {
+func List(ctx context.Context, c client.Client, stale bool) ([]Summary, error) {
 	statuses, err := c.Statuses(ctx)
 	if err != nil {
 		return nil, err
 	}
 	stacks := []Summary{}
 	for _, status := range statuses {
-		stacks = append(stacks, summaryOf(status))
+		summary := summaryOf(status)
+		summary.Stale = stale
+		stacks = append(stacks, summary)
 	}
 	return stacks, nil
 }

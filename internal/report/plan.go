@@ -4,13 +4,13 @@ import (
 	"context"
 	"slices"
 
+	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/dryrun"
 	"github.com/stackop/stackop/controllers/stack/plan"
 	"github.com/stackop/stackop/internal/client"
 	"github.com/stackop/stackop/internal/stackfile/bundle"
 	"github.com/stackop/stackop/internal/stackfile/manifest"
 	"github.com/stackop/stackop/internal/swarm/engine"
-	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
 // Plan is the document of `plan`. The planner makes it, so that it cannot disagree with the controllers.
@@ -26,56 +26,50 @@ func PlanOf(ctx context.Context, e engine.Engine, input client.Input) (Plan, err
 	if err != nil {
 		return Plan{}, err
 	}
-	p, err := dryrun.Preview(ctx, e, dryrun.Proposal{
+	result, err := dryrun.Run(ctx, e, dryrun.Proposal{
 		Stack: input.Name, Manifest: packed, Configs: input.Configs, Auth: input.Logins.AuthFor,
 	})
-	return withoutDecrypted(p, input.Decrypted), err
+	if err != nil {
+		return Plan{}, err
+	}
+	decrypted := decryptedIn(result.Snapshot, input.Decrypted, bundle.DecryptedIn(packed, input.DecryptedLabel))
+	return completePlan(ctx, result.Preview, configReader{e, result.Snapshot, input.Configs, decrypted}), nil
 }
 
-// withoutDecrypted also hides what a decrypted value replaces, which is likely to be its last version.
-func withoutDecrypted(p Plan, decrypted bundle.Decrypted) Plan {
-	if len(decrypted.Values) == 0 {
-		return p
+// RollbackPlanOf is PlanOf for a rollback action. auth gives the login for an image's registry, and may be nil.
+func RollbackPlanOf(
+	ctx context.Context, e engine.Engine, request v1alpha1.ActionSpec, auth func(image string) string,
+) (Plan, error) {
+	result, err := dryrun.Run(ctx, e, dryrun.Proposal{Stack: request.Stack, Rollback: &request, Auth: auth})
+	if err != nil {
+		return Plan{}, err
 	}
+	return completePlan(ctx, result.Preview, configReader{e, result.Snapshot, nil, decryptedIn(result.Snapshot)}), nil
+}
+
+// completePlan adds the configs' lines, and hides what was decrypted.
+func completePlan(ctx context.Context, p Plan, configs configReader) Plan {
+	configs.addLines(ctx, p.ConfigChanges)
+	decrypted := configs.decrypted
 	hideAll := func(messages []string) (hidden []string) {
 		for _, message := range messages {
 			hidden = append(hidden, decrypted.Hide(message))
 		}
 		return hidden
 	}
-	p = concealWhere(p, func(d spec.Difference) bool { return decrypted.In(d.To) || decrypted.In(d.From) })
 	p.Refusal, p.Warnings = decrypted.Hide(p.Refusal), hideAll(p.Warnings)
 	for i, change := range p.Changes {
 		p.Changes[i].Notes = hideAll(change.Notes)
-		for j, d := range change.Differences {
-			change.Differences[j].Field = decrypted.Hide(d.Field)
-		}
+		p.Changes[i].Differences = withoutDecrypted(change.Differences, decrypted)
 	}
 	return p
 }
 
 // Concealed returns a copy of p without the values of environment variables.
 func Concealed(p Plan) Plan {
-	return concealWhere(p, func(d spec.Difference) bool { return d.Sensitive })
-}
-
-func concealWhere(p Plan, secret func(spec.Difference) bool) Plan {
 	p.Changes = slices.Clone(p.Changes)
 	for i := range p.Changes {
-		differences := slices.Clone(p.Changes[i].Differences)
-		for j, d := range differences {
-			if secret(d) {
-				differences[j].From, differences[j].To = conceal(d.From), conceal(d.To)
-			}
-		}
-		p.Changes[i].Differences = differences
+		p.Changes[i].Differences = withoutEnvironment(p.Changes[i].Differences)
 	}
 	return p
-}
-
-func conceal(value string) string {
-	if value == "" {
-		return ""
-	}
-	return bundle.Hidden
 }

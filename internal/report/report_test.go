@@ -9,7 +9,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/client"
+	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/test/model"
 )
@@ -26,16 +28,19 @@ func TestTheJSONOfAStatus(t *testing.T) {
 			}},
 		},
 	}
-	tasks := map[string][]Task{"web": {{Canary: true, Image: "app:2", Node: "n1", State: swarm.TaskStateRunning}}}
-	got, err := json.Marshal(StatusOf("shop", stored, tasks, time.Time{}))
+	live := map[string]*Live{"web": {
+		Image: "app:1", Running: 0, Desired: 2, Tasks: []Task{{Canary: true, Image: "app:2", Node: "n1", State: swarm.TaskStateRunning}},
+	}}
+	got, err := json.Marshal(StatusOf("shop", stored, live, time.Time{}))
 	if err != nil {
 		t.Fatal(err)
 	}
-	const want = `{"stack":"shop","phase":"Canary","message":"","revision":3,"stableRevision":2,"wave":1,"waves":2,` +
+	const want = `{"stack":"shop","phase":"Canary","message":"","stale":false,"revision":3,"stableRevision":2,"wave":1,"waves":2,` +
 		`"services":[{"name":"db","summary":"Held 1/1","drifted":["image"],"held":true},` +
-		`{"name":"web","summary":"Canary","change":{"kind":"Update","strategy":"Canary","wave":1,"stage":"Trial",` +
-		`"canary":{"soakedSeconds":0,"soakSeconds":60,"weight":10}},` +
-		`"tasks":[{"canary":true,"image":"app:2","node":"n1","state":"running"}]}]}`
+		`{"name":"web","summary":"Canary","image":"app:1","running":0,"desired":2,` +
+		`"tasks":[{"canary":true,"image":"app:2","node":"n1","state":"running"}],` +
+		`"change":{"kind":"Update","strategy":"Canary","wave":1,"stage":"Trial",` +
+		`"canary":{"soakedSeconds":0,"soakSeconds":60,"weight":10}}}]}`
 	if string(got) != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
@@ -43,7 +48,7 @@ func TestTheJSONOfAStatus(t *testing.T) {
 
 func TestListIsSortedAndNeverNull(t *testing.T) {
 	s := model.New(model.Options{})
-	if stacks, err := List(t.Context(), client.New(s)); err != nil || stacks == nil || len(stacks) > 0 {
+	if stacks, err := List(t.Context(), client.New(s), false); err != nil || stacks == nil || len(stacks) > 0 {
 		t.Errorf("with no stack: got %#v, %v", stacks, err)
 	}
 	for _, stack := range []string{"shop", "edge"} {
@@ -58,7 +63,7 @@ func TestListIsSortedAndNeverNull(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	got, err := List(t.Context(), client.New(s))
+	got, err := List(t.Context(), client.New(s), false)
 	want := []Summary{
 		{Stack: "edge", Phase: v1alpha1.PhaseFailed, Revision: 2, StableRevision: 1, Services: 1, Updated: s.Now()},
 		{Stack: "shop", Phase: v1alpha1.PhaseFailed, Revision: 2, StableRevision: 1, Services: 1, Updated: s.Now()},
@@ -69,28 +74,29 @@ func TestListIsSortedAndNeverNull(t *testing.T) {
 }
 
 func TestTasksAreThoseThatRunAndTheCanarysFailures(t *testing.T) {
-	services := []swarm.Service{
-		{ID: "stable", Spec: swarm.ServiceSpec{Annotations: swarm.Annotations{Name: "shop_web"}}},
-		{ID: "canary", Spec: swarm.ServiceSpec{Annotations: swarm.Annotations{
-			Name: "shop_web-canary", Labels: map[string]string{v1alpha1.LabelSiblingOf: "web"},
-		}}},
-	}
-	task := func(service, image string, desired, state swarm.TaskState) swarm.Task {
-		return swarm.Task{
-			ServiceID: service, NodeID: "id1", DesiredState: desired, Status: swarm.TaskStatus{State: state},
+	task := func(image string, desired, state swarm.TaskState) observed.Task {
+		return observed.Task{Node: observed.Node{Name: "n1"}, Task: swarm.Task{
+			DesiredState: desired, Status: swarm.TaskStatus{State: state},
 			Spec: swarm.TaskSpec{ContainerSpec: &swarm.ContainerSpec{Image: image}},
-		}
+		}}
 	}
-	got := tasksByService("shop", services, []swarm.Task{
-		task("canary", "app:2", swarm.TaskStateShutdown, swarm.TaskStateFailed),
-		task("stable", "app:0", swarm.TaskStateShutdown, swarm.TaskStateFailed),
-		task("stable", "app:1@sha256:abc", swarm.TaskStateRunning, swarm.TaskStateRunning),
-		task("other", "db:1", swarm.TaskStateRunning, swarm.TaskStateRunning),
-	}, map[string]string{"id1": "n1"})
-	want := map[string][]Task{"web": {
+	snap := &snapshot.Stack{Name: "shop", Services: map[string]*observed.Service{}}
+	add := func(name string, labels map[string]string, tasks ...observed.Task) {
+		snap.Services[name] = &observed.Service{Tasks: tasks}
+		snap.Services[name].Spec.Annotations = swarm.Annotations{Name: name, Labels: labels}
+	}
+	stable := map[string]string{v1alpha1.LabelNamespace: "shop"}
+	add("shop_web", stable, task("app:0", swarm.TaskStateShutdown, swarm.TaskStateFailed),
+		task("app:1@sha256:abc", swarm.TaskStateRunning, swarm.TaskStateRunning))
+	add("shop_web-canary", map[string]string{
+		v1alpha1.LabelStack: "shop", v1alpha1.LabelSiblingOf: "web", v1alpha1.LabelRole: "canary", v1alpha1.LabelTrial: "1",
+	}, task("app:2", swarm.TaskStateShutdown, swarm.TaskStateFailed))
+	add("shop_db", stable, task("db:1", swarm.TaskStateRunning, swarm.TaskStateRunning))
+	got := tasksOf(snapshot.NewIndex(snap), "web")
+	want := []Task{
 		{Image: "app:1", Node: "n1", State: swarm.TaskStateRunning},
 		{Canary: true, Image: "app:2", Node: "n1", State: swarm.TaskStateFailed},
-	}}
+	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}

@@ -23,7 +23,9 @@ type Source struct {
 	Phase   v1alpha1.Phase `json:"phase"`
 	Message string         `json:"message"`
 	Updated time.Time      `json:"updated"`
-	URL     string         `json:"url,omitempty"`
+	// Stale is set if no controller keeps the rest up to date.
+	Stale bool   `json:"stale"`
+	URL   string `json:"url,omitempty"`
 	// Ref is the branch or the tag that led to Commit. Note is the commit's subject.
 	Ref      string        `json:"ref,omitempty"`
 	Commit   string        `json:"commit,omitempty"`

@@ -14,6 +14,7 @@ import (
 	"github.com/stackop/stackop/internal/client"
 	"github.com/stackop/stackop/internal/report"
 	"github.com/stackop/stackop/internal/report/doctor"
+	"github.com/stackop/stackop/internal/stackfile/bundle"
 	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/test/model"
 )
@@ -28,7 +29,7 @@ func TestStatusAndDoctorSayHowAStackStandsTowardsItsSource(t *testing.T) {
 		s := model.New(model.Options{})
 		c, ctx := client.New(s), t.Context()
 		from := store.Provenance{Source: "infra", Commit: "a1b2", Author: "ops", Note: "Fix it"}
-		id, err := s.CreateConfig(ctx, client.SourceRevision("shop", "", []byte("x"), from))
+		id, err := s.CreateConfig(ctx, client.SourceRevision(client.Input{Bundle: &bundle.Bundle{Name: "shop"}, By: from}, "", []byte("x")))
 		if err == nil && state != "" {
 			err = storeSource(t, s, sourceapi.StackStatus{Name: "shop", State: state, Message: "why"})
 		}

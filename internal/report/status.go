@@ -19,9 +19,11 @@ import (
 // Status is the document of `status`. It is the part of the stored status that
 // a person or a script needs, without the controllers' bookkeeping.
 type Status struct {
-	Stack          string             `json:"stack"`
-	Phase          v1alpha1.Phase     `json:"phase"`
-	Message        string             `json:"message"`
+	Stack   string         `json:"stack"`
+	Phase   v1alpha1.Phase `json:"phase"`
+	Message string         `json:"message"`
+	// Stale is set if no controller is live. All but the services' Live parts is then as one last wrote it.
+	Stale          bool               `json:"stale"`
 	Revision       int                `json:"revision"`
 	StableRevision int                `json:"stableRevision"`
 	Wave           int                `json:"wave,omitempty"`
@@ -40,15 +42,18 @@ type Status struct {
 type Service struct {
 	Name    string `json:"name"`
 	Summary string `json:"summary"`
+	// Live is nil if the engine was not asked.
+	*Live
+	// Scaled is the count that a person has set in place of the manifest's.
+	Scaled *int `json:"scaled,omitempty"`
 	// Unhealthy says why the service makes the stack Degraded.
-	Unhealthy string   `json:"unhealthy,omitempty"`
-	Drifted   []string `json:"drifted,omitempty"`
-	Corrected []string `json:"corrected,omitempty"`
-	Held      bool     `json:"held,omitempty"`
-	Removing  bool     `json:"removing,omitempty"`
-	Change    *Change  `json:"change,omitempty"`
-	// Tasks are listed only while the service is being changed.
-	Tasks []Task `json:"tasks,omitempty"`
+	Unhealthy  string   `json:"unhealthy,omitempty"`
+	Drifted    []string `json:"drifted,omitempty"`
+	Corrected  []string `json:"corrected,omitempty"`
+	Held       bool     `json:"held,omitempty"`
+	Removing   bool     `json:"removing,omitempty"`
+	Restarting bool     `json:"restarting,omitempty"`
+	Change     *Change  `json:"change,omitempty"`
 }
 
 // Change is a service's part in the rollout in flight, or in the one that failed.
@@ -95,8 +100,8 @@ type Task struct {
 	Error  string          `json:"error,omitempty"`
 }
 
-// StatusOf makes the document. tasks are by the service's name in the Compose file, and may be nil.
-func StatusOf(stack string, stored *v1alpha1.StackStatus, tasks map[string][]Task, now time.Time) Status {
+// StatusOf makes the document. live is from a LiveReader, and may be nil.
+func StatusOf(stack string, stored *v1alpha1.StackStatus, live map[string]*Live, now time.Time) Status {
 	status := Status{
 		Stack: stack, Phase: stored.Phase, Message: stored.Message,
 		Revision: stored.Revision, StableRevision: stored.StableRevision,
@@ -111,7 +116,10 @@ func StatusOf(stack string, stored *v1alpha1.StackStatus, tasks map[string][]Tas
 		own := stored.Services[name]
 		service := Service{
 			Name: name, Summary: own.Summary, Removing: own.Removal != nil, Held: stored.Holds(name),
-			Change: changeOf(own, clock), Tasks: tasks[name],
+			Change: changeOf(own, clock), Live: live[name], Restarting: own.Restart != nil,
+		}
+		if own.Scale != nil && !own.Scale.Reset {
+			service.Scaled = &own.Scale.Replicas
 		}
 		if own.Unhealthy != nil {
 			service.Unhealthy = own.Unhealthy.Message
@@ -122,6 +130,15 @@ func StatusOf(stack string, stored *v1alpha1.StackStatus, tasks map[string][]Tas
 		status.Services = append(status.Services, service)
 	}
 	return status
+}
+
+// MarkStale says that no controller is live. No condition is then known to hold.
+func (s *Status) MarkStale() {
+	s.Stale, s.Conditions = true, slices.Clone(s.Conditions)
+	for i, c := range s.Conditions {
+		s.Conditions[i].Status, s.Conditions[i].Reason = metav1.ConditionUnknown, "Stale"
+		s.Conditions[i].Message = "no controller is running; this was last " + string(c.Status) + ": " + c.Message
+	}
 }
 
 func changeOf(service *v1alpha1.ServiceStatus, clock v1alpha1.Instant) *Change {

@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -11,110 +10,143 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/load"
 	"github.com/stackop/stackop/controllers/stack/sibling"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 const (
 	// maxServicesWithTasks is about what a screen has room for.
 	maxServicesWithTasks = 12
-	// taskInterval is how long a list of tasks is reused during a rollout.
-	taskInterval = 400 * time.Millisecond
-	tasksTimeout = 5 * time.Second
+	// liveInterval is the least time for which a reading is reused.
+	liveInterval = 400 * time.Millisecond
+	liveTimeout  = 20 * time.Second
 )
 
-// TaskReader finds the tasks of the services that a rollout is changing. They
-// only illustrate the status, so it leaves out what it cannot read.
-type TaskReader struct {
+// Live is a service as the engine has it now, whatever the controllers last wrote of it.
+type Live struct {
+	// Image is the stable service's, and Digest the one that it is pinned to. Both are empty if it does not exist.
+	Image  string `json:"image"`
+	Digest string `json:"digest,omitempty"`
+	// Running counts the stable tasks that are up. Desired is how many should be, which for a
+	// one-shot is those that have yet to succeed.
+	Running int `json:"running"`
+	Desired int `json:"desired"`
+	// Run is how a one-shot's last run stands. It is empty for any other service.
+	Run v1alpha1.Result `json:"run,omitempty"`
+	// Tasks are listed only while the service is being changed.
+	Tasks []Task `json:"tasks,omitempty"`
+}
+
+// LiveReader reads a stack's services from the engine.
+type LiveReader struct {
 	engine engine.Engine
 	stack  string
 
-	hostnames map[string]string
-	last      map[string][]Task
-	lastRead  time.Time
+	last *snapshot.Index
+	// phase is the stack's at the last reading, which is reused until next.
+	phase v1alpha1.Phase
+	next  time.Time
 }
 
-// NewTaskReader returns the TaskReader for one stack. It is not safe for concurrent use.
-func NewTaskReader(e engine.Engine, stack string) *TaskReader {
-	return &TaskReader{engine: e, stack: stack}
+// NewLiveReader returns the LiveReader for one stack. It is not safe for concurrent use.
+func NewLiveReader(e engine.Engine, stack string) *LiveReader {
+	return &LiveReader{engine: e, stack: stack}
 }
 
-// Read returns the tasks for StatusOf. It returns none if too many services are changing to show theirs.
-func (r *TaskReader) Read(ctx context.Context, status *v1alpha1.StackStatus) map[string][]Task {
-	changing := slices.DeleteFunc(slices.Sorted(maps.Keys(status.Services)), func(name string) bool {
-		return !showsTasks(status.Services[name].Change)
-	})
-	if len(changing) == 0 || len(changing) > maxServicesWithTasks {
-		return nil
-	}
-	if time.Since(r.lastRead) >= taskInterval || !status.Phase.InFlight() {
-		ctx, cancel := context.WithTimeout(ctx, tasksTimeout)
+// Read has an entry for each service of the status, by its name in the Compose file.
+func (r *LiveReader) Read(ctx context.Context, status *v1alpha1.StackStatus) (map[string]*Live, error) {
+	if began := time.Now(); r.last == nil || began.After(r.next) || status.Phase != r.phase {
+		ctx, cancel := context.WithTimeout(ctx, liveTimeout)
 		defer cancel()
-		r.last, r.lastRead = r.list(ctx, changing), time.Now()
+		services, err := load.Services(ctx, r.engine, r.stack)
+		if err != nil {
+			return nil, err
+		}
+		// Watching a large stack must not take up most of a manager's time.
+		r.last, r.phase, r.next = services, status.Phase, time.Now().Add(max(liveInterval, 5*time.Since(began)))
 	}
-	return r.last
-}
-
-func (r *TaskReader) list(ctx context.Context, changing []string) map[string][]Task {
-	var names []string
-	for _, name := range changing {
-		names = append(names, spec.FullName(r.stack, name))
-	}
-	// A canary's name may have been shortened, so it is found by its labels.
-	services, _ := r.engine.Services(ctx, engine.Filter{NamePrefixes: names})
-	canaries, _ := r.engine.Services(ctx, canariesOf(r.stack))
-	services = slices.DeleteFunc(services, func(s swarm.Service) bool { return !slices.Contains(names, s.Spec.Name) })
-	services = append(services, canaries...)
-	if len(services) == 0 {
-		return nil
-	}
-	var prefixes []string
-	for _, service := range services {
-		prefixes = append(prefixes, service.Spec.Name+".")
-	}
-	tasks, _ := r.engine.Tasks(ctx, engine.Filter{NamePrefixes: prefixes})
-	if r.hostnames == nil {
-		nodes, _ := r.engine.Nodes(ctx)
-		r.hostnames = map[string]string{}
-		for _, node := range nodes {
-			r.hostnames[node.ID] = node.Description.Hostname
+	found := make(map[string]*Live, len(status.Services))
+	var changing []string
+	for name, own := range status.Services {
+		found[name] = liveOf(r.last.Live(name), own)
+		if showsTasks(own.Change) || own.Restart != nil {
+			changing = append(changing, name)
 		}
 	}
-	return tasksByService(r.stack, services, tasks, r.hostnames)
-}
-
-func canariesOf(stack string) engine.Filter {
-	return engine.Filter{
-		Labels: []string{v1alpha1.LabelStack + "=" + stack, v1alpha1.LabelRole + "=" + string(v1alpha1.RoleCanary)},
-	}
-}
-
-// tasksByService keeps the tasks that run or are meant to, and a canary's failures.
-func tasksByService(
-	stack string, services []swarm.Service, tasks []swarm.Task, hostnames map[string]string,
-) map[string][]Task {
-	slices.SortFunc(tasks, func(a, b swarm.Task) int {
-		return cmp.Or(cmp.Compare(hostnames[a.NodeID], hostnames[b.NodeID]), a.CreatedAt.Compare(b.CreatedAt))
-	})
-	found := map[string][]Task{}
-	for _, service := range services {
-		name, canary := service.Spec.Labels[v1alpha1.LabelSiblingOf]
-		if !canary {
-			name = strings.TrimPrefix(service.Spec.Name, spec.FullName(stack, ""))
+	if len(changing) <= maxServicesWithTasks {
+		for _, name := range changing {
+			found[name].Tasks = tasksOf(r.last, name)
 		}
-		for _, task := range tasks {
-			if task.ServiceID != service.ID || task.Spec.ContainerSpec == nil || !worthShowing(task, canary) {
+	}
+	return found, nil
+}
+
+// liveOf takes nil for a service that does not exist.
+func liveOf(service *observed.Service, status *v1alpha1.ServiceStatus) *Live {
+	live := &Live{}
+	if status.Run != nil {
+		live.Run = status.Run.State
+	}
+	if service == nil {
+		return live
+	}
+	live.Image, live.Digest, _ = strings.Cut(cmp.Or(service.Spec.TaskTemplate.ContainerSpec, &swarm.ContainerSpec{}).Image, "@")
+	health := service.Health()
+	live.Running, live.Desired = health.Up, health.Desired
+	if !isOneShot(service, status) {
+		return live
+	}
+	// Swarm forgets old tasks, so the stored result stands unless some say otherwise.
+	switch run := service.Run(); {
+	case run.Passed() || (run.Desired == 0 && !run.Failed()) || (run.Started == 0 && live.Run == v1alpha1.ResultPassed):
+		live.Run, live.Desired = v1alpha1.ResultPassed, live.Running
+	case run.Failed() || live.Run == v1alpha1.ResultFailed:
+		live.Run, live.Desired = v1alpha1.ResultFailed, run.Desired-len(run.Done)
+	default:
+		live.Run, live.Desired = v1alpha1.ResultPending, run.Desired-len(run.Done)
+	}
+	return live
+}
+
+// isOneShot goes by what the controllers have made of the service, as the manifest is not at hand.
+func isOneShot(service *observed.Service, status *v1alpha1.ServiceStatus) bool {
+	status = cmp.Or(status, &v1alpha1.ServiceStatus{})
+	kind := cmp.Or(status.Change, &v1alpha1.Change{}).Kind
+	return spec.IsJob(service.Spec) || status.Run != nil || store.SummaryOfOneShot(status.Summary) ||
+		kind == v1alpha1.ChangeRun || kind == v1alpha1.ChangeSchedule
+}
+
+// tasksOf keeps the tasks that run or are meant to, and a canary's failures.
+func tasksOf(services *snapshot.Index, name string) (tasks []Task) {
+	for _, service := range stableAndSiblings(services, name) {
+		role := v1alpha1.Role(service.Spec.Labels[v1alpha1.LabelRole])
+		byNode := slices.SortedStableFunc(slices.Values(service.Tasks), func(a, b observed.Task) int {
+			return cmp.Compare(a.Node.Name, b.Node.Name)
+		})
+		for _, task := range byNode {
+			canary := role == v1alpha1.RoleCanary
+			if role == v1alpha1.RoleCheck || task.Spec.ContainerSpec == nil || !worthShowing(task.Task, canary) {
 				continue
 			}
 			image, _, _ := strings.Cut(task.Spec.ContainerSpec.Image, "@")
-			found[name] = append(found[name], Task{
-				Canary: canary, Image: image, Node: hostnames[task.NodeID], State: task.Status.State,
-				Error: task.Status.Err,
+			tasks = append(tasks, Task{
+				Canary: canary, Image: image, Node: task.Node.Name, State: task.Status.State, Error: task.Status.Err,
 			})
 		}
 	}
-	return found
+	return tasks
+}
+
+func stableAndSiblings(services *snapshot.Index, name string) []*observed.Service {
+	if stable := services.Live(name); stable != nil {
+		return append([]*observed.Service{stable}, services.Siblings[name]...)
+	}
+	return services.Siblings[name]
 }
 
 func worthShowing(task swarm.Task, canary bool) bool {

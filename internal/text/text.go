@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/stackop/stackop/api/v1alpha1"
@@ -59,3 +60,27 @@ func Command(verb v1alpha1.Verb, stack string, flags ...string) string {
 
 // Commit shortens a commit's hash, as git does.
 func Commit(hash string) string { return hash[:min(len(hash), 7)] }
+
+// ShortDigest cuts an image's digest to the length that docker shows. Any other text stays as it is.
+func ShortDigest(image string) string {
+	const shown = 12
+	if name, digest, found := strings.Cut(image, "@sha256:"); found && len(digest) == 64 {
+		return name + "@sha256:" + digest[:shown]
+	}
+	return image
+}
+
+// Time is in UTC, so that people in different places can compare notes.
+func Time(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" }
+
+// Origin reads "a1b2c3d by NAME: NOTE", less the parts that are not known.
+func Origin(commit, author, note string) string {
+	origin := Commit(commit)
+	if author != "" {
+		origin = strings.TrimSpace(origin + " by " + author)
+	}
+	if origin != "" && note != "" {
+		origin += ": "
+	}
+	return origin + note
+}

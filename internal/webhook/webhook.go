@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/text"
 )
 
 const (
@@ -161,5 +162,12 @@ func forSlack(n v1alpha1.Notification) slackMessage {
 	if n.Source != "" {
 		subject = "Source " + n.Source
 	}
-	return slackMessage{Text: slackEscaper.Replace(fmt.Sprintf("%s: %s. %s", subject, n.Event, n.Message))}
+	lines := []string{fmt.Sprintf("%s: %s. %s", subject, n.Event, n.Message)}
+	if origin := text.Origin(n.Commit, n.Author, n.Note); origin != "" && n.Source == "" {
+		lines = append(lines, "revision "+origin)
+	}
+	if action := n.Action; action != nil {
+		lines = append(lines, strings.TrimSpace(string(action.Verb)+" "+text.Origin("", action.Author, action.Note)))
+	}
+	return slackMessage{Text: slackEscaper.Replace(strings.Join(lines, "\n"))}
 }

@@ -188,7 +188,7 @@ func TestUpgradeWritesToNoService(t *testing.T) {
 func TestStoredManifestStillChangesNothing(t *testing.T) {
 	forEachSample(t, func(t *testing.T, s sample, snap *snapshot.Stack) {
 		inForce, _ := snap.Revision(store.RevisionIndex(snap.State().Stable))
-		preview := must(dryrun.Preview(t.Context(), s, dryrun.Proposal{Stack: stack, Manifest: inForce.Spec.Data}))
+		preview := must(dryrun.Run(t.Context(), s, dryrun.Proposal{Stack: stack, Manifest: inForce.Spec.Data}))
 		if !preview.Empty() || preview.Refusal != "" || len(preview.Unchanged) != len(snap.State().Services) {
 			t.Errorf("the plan is %+v", preview)
 		}

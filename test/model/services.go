@@ -202,3 +202,29 @@ func (s *Swarm) ServiceLogs(_ context.Context, id string, n int) ([]string, erro
 	}
 	return lines[max(len(lines)-n, 0):], nil
 }
+
+// ReadLogs implements engine.LogReader, for the lines that there are already.
+func (s *Swarm) ReadLogs(_ context.Context, id string, options engine.LogOptions, handle func(engine.LogLine)) error {
+	lines, err := s.logLines(id, options.Tail)
+	for _, line := range lines {
+		handle(line)
+	}
+	return err
+}
+
+func (s *Swarm) logLines(id string, tail int) (lines []engine.LogLine, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	svc := s.findService(id)
+	if svc == nil {
+		return nil, engine.NewError(engine.ErrNotFound, "no such task or service: "+id)
+	}
+	for _, t := range s.tasksOf(svc) {
+		for i, text := range t.log {
+			if tail < 0 || i >= len(t.log)-tail {
+				lines = append(lines, engine.LogLine{TaskID: t.ID, Time: t.CreatedAt, Text: text})
+			}
+		}
+	}
+	return lines, nil
+}

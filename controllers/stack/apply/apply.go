@@ -149,7 +149,7 @@ func (r *run) recordOutcome(ref op.Ref, outcome op.Outcome, err error) error {
 		r.log.Info("the engine refused a write", "kind", ref.Type, "name", ref.Name, "reason", outcome.Error)
 		return errReplan
 	default:
-		return fmt.Errorf("writing %s %s: %w", ref.Type, ref.Name, err)
+		return fmt.Errorf("cannot write %s %s: %w", ref.Type, ref.Name, err)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/observed"
+	"github.com/stackop/stackop/internal/text"
 )
 
 // Recovery returns what is still wrong with a service outside any rollout, given
@@ -17,7 +18,7 @@ func Recovery(
 	health := live.Health()
 	switch {
 	case health.Problem != "":
-		return &v1alpha1.Unhealthy{Message: health.Problem}, whileBroken
+		return &v1alpha1.Unhealthy{Message: text.Line(health.Problem)}, whileBroken
 	case !health.Full() && was == nil:
 		return nil, whileBroken
 	case !health.Full():

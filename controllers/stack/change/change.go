@@ -17,6 +17,8 @@
 //	guess.go     Server, Up
 //	stop.go      Evicted
 //	proxy.go     InProxy, LeftProxy
+//	scale.go     Scale
+//	restart.go   Restart
 //	drift.go     Drift
 //	maintain.go  Unhealthy, Credential
 //	summary.go   Summary
@@ -54,7 +56,9 @@ type Output struct {
 	// Failure is set if the service fails the rollout, and says why.
 	Failure string
 	// Passed answers Try and PreparePromotion: nothing of this service holds its wave back.
-	Passed bool
+	// It answers Restart too: the service's new tasks are up. RestartFailure is set if they will not be.
+	Passed         bool
+	RestartFailure string
 	// TrialsNumbered counts the trial numbers that were taken after Stack.LastTrial.
 	TrialsNumbered int
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
@@ -40,10 +42,11 @@ func (in Input) driftReference() *spec.Service {
 // checkDrift reports whether the service has drifted, and corrects it where that is safe.
 func (m *machine) checkDrift(oneShot bool) bool {
 	reference := m.driftReference()
-	fields := []string{store.FieldRemoved}
+	differences := []spec.Difference{{Field: store.FieldRemoved}}
 	if m.Live != nil {
-		fields = spec.Fields(spec.Drifted(m.Live.Spec, reference))
+		differences = spec.Drifted(m.Live.Spec, reference)
 	}
+	fields := spec.Fields(differences)
 	if len(fields) == 0 {
 		m.rememberCorrections()
 		return false
@@ -56,7 +59,10 @@ func (m *machine) checkDrift(oneShot bool) bool {
 
 	why := m.whyNotCorrect(reference, oneShot)
 	if why == "" {
-		why = m.correct(reference)
+		m.Status.Drift.Undone = m.describeUndoing(differences)
+		if why = m.correct(reference); why != "" {
+			why += m.scaleAdvice(differences)
+		}
 	}
 	if why != "" {
 		m.warn(fmt.Sprintf("%s has drifted in %s, and is left so: %s", m.Name, text.List(fields), why))
@@ -141,7 +147,7 @@ func (in Input) wouldStopInVain(next swarm.ServiceSpec) bool {
 func (m *machine) countCorrection() {
 	m.Status.Drift = cmp.Or(m.Status.Drift, &v1alpha1.Drift{})
 	if m.Drifted() {
-		m.Status.Drift.Corrected = m.Status.Drift.Fields
+		m.Status.Drift.Corrected, m.Status.Drift.Time = m.Status.Drift.Fields, metav1.NewTime(m.Time).Rfc3339Copy()
 	}
 	m.Status.Drift.Corrections++
 	m.Status.Drift.Last = m.Now
@@ -170,8 +176,16 @@ func (m *machine) rememberCorrections() {
 	}
 	m.Status.Drift.Fields = nil
 	m.requeue(left)
-	if len(d.Corrected) > 0 {
-		m.warn(m.Name + " had drifted in " + text.List(d.Corrected) + ", and was corrected")
+	if len(d.Corrected) > 0 && d.Undone != "" && !d.Time.IsZero() {
+		m.warn(fmt.Sprintf("%s had drifted in %s, and was corrected at %s: %s",
+			m.Name, text.List(d.Corrected), text.Time(d.Time.Time), d.Undone))
+	}
+}
+
+// forgetUndone ends the warning of a correction, which is old news once a person has done something else.
+func (m *machine) forgetUndone() {
+	if m.Status.Drift != nil {
+		m.Status.Drift.Undone, m.Status.Drift.Time = "", metav1.Time{}
 	}
 }
 

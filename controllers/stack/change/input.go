@@ -2,6 +2,7 @@ package change
 
 import (
 	"iter"
+	"time"
 
 	"github.com/docker/docker/api/types/swarm"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/stackop/stackop/controllers/stack/op"
 	"github.com/stackop/stackop/controllers/stack/placement"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/controllers/stack/strategy"
 	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/swarm/store"
@@ -31,6 +33,8 @@ type Stack struct {
 	Swarm   *snapshot.Index
 	Records map[v1alpha1.RecordKey]store.Record
 	Now     v1alpha1.Instant
+	// Time is the controller's own. It is only shown to people.
+	Time time.Time
 	// Statuses are those of all services, as far as the plan has come. Holds says which of them a person holds.
 	Statuses map[string]*v1alpha1.ServiceStatus
 	Holds    func(name string) bool
@@ -43,7 +47,9 @@ type Stack struct {
 	TargetIndex uint64
 	Rollout     RolloutState
 	// Retry is set if the rollout is a second try of a Failed revision.
-	Retry    bool
+	Retry bool
+	// Hurried is set if the rollout has no soak, steps, bake or approval.
+	Hurried  bool
 	Deleting bool
 	// Orphaned is set if the manifest in force has been removed.
 	Orphaned bool
@@ -97,10 +103,19 @@ const (
 	RolloutFailing
 )
 
-// specIn returns the service's spec in a record, or nil if the key is empty, the record is
+// Recorded returns the service's spec in a record, or nil if the key is empty, the record is
 // lost or it has no such service.
-func (in Input) specIn(key v1alpha1.RecordKey) *spec.Service {
+func (in Input) Recorded(key v1alpha1.RecordKey) *spec.Service {
 	return in.Records[key].Stack.Service(in.Name)
+}
+
+// specIn is Recorded, with what people have asked for since laid over it. The hashes stay the record's.
+func (in Input) specIn(key v1alpha1.RecordKey) *spec.Service {
+	s := in.Recorded(key)
+	if s != nil && in.Hurried && key == in.Target {
+		s = strategy.Hurried(s)
+	}
+	return in.withScale(s)
 }
 
 // Baseline is the spec that we last wrote to the service or adopted for it, or nil.

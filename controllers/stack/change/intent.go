@@ -94,7 +94,7 @@ func (in Input) intentFrom(base, want *spec.Service) Intent {
 				" exists and is not this stack's; remove it, or rename this one"}
 		}
 	}
-	changed := base == nil || in.differs(base, want)
+	changed := base == nil || in.differs(base, want) || in.scaleHidesChange()
 	// Taking a long-running service down to 0 replicas is an ordinary update.
 	if in.isOneShot(want) && (base == nil || !want.Cron() || in.isOneShot(base)) {
 		return in.oneShotIntent(want, changed)

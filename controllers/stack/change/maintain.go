@@ -10,13 +10,17 @@ import (
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
-// Maintain looks after a service that no rollout is changing: its last run, its
-// health, drift, its hash labels and its registry login. It makes at most one write.
+// Maintain looks after a person's count of replicas and, for a service that no rollout is changing, its
+// last run, its health, drift, its hash labels and its registry login. It makes at most one write.
 var Maintain = Event{"Maintain", func(m *machine) {
 	base := m.Baseline()
 	if base == nil || m.Status.Write != nil || m.Status.Removal != nil {
 		return
 	}
+	if wrote := m.maintainScale(); wrote {
+		return
+	}
+	base = m.Baseline() // The scale may have ended.
 	m.watchForServer(base)
 	oneShot := m.isOneShot(base)
 	if oneShot {
@@ -35,6 +39,9 @@ var Maintain = Event{"Maintain", func(m *machine) {
 		return
 	}
 	m.checkHealth(oneShot)
+	if m.Status.Restart != nil {
+		return
+	}
 	if drifted := m.checkDrift(oneShot); drifted || m.Live == nil || !m.mayWrite() {
 		return
 	}

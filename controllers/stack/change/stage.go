@@ -13,6 +13,7 @@ var Cancel = Event{"Cancel", func(m *machine) {
 		m.stopWatching()
 	}
 	m.setChange(nil)
+	m.forgetUndone()
 }}
 
 // Finish ends a service's part in a rollout that has succeeded.
@@ -23,6 +24,7 @@ var Finish = Event{"Finish", func(m *machine) {
 		m.setBaseline(m.Target)
 	}
 	m.setChange(nil)
+	m.settleScale()
 	m.forgetBake()
 	m.forgetWayBack()
 	m.stopWatching()

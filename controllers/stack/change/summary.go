@@ -19,7 +19,7 @@ var Summarize = Event{"Summarize", func(m *machine) {
 	if !m.Is(Idle) {
 		m.explain(text.Line(m.Status.Change.Detail))
 	}
-	m.out.Warnings = m.oneShotWarnings()
+	m.out.Warnings = append(m.scaleWarnings(), m.oneShotWarnings()...)
 	if m.Live != nil {
 		if nodes := m.Live.DeferredNodes(); len(nodes) > 0 && !m.Stopped() {
 			m.warn(m.Name + ": " + DeferredNote(nodes))
@@ -37,6 +37,8 @@ func (in Input) describeTasks() string {
 			return "" // Swarm has forgotten the tasks.
 		}
 		return " " + done.String()
+	case in.Status.Restart != nil:
+		return " " + in.Live.Count(in.Live.Serves).String()
 	case in.HasCanary(), in.Is(Failed) && in.trial() != nil:
 		return ", stable " + in.Live.Health().String()
 	default:
@@ -50,6 +52,8 @@ func (in Input) describe() (word, detail string) {
 		return "Held", ""
 	case in.Status.Removal != nil:
 		return "Removing", ""
+	case in.Status.Restart != nil:
+		return "Restarting", in.Status.Restart.Failure
 	case in.Stopped() && in.Is(Idle, Kept):
 		return "Stopped", cmp.Or(in.Status.Unhealthy, &v1alpha1.Unhealthy{}).Message
 	case !in.Is(Idle, Done):
@@ -61,15 +65,17 @@ func (in Input) describe() (word, detail string) {
 	case in.Status.Unhealthy != nil:
 		return string(v1alpha1.PhaseDegraded), in.Status.Unhealthy.Message
 	case base.Cron():
-		return "Scheduled", ""
+		return store.SummaryScheduled, ""
 	case in.RunFailed():
 		return "Failed", in.Status.Run.Message
 	case in.runPassed():
-		return "Complete", ""
+		return store.SummaryComplete, ""
 	case base.DeclaredOneShot() && in.Live != nil && in.Live.Run().Failed():
 		return "Failed", in.Live.Run().Failure
 	case base.DeclaredOneShot():
-		return "Running", ""
+		return store.SummaryRunning, ""
+	case in.Live != nil && !in.Live.Health().Full() && !in.isOneShot(base):
+		return "Starting", ""
 	default:
 		return string(v1alpha1.PhaseReady), ""
 	}
@@ -88,7 +94,7 @@ func (in Input) describeChange() (word, detail string) {
 	case in.Is(Blocked) && change.Blocked != 0:
 		return "Waiting", change.Detail
 	case change.Kind == v1alpha1.ChangeRun:
-		return "Running", ""
+		return store.SummaryRunning, ""
 	case change.Kind == v1alpha1.ChangeCreate:
 		return "Creating", ""
 	case in.UsesCanary():

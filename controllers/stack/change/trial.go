@@ -137,6 +137,7 @@ func (in Input) candidate(base *spec.Service) strategy.Candidate {
 		Stack: in.Swarm.Name, Want: want, Stable: stable, Now: in.Now, Image: in.Image, Node: in.Node,
 		Next:           in.nextSpec(base, want, false),
 		TakesOver:      in.TakesOver(),
+		Hurried:        in.Hurried,
 		Siblings:       in.Siblings(),
 		OldTasksRemain: in.siblingTasksDrain(),
 		ProxyWait:      in.proxyWait(),

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"fmt"
 	"math"
 	"time"
 
@@ -28,25 +29,45 @@ type Proposal struct {
 	Manifest []byte
 	// Configs would be stored with it. Their content is compared with that of adopted configs.
 	Configs []swarm.ConfigSpec
+	// Rollback, if set, is the action that would make the revision. Manifest is then not used.
+	Rollback *v1alpha1.ActionSpec
 	// Auth returns the encoded registry credential for an image. It may be nil.
 	Auth func(image string) string
 }
 
-// Preview runs the controllers' planner on a proposal. It writes nothing, and needs no controller.
-func Preview(ctx context.Context, e engine.Engine, proposal Proposal) (plan.Preview, error) {
+// Result is a preview, and the stack as it was read for it, with the proposal as its newest revision.
+type Result struct {
+	plan.Preview
+	Snapshot *snapshot.Stack
+}
+
+// Run runs the controllers' planner on a proposal. It writes nothing, and needs no controller.
+func Run(ctx context.Context, e engine.Engine, proposal Proposal) (Result, error) {
 	loader, err := load.ForStack(ctx, e, proposal.Stack)
 	if err != nil {
-		return plan.Preview{}, err
+		return Result{}, err
 	}
 	snap, err := loader.Snapshot(ctx, proposal.Stack)
 	if err != nil {
-		return plan.Preview{}, err
+		return Result{}, err
 	}
+	config, restores := swarm.ConfigSpec{Data: proposal.Manifest}, 0
+	config.Labels = map[string]string{v1alpha1.LabelStack: proposal.Stack}
+	if proposal.Rollback != nil {
+		if config, restores, err = plan.RollbackRevision(snap, *proposal.Rollback); err != nil {
+			return Result{}, fmt.Errorf("the rollback would be Rejected: %w", err)
+		}
+	}
+	preview, err := previewOf(ctx, loader, snap, config, proposal)
+	preview.Restores = restores
+	return Result{preview, snap}, err
+}
+
+func previewOf(
+	ctx context.Context, loader *load.Loader, snap *snapshot.Stack, config swarm.ConfigSpec, proposal Proposal,
+) (_ plan.Preview, err error) {
 	retry := repeatsFailure(snap, proposal.Manifest)
-	revision := store.Revision{Index: math.MaxInt64, Config: swarm.Config{ID: "proposal", Spec: swarm.ConfigSpec{
-		Annotations: swarm.Annotations{Labels: map[string]string{v1alpha1.LabelStack: proposal.Stack}},
-		Data:        proposal.Manifest,
-	}}}
+	revision := store.Revision{Index: math.MaxInt64, Config: swarm.Config{ID: "proposal", Spec: config}}
 	snap.Revisions = append(snap.Revisions, revision)
 	auth := proposal.Auth
 	if auth == nil {

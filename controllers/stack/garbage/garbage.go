@@ -140,7 +140,8 @@ func (c *collector) collect() {
 	}
 }
 
-// collectRevisions counts the Invalid ones apart, so that they push no valid one out.
+// collectRevisions counts so that no Invalid revision pushes a valid one out, and none that never
+// went live pushes out one that did.
 func (c *collector) collectRevisions() {
 	policy := c.Records[c.Status.Stable].Stack
 	if target := store.Target(c.Status); target != nil {
@@ -150,7 +151,7 @@ func (c *collector) collectRevisions() {
 	if policy != nil {
 		limit = policy.HistoryLimit
 	}
-	room := map[bool]int{false: limit, true: max(limit, 1)}
+	var invalid, valid, wereReady int
 	for _, r := range slices.Backward(c.Status.Revisions) {
 		restoring := slices.ContainsFunc(c.Status.Verdicts, func(v v1alpha1.Verdict) bool {
 			return v.Restores == r.Number
@@ -158,9 +159,19 @@ func (c *collector) collectRevisions() {
 		if r.Number == c.Status.Revision || r.Number == c.Status.StableRevision || restoring {
 			continue
 		}
-		invalid := r.Phase == v1alpha1.PhaseInvalid
-		room[invalid]--
-		if manifest, found := c.Snapshot.Revision(r.Index); found && room[invalid] < 0 {
+		var kept bool
+		switch {
+		case r.Phase == v1alpha1.PhaseInvalid:
+			invalid++
+			kept = invalid <= max(limit, 1)
+		case r.WasReady:
+			valid, wereReady = valid+1, wereReady+1
+			kept = wereReady <= limit
+		default:
+			valid++
+			kept = valid <= limit
+		}
+		if manifest, found := c.Snapshot.Revision(r.Index); found && !kept {
 			c.discardConfig(manifest.Config)
 		}
 	}

@@ -79,7 +79,7 @@ func (l *Loader) draft(
 	if l.apiVersion.Load() == nil {
 		info, err := l.engine.Info(ctx)
 		if err != nil {
-			return plan.Draft{}, fmt.Errorf("asking the engine its version: %w", err)
+			return plan.Draft{}, fmt.Errorf("cannot ask the engine its version: %w", err)
 		}
 		l.apiVersion.Store(&info.APIVersion)
 	}
@@ -93,7 +93,7 @@ func (l *Loader) draft(
 // build adds the record to the snapshot, not yet stored, or says in the input why there can be none.
 func (l *Loader) build(ctx context.Context, in *plan.Input, request record.Request, auth func(string) string) error {
 	snap := in.Snapshot
-	if source, found := snap.Records[request.Revision.Restores()]; found {
+	if source, found := snap.Records[request.Revision.Restores()]; found && !request.Revision.ImagesOnly() {
 		answers, err := l.answers(ctx, in, request, record.RestoreLookups(source.Stack, snap), auth)
 		if err != nil {
 			return err

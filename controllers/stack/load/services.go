@@ -7,39 +7,65 @@ import (
 	"slices"
 
 	"github.com/docker/docker/api/types/swarm"
+	"github.com/go-logr/logr"
+	"k8s.io/utils/clock"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
+	"github.com/stackop/stackop/internal/swarm/cache"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
-// readServices lists by name prefix, which Swarm answers from an index, so the
-// cost does not grow with other stacks. It also finds a service of someone else's that has
-// one of our names.
+// readServices also finds a service of someone else's that has one of our names.
 func (l *Loader) readServices(ctx context.Context, s *snapshot.Stack) ([]swarm.Service, error) {
-	filter := engine.Filter{NamePrefixes: []string{spec.FullName(s.Name, "")}}
-	services, err := l.engine.Services(ctx, filter)
-	if err != nil {
-		return nil, fmt.Errorf("listing the services of %s: %w", s.Name, err)
-	}
-	tasks, err := l.engine.Tasks(ctx, filter)
-	if err != nil {
-		return nil, fmt.Errorf("listing the tasks of %s: %w", s.Name, err)
-	}
-	nodes, err := l.cache.NodesOf(ctx, tasks)
+	list, err := listServices(ctx, l.engine, l.cache, s.Name)
 	if err != nil {
 		return nil, err
 	}
-	if err := l.readNetworksOf(ctx, s, services); err != nil {
+	if err := l.readNetworksOf(ctx, s, list.services); err != nil {
 		return nil, err
 	}
-	networkName := func(id string) string {
+	list.addTo(s, func(id string) string {
 		network, _ := l.cache.NetworkByID(id)
 		return cmp.Or(network.Name, id)
+	})
+	for _, service := range list.services {
+		l.readLastLogLine(ctx, s.Services[service.Spec.Name])
 	}
+	return list.services, nil
+}
 
+// Services reads only a stack's services and their tasks, for a command that shows them. Networks stay IDs.
+func Services(ctx context.Context, e engine.Engine, stack string) (*snapshot.Index, error) {
+	list, err := listServices(ctx, e, cache.New(e, clock.RealClock{}, logr.Discard()), stack)
+	s := &snapshot.Stack{Name: stack, Services: map[string]*observed.Service{}}
+	list.addTo(s, func(id string) string { return id })
+	return snapshot.NewIndex(s), err
+}
+
+type serviceList struct {
+	services []swarm.Service
+	tasks    []swarm.Task
+	nodes    map[string]observed.Node
+}
+
+// listServices lists by name prefix, which Swarm answers from an index, so the cost does not grow with other stacks.
+func listServices(ctx context.Context, e engine.Engine, c *cache.Cache, stack string) (list serviceList, err error) {
+	filter := engine.Filter{NamePrefixes: []string{spec.FullName(stack, "")}}
+	if list.services, err = e.Services(ctx, filter); err != nil {
+		return serviceList{}, fmt.Errorf("cannot list the services of %s: %w", stack, err)
+	}
+	if list.tasks, err = e.Tasks(ctx, filter); err != nil {
+		return serviceList{}, fmt.Errorf("cannot list the tasks of %s: %w", stack, err)
+	}
+	list.nodes, err = c.NodesOf(ctx, list.tasks)
+	return list, err
+}
+
+func (list serviceList) addTo(s *snapshot.Stack, networkName func(id string) string) {
+	services, tasks, nodes := list.services, list.tasks, list.nodes
 	byID := make(map[string]*observed.Service, len(services))
 	for _, service := range services {
 		service.Spec = spec.Named(service.Spec, networkName)
@@ -62,10 +88,6 @@ func (l *Loader) readServices(ctx context.Context, s *snapshot.Stack) ([]swarm.S
 			s.Leftovers = append(s.Leftovers, task)
 		}
 	}
-	for _, service := range services {
-		l.readLastLogLine(ctx, byID[service.ID])
-	}
-	return services, nil
 }
 
 // readNetworksOf learns the name of every network that the services join. One

@@ -55,6 +55,8 @@ const (
 	ForCredentials Purpose = "credentials"
 	ForParking     Purpose = "parking"
 	ForResuming    Purpose = "resuming"
+	ForScale       Purpose = "scale"
+	ForRestart     Purpose = "restart"
 )
 
 // Ref names an object.

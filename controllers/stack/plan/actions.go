@@ -31,6 +31,9 @@ func (s state) isAnswered(action store.Action) bool {
 func (p *planner) answer(action store.Action) {
 	verdict := p.carryOut(action)
 	verdict.ID = action.ID
+	if verdict.Phase != v1alpha1.PhaseRejected {
+		verdict.Revision = p.recordKeeper()
+	}
 	p.status.Verdicts = append(p.status.Verdicts, verdict)
 	p.status.Marks.ActionIndex = max(p.status.Marks.ActionIndex, action.Index)
 }
@@ -45,26 +48,35 @@ func (p *planner) carryOut(action store.Action) v1alpha1.Verdict {
 	case hadNoRevision:
 		return rejected("stack " + p.snap.Name + " had no revision when this action was created")
 	case action.Index <= marks.ActionIndex:
-		return rejected("a newer action has already been answered")
+		return rejected("a newer action has already been answered; ask again if you still mean this one")
 	case request.Verb == v1alpha1.VerbHold:
 		return p.hold(request.Service)
 	case request.Verb == v1alpha1.VerbRelease:
 		return p.release(request.Service)
+	case request.Verb == v1alpha1.VerbScale && request.Reset:
+		return p.resetScale(request.Service)
+	case request.Verb == v1alpha1.VerbScale:
+		return p.scale(request.Service, *request.Replicas)
 	case action.Index < marks.TargetIndex:
-		return rejected(fmt.Sprintf("revision %d is newer than this action", p.status.Revision))
+		return rejected(fmt.Sprintf("revision %d is newer than this action; ask again if you still mean it",
+			p.status.Revision))
 	case request.Verb == v1alpha1.VerbDelete:
 		return p.startDelete(action)
 	case request.Verb == v1alpha1.VerbRollback:
-		return p.acceptRollback(request.Revision)
+		return p.acceptRollback(request)
+	case request.Verb == v1alpha1.VerbRestart:
+		return p.acceptRestart(action)
+	case request.Verb == v1alpha1.VerbAbort && request.Revision == 0 && p.status.Rollout == nil && p.status.Restart != nil:
+		return p.abortRestart()
 	}
 
 	number := cmp.Or(request.Revision, p.status.Revision)
 	revision := p.revision(number)
 	switch {
 	case revision == nil && request.Revision == 0:
-		return rejected("the stack has no valid revision")
+		return rejected("the stack has no valid revision; apply one")
 	case revision == nil:
-		return rejected(fmt.Sprintf("there is no revision %d", number))
+		return p.noSuchRevision(number)
 	case number != p.status.Revision:
 		return rejected(fmt.Sprintf("revision %d is %s; the newest valid one is %d",
 			number, revision.Phase, p.status.Revision))
@@ -77,6 +89,9 @@ func (p *planner) carryOut(action store.Action) v1alpha1.Verdict {
 	case request.Verb == v1alpha1.VerbAbort:
 		p.abort("aborted")
 		return done(fmt.Sprintf("revision %d is aborted", number))
+	case request.Now:
+		revision.Now = true
+		return done(fmt.Sprintf("revision %d goes on with no soak, steps, bake or approval", number))
 	default:
 		return p.promote(revision, request.Revision != 0)
 	}
@@ -100,7 +115,8 @@ func (p *planner) promote(revision *v1alpha1.RevisionStatus, named bool) v1alpha
 			revision.Number, revision.Phase, cutShort))
 	}
 	if unhealthy := p.among(canaries, func(s change.Input) bool { return !s.CanaryIsHealthy() }); len(unhealthy) > 0 {
-		return rejected("the canary of " + text.List(unhealthy) + " is not healthy")
+		return rejected("the canary of " + text.List(unhealthy) + " is not healthy; wait for it, or run " +
+			p.command(v1alpha1.VerbAbort))
 	}
 	p.tell(canaries, change.Approve)
 	revision.Phase = v1alpha1.PhaseCanary // A second promote must not count for the next step.
@@ -119,62 +135,29 @@ func (p *planner) retry(revision *v1alpha1.RevisionStatus, action store.Action) 
 		revision.Record = store.RetryKey(revision.Index, action.Index)
 	}
 	revision.Phase, revision.Message, revision.Cause = v1alpha1.PhaseProgressing, "", ""
+	revision.Now = action.Request.Now
 	p.status.Rollout = &v1alpha1.RolloutStatus{Revision: revision.Number, Retry: true, Since: p.now}
 	p.tell(p.names(), change.Cancel)
 	return done(fmt.Sprintf("revision %d is being tried again", revision.Number))
 }
 
-// holdable lists the services of the status and of the target, whose rollout may not have begun.
-func (s state) holdable() []string {
+// knownServices lists the services of the status and of the target, whose rollout may not have begun.
+func (s state) knownServices() []string {
 	names := s.names()
-	if target := s.target(); target != nil {
-		specs := cmp.Or(s.targetRecord(), s.in.Drafts[target.ID].Stack, &spec.Stack{})
-		for i := range specs.Services {
-			names = append(names, specs.Services[i].Name)
-		}
+	for _, service := range s.targetSpecs().Services {
+		names = append(names, service.Name)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
+func (s state) noSuchRevision(number int) v1alpha1.Verdict {
+	return rejected(fmt.Sprintf("there is no revision %d; `stackop history %s` lists those that are kept",
+		number, s.snap.Name))
+}
+
 func (s state) noSuchService(name string) v1alpha1.Verdict {
-	return rejected(fmt.Sprintf("stack %s has no service %s; it has %s", s.snap.Name, name, text.List(s.holdable())))
-}
-
-func (p *planner) hold(name string) v1alpha1.Verdict {
-	switch {
-	case name == "":
-		p.status.Held = []string{v1alpha1.HoldAll}
-		return done("every service is held, until " + p.command(v1alpha1.VerbRelease))
-	case !slices.Contains(p.holdable(), name):
-		return p.noSuchService(name)
-	case p.status.Holds(name):
-		return rejected(name + " is already held")
-	default:
-		p.status.Held = slices.Sorted(slices.Values(append(p.status.Held, name)))
-		return done(name + " is held, until " + p.command(v1alpha1.VerbRelease, "--service", name))
-	}
-}
-
-func (p *planner) release(name string) v1alpha1.Verdict {
-	switch {
-	case len(p.status.Held) == 0:
-		return rejected("no service is held")
-	case name != "" && !p.status.Holds(name):
-		return rejected(name + " is not held")
-	case name != "" && p.status.Holds(v1alpha1.HoldAll) && !slices.Contains(p.holdable(), name):
-		return p.noSuchService(name)
-	}
-	p.tell(p.where(func(s change.Input) bool { return s.Held && (name == "" || name == s.Name) }), change.Release)
-	if name == "" {
-		p.status.Held = nil
-		return done("every service is released")
-	}
-	if p.status.Holds(v1alpha1.HoldAll) {
-		p.status.Held = p.holdable()
-	}
-	p.status.Held = slices.DeleteFunc(p.status.Held, func(held string) bool { return held == name })
-	return done(name + " is released")
+	return rejected(fmt.Sprintf("stack %s has no service %s; it has %s", s.snap.Name, name, text.List(s.knownServices())))
 }
 
 func (p *planner) startDelete(action store.Action) v1alpha1.Verdict {

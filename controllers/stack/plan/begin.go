@@ -54,6 +54,7 @@ func (p *planner) begin() {
 	p.tell(p.names(), change.Cancel)
 	revision.Record, r.Digest, r.Since = key, record.Digest(target), p.now
 	outline := p.outline()
+	p.noteChanges(outline)
 	if outline.refusal != "" {
 		p.fail(outline.refusal)
 		return

@@ -37,6 +37,8 @@ func (s state) reconcilingCondition() metav1.Condition {
 			fmt.Sprintf("revision %d is being rolled out", s.status.Rollout.Revision))
 	case s.status.Deletion != nil:
 		return condition(kind, true, string(phase), "the stack is being deleted")
+	case s.restarting() != "":
+		return condition(kind, true, "Restarting", "restarting "+s.restarting())
 	case len(removing) > 0:
 		return condition(kind, true, "Pruning", "removing "+text.List(removing))
 	default:
@@ -56,7 +58,8 @@ func (s state) stalledCondition() metav1.Condition {
 
 func (s state) driftedCondition() metav1.Condition {
 	if drifted := s.where(change.Input.Drifted); len(drifted) > 0 {
-		return condition(v1alpha1.ConditionDrifted, true, "Drifted", text.List(drifted))
+		return condition(v1alpha1.ConditionDrifted, true, "Drifted",
+			"someone has changed "+text.List(drifted)+" outside the manifest")
 	}
 	return condition(v1alpha1.ConditionDrifted, false, "InSync", "no service has drifted")
 }

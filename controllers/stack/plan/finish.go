@@ -131,6 +131,6 @@ func (s state) clockIsDue() bool {
 // isTimed reports whether a service waits for the stack's clock to reach some time.
 func isTimed(service change.Input) bool {
 	s := service.Status
-	return s.Watch != nil || s.LeftProxy != 0 || s.Evicted != 0 || s.Up.Since != 0 ||
+	return s.Watch != nil || s.Restart != nil || s.LeftProxy != 0 || s.Evicted != 0 || s.Up.Since != 0 ||
 		(s.Drift != nil && s.Drift.Last != 0) || (s.Unhealthy != nil && s.Unhealthy.Steady.Since != 0)
 }

@@ -44,7 +44,15 @@ func (s state) revisionLabels(removed []garbage.Object, writing bool) []Relabel 
 			shown.Phase == revision.Phase && shown.Cause == revision.Cause {
 			revision.Message = shown.Message
 		}
-		relabels = append(relabels, relabel(s.in.Outcomes, manifest.Config, manifest.Labels(s.snap.Name, revision))...)
+		labels := manifest.Labels(s.snap.Name, revision)
+		if len(s.status.Verdicts) > 0 {
+			store.SetActions(labels, s.actionsOf(revision.Number, manifest))
+		}
+		store.SetScaled(labels, nil)
+		if revision.Number == s.status.Revision || revision.Number == s.status.StableRevision {
+			store.SetScaled(labels, s.scaled())
+		}
+		relabels = append(relabels, relabel(s.in.Outcomes, manifest.Config, labels)...)
 	}
 	return relabels
 }

@@ -7,14 +7,15 @@
 // services move. Each service's part belongs to package change. Make goes through:
 //
 //	recover.go   load the status, and rebuild what someone has removed
-//	requests.go  number new revisions, and answer actions (actions.go, rollback.go, follow.go)
+//	requests.go  number new revisions, and answer actions (actions.go, hold.go, scale.go, rollback.go)
 //	begin.go     work out what the target changes, and in which order (waves.go)
 //	room.go      check that their tasks have room, and their ports (ports.go) and routes are free
 //	rollout.go   try, commit and watch those changes
 //	handover.go  have a service let go of what another takes over
 //	revert.go    put services back after a failure
+//	restart.go   replace tasks with no change
 //	removal.go   prune and delete
-//	finish.go    collect garbage, and store the results (labels.go, summary.go)
+//	finish.go    collect garbage, and store the results (labels.go, history.go, summary.go)
 //
 // state.go has what they all read, and planner.go how they reach a service.
 // nostack.go is for requests that have no stack, and preview.go is `stackop plan`.
@@ -124,9 +125,9 @@ type ServiceMove struct {
 	change.Move
 }
 
-// Active reports whether a rollout or a removal is under way.
+// Active reports whether a rollout, a restart or a removal is under way.
 func (p Plan) Active() bool {
-	return p.Status != nil && (p.Status.Rollout != nil || p.Status.Deletion != nil)
+	return p.Status != nil && (p.Status.Rollout != nil || p.Status.Restart != nil || p.Status.Deletion != nil)
 }
 
 // Rebase plans one of the operations again for a newer version of its service, and reports
@@ -163,6 +164,8 @@ func Make(in Input) Plan {
 	// A request could undo what a commit has decided, so none is read until every commit has been carried out.
 	if len(p.where(change.Input.HasOpenCommit)) == 0 {
 		p.takeRequests()
+	} else {
+		p.takeScaling()
 	}
 	if needs := p.missingTargetRecord(); len(needs) > 0 {
 		return Plan{Needs: needs}
@@ -171,9 +174,11 @@ func Make(in Input) Plan {
 		return Plan{Asks: question}
 	}
 	if p.status.Deletion != nil {
+		p.advanceRestart()
 		p.deleteServices()
 	} else {
 		p.advanceRollout()
+		p.advanceRestart()
 		p.prune()
 		p.tell(p.names(), change.Maintain)
 	}

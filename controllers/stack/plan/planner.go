@@ -123,11 +123,15 @@ func (p *planner) notify(event v1alpha1.Event, message string) {
 	}
 	// Only one plan can be stored over each version of the Status, so no ID is given out twice.
 	p.notified++
-	outbox := append(p.status.Outbox, v1alpha1.Notification{
+	notification := v1alpha1.Notification{
 		ID:    fmt.Sprintf("%s-%d-%d-%d", p.snap.Name, p.status.Marks.TargetIndex, p.snap.StatusVersion(), p.notified),
 		Event: event, Stack: p.snap.Name, Revision: p.status.Revision, Message: text.Line(message),
 		Time: metav1.NewTime(p.in.Now).Rfc3339Copy(),
-	})
+	}
+	if event != v1alpha1.EventDrift {
+		notification = p.withRecord(notification)
+	}
+	outbox := append(p.status.Outbox, notification)
 	p.status.Outbox = outbox[max(len(outbox)-maxOutbox, 0):]
 }
 

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/stackop/stackop/api/v1alpha1"
@@ -43,6 +44,7 @@ func MakePreview(in Input, manifest store.Revision, retry bool) (Preview, []reco
 	}
 
 	outline := p.outline()
+	p.noteChanges(outline)
 	p.adoptLiveSpecs(outline.newBaselines, target)
 	preview := p.preview(outline)
 	preview.Refusal = cmp.Or(preview.Refusal, p.recordSizeRefusal())
@@ -93,6 +95,7 @@ func (s state) preview(outline outline) Preview {
 		}
 	}
 	slices.SortStableFunc(preview.Changes, func(a, b ServiceChange) int { return cmp.Compare(a.Wave, b.Wave) })
+	s.noteRisks(&preview)
 	preview.Warnings = append(preview.Warnings, prerequisite.RolloutWarnings(s.snap.Stack, target, canaries)...)
 	missing := prerequisite.MissingForRollout(s.snap.Stack, target, changed...)
 	preview.Networks, preview.Configs, preview.Secrets = namesToCreate(missing)
@@ -140,6 +143,10 @@ func previewChange(s change.Input, planned *v1alpha1.Change, siteNotes []string)
 	c.Restarts = c.Restarts || slices.ContainsFunc(c.Takes, func(h v1alpha1.Handover) bool { return h.Stops })
 	notes := slices.Concat(handoverNotes(s, c.Takes), notesOn(c, want), updateNotes(s, planned), siteNotes)
 	c.Notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" })
+	if s.TargetEndsScale() {
+		c.Notes = append(c.Notes, fmt.Sprintf("a person has scaled it to %d, and its new replicas end that",
+			s.Status.Scale.Replicas))
+	}
 	if s.Held {
 		c.Notes = append(c.Notes, "a person holds it, so the rollout waits for "+
 			text.Command(v1alpha1.VerbRelease, s.Swarm.Name))

@@ -57,9 +57,12 @@ func statusFromLabels(snap *snapshot.Stack, held []string, now v1alpha1.Instant)
 		}
 		if isDeleting(action) {
 			status.Deletion, status.Rollout = &v1alpha1.DeletionStatus{Index: action.Index}, nil
-			status.Verdicts = []v1alpha1.Verdict{{
+			status.Verdicts = append(status.Verdicts, v1alpha1.Verdict{
 				ID: action.ID, Phase: v1alpha1.PhaseDeleting, Message: action.Message(),
-			}}
+			})
+		}
+		if action.Phase() == v1alpha1.PhaseProgressing {
+			status.Verdicts = append(status.Verdicts, lostRestart(action, status.Revision))
 		}
 	}
 	return status
@@ -98,6 +101,7 @@ func (p *planner) recoverServices() {
 	if p.snap.State() == nil {
 		p.recognizeServices(like)
 		p.recognizeCanaries()
+		p.recoverScales()
 	}
 	// No version fences a create, so a service with our labels can arrive after its status has been dropped.
 	p.adoptLiveSpecs(p.among(p.snap.LiveNames(), func(s change.Input) bool {

@@ -69,7 +69,7 @@ func (p *planner) accept(manifest store.Revision) {
 	default:
 		p.supersede(fmt.Sprintf("superseded by revision %d", revision.Number))
 		p.tell(p.where(func(s change.Input) bool { return store.CreatedAgain(s.Status) }), change.AwaitCreatedAgain)
-		revision.Phase = v1alpha1.PhaseProgressing
+		revision.Phase, revision.Now = v1alpha1.PhaseProgressing, shown.Now
 		marks.TargetIndex, p.status.Revision = manifest.Index, revision.Number
 		p.status.Rollout = &v1alpha1.RolloutStatus{
 			Revision: revision.Number, Since: p.now, Retry: p.offersFailedRun(manifest),

@@ -1,13 +1,16 @@
 package plan
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/assess"
 	"github.com/stackop/stackop/controllers/stack/op"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/swarm/store"
 )
 
@@ -16,7 +19,8 @@ import (
 func isPendingRollback(v v1alpha1.Verdict) bool { return v.Phase == "" }
 
 // acceptRollback picks the revision to restore. advanceRollback then has it copied.
-func (s state) acceptRollback(number int) v1alpha1.Verdict {
+func (s state) acceptRollback(request v1alpha1.ActionSpec) v1alpha1.Verdict {
+	number := request.Revision
 	if number == 0 {
 		for _, r := range s.status.Revisions {
 			if r.WasReady && (r.Number < s.status.Revision || s.target() == nil) {
@@ -26,17 +30,20 @@ func (s state) acceptRollback(number int) v1alpha1.Verdict {
 	}
 	switch source := s.revision(number); {
 	case number == 0:
-		return rejected("no earlier revision that reached Ready is kept")
+		return rejected("no earlier revision that reached Ready is kept; apply the files that you want instead")
 	case source == nil:
-		return rejected(fmt.Sprintf("there is no revision %d; `stackop history %s` lists those that are kept",
-			number, s.snap.Name))
+		return s.noSuchRevision(number)
 	case !source.WasReady:
-		return rejected(fmt.Sprintf("revision %d never reached Ready", number))
+		return rejected(fmt.Sprintf("revision %d never reached Ready; `stackop history %s` shows those that did",
+			number, s.snap.Name))
+	case request.ImagesOnly && s.target() == nil:
+		return rejected("the newest manifest has been removed, so there is none to put the images into; " +
+			"roll back the whole revision")
 	case s.record(source.Record) == nil:
 		return rejected(fmt.Sprintf("the Record of revision %d has been removed, so its digests are not known; "+
 			"apply its manifest again", number))
 	default:
-		return v1alpha1.Verdict{Restores: number}
+		return v1alpha1.Verdict{Restores: number, Now: request.Now, ImagesOnly: request.ImagesOnly}
 	}
 }
 
@@ -52,21 +59,60 @@ func (p *planner) advanceRollback(queued []store.Revision) (waiting bool) {
 	if made := store.RevisionByIndex(p.status, index); made != nil {
 		verdict.Phase = v1alpha1.PhaseDone
 		verdict.Message = fmt.Sprintf("revision %d restores revision %d", made.Number, verdict.Restores)
+		if verdict.ImagesOnly {
+			verdict.Message += "'s images"
+		}
 		return false
 	}
 	if len(queued) > 0 && queued[0].Index <= index {
 		return false
 	}
 	refusal := p.in.Outcomes.Refusal(op.Config(store.RollbackName(p.snap.Name, index)))
-	if source := p.revision(verdict.Restores); source != nil && refusal == "" {
-		if manifest, found := p.snap.Revision(source.Index); found {
-			p.plan.Rollback = new(manifest.Rollback(p.snap.Name, source.Record, index))
+	if refusal == "" {
+		config, err := p.rollbackRevision(*verdict, index)
+		if err == nil {
+			p.plan.Rollback = &config
 			p.requeue(assess.FastPoll)
 			return true
 		}
+		refusal = err.Error()
 	}
 	verdict.Phase = v1alpha1.PhaseRejected
-	verdict.Message = fmt.Sprintf("revision %d could not be copied: %s",
-		verdict.Restores, cmp.Or(refusal, "it has been removed"))
+	verdict.Message = fmt.Sprintf("revision %d could not be copied: %s", verdict.Restores, refusal)
 	return false
+}
+
+// rollbackRevision is the one that an accepted rollback makes. index is its action's.
+func (s state) rollbackRevision(verdict v1alpha1.Verdict, index uint64) (swarm.ConfigSpec, error) {
+	source := s.revision(verdict.Restores)
+	copied := source
+	if verdict.ImagesOnly {
+		copied = s.target()
+	}
+	if source == nil || copied == nil || (verdict.ImagesOnly && s.record(source.Record) == nil) {
+		return swarm.ConfigSpec{}, errRemoved
+	}
+	manifest, found := s.snap.Revision(copied.Index)
+	if !found {
+		return swarm.ConfigSpec{}, errRemoved
+	}
+	action, _ := s.snap.Action(verdict.ID)
+	return store.Rollback{
+		Stack: s.snap.Name, Index: index, Restores: store.Record{Key: source.Record, Stack: s.record(source.Record)},
+		Manifest: manifest, Now: verdict.Now, ImagesOnly: verdict.ImagesOnly, By: action.Provenance(),
+	}.Config()
+}
+
+var errRemoved = errors.New("it has been removed")
+
+// RollbackRevision returns the revision that a rollback would make now, and the number
+// of the one that it restores. The error says why the action would be Rejected.
+func RollbackRevision(snap *snapshot.Stack, request v1alpha1.ActionSpec) (swarm.ConfigSpec, int, error) {
+	s := newPlanner(Input{Snapshot: snap}).state
+	verdict := s.acceptRollback(request)
+	if !isPendingRollback(verdict) {
+		return swarm.ConfigSpec{}, 0, errors.New(verdict.Message)
+	}
+	config, err := s.rollbackRevision(verdict, 0)
+	return config, verdict.Restores, err
 }

@@ -67,6 +67,9 @@ func messagesOf(s *v1alpha1.ServiceStatus) []*string {
 	if s.Unhealthy != nil {
 		messages = append(messages, &s.Unhealthy.Message)
 	}
+	if s.Drift != nil {
+		messages = append(messages, &s.Drift.Undone)
+	}
 	if s.Bake != nil {
 		messages = append(messages, trialMessages(&s.Bake.Trial)...)
 	}

@@ -42,6 +42,12 @@ func (s state) targetRecord() *spec.Stack {
 	return nil
 }
 
+// targetSpecs are those of the target's record or, if its rollout has not begun, of its manifest. They may be empty.
+func (s state) targetSpecs() *spec.Stack {
+	target := cmp.Or(s.target(), &v1alpha1.RevisionStatus{})
+	return cmp.Or(s.record(target.Record), s.in.Drafts[target.ID].Stack, &spec.Stack{})
+}
+
 // orphaned reports whether the manifest in force has been removed, or there are services and never was one.
 func (s state) orphaned() bool {
 	if s.status.StableRevision == 0 {
@@ -69,10 +75,11 @@ func (s state) failing() bool { return s.rollout() == change.RolloutFailing }
 func (s state) stack() *change.Stack {
 	target := cmp.Or(s.target(), &v1alpha1.RevisionStatus{})
 	return &change.Stack{
-		Swarm: s.snap, Records: s.records, Now: s.now,
+		Swarm: s.snap, Records: s.records, Now: s.now, Time: s.in.Now,
 		Statuses: s.status.Services, Holds: s.status.Holds, Nodes: s.in.Nodes,
 		Target: target.Record, TargetIndex: target.Index, Stable: s.status.Stable,
 		Rollout: s.rollout(), Retry: s.status.Rollout != nil && s.status.Rollout.Retry,
+		Hurried:  s.status.Rollout != nil && target.Now,
 		Deleting: s.status.Deletion != nil, Orphaned: s.orphaned(), LastTrial: s.status.Marks.Trial,
 		Outcomes: s.in.Outcomes, Credential: s.in.Credential, Image: s.in.Image, Node: s.in.Node,
 	}

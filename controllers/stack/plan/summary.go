@@ -58,11 +58,13 @@ func (s state) headline() (v1alpha1.Phase, string) {
 		newest := s.status.Revisions[len(s.status.Revisions)-1]
 		return newest.Phase, newest.Message
 	case target == nil:
-		return v1alpha1.PhaseOrphaned, "the stack has no manifest"
+		return v1alpha1.PhaseOrphaned, "the stack has no manifest; apply one, or run " + s.command(v1alpha1.VerbDelete)
 	case len(unhealthy) > 0:
 		first := unhealthy[0]
 		return v1alpha1.PhaseDegraded, fmt.Sprintf("%s: %s; see `docker service ps --no-trunc %s`",
 			text.List(unhealthy), s.status.Services[first].Unhealthy.Message, spec.FullName(s.snap.Name, first))
+	case s.restarting() != "":
+		return v1alpha1.PhaseReady, fmt.Sprintf("revision %d is in force; restarting %s", target.Number, s.restarting())
 	case len(removing) > 0:
 		return v1alpha1.PhaseReady, fmt.Sprintf("revision %d is in force; pruning %s",
 			target.Number, text.List(removing))

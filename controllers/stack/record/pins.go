@@ -41,6 +41,9 @@ type pin struct {
 }
 
 func choosePin(request Request, service *spec.Service, stack *spec.Stack, snap *snapshot.Stack) pin {
+	if choice, decided := restoredPin(request, service, snap); decided {
+		return choice
+	}
 	if choice, decided := followedPin(request, service, snap); decided {
 		return choice
 	}

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/stackop/stackop/controllers/stack/snapshot"
@@ -29,7 +30,7 @@ func needsConfirming(service *spec.Service, snap *snapshot.Stack) bool {
 // Restore makes the record of a rollback: the specs of source, with what the registries say of their images today.
 func Restore(source *spec.Stack, snap *snapshot.Stack, answers map[string]Answer) *spec.Stack {
 	restored := *source
-	restored.Rollback = true
+	restored.Rollback, restored.Changes = true, nil
 	restored.Services = slices.Clone(source.Services)
 	restored.Warnings = slices.DeleteFunc(slices.Clone(source.Warnings), isImageWarning)
 	for i := range restored.Services {
@@ -45,4 +46,21 @@ func Restore(source *spec.Stack, snap *snapshot.Stack, answers map[string]Answer
 		}
 	}
 	return &restored
+}
+
+// restoredPin is choosePin for a rollback of only the images, which moves no tag. It returns false for any other
+// revision, and for a service whose digest is not known.
+func restoredPin(request Request, service *spec.Service, snap *snapshot.Stack) (pin, bool) {
+	if !request.Revision.ImagesOnly() {
+		return pin{}, false
+	}
+	old := cmp.Or(snap.Records[request.Revision.Restores()].Stack.Service(service.Name), snap.Baseline(service.Name))
+	if !sameLine(old, service) {
+		return pin{}, false
+	}
+	choice := pin{known: &old.Spec, unresolved: old.Unresolved}
+	if hasDigest(imageOf(&old.Spec)) && needsConfirming(old, snap) {
+		choice.ask = toConfirm
+	}
+	return choice, true
 }

@@ -52,7 +52,8 @@ func hasNodeToItself(s swarm.ServiceSpec) bool {
 func Replaces(live *observed.Service, next swarm.ServiceSpec) bool {
 	samePlace := spec.Clone(next)
 	samePlace.TaskTemplate.Placement = live.Spec.TaskTemplate.Placement
-	replacesAll := spec.Restarts(live.Spec, samePlace) || spec.ModeChanges(live.Spec, next)
+	replacesAll := spec.Restarts(live.Spec, samePlace) || spec.ModeChanges(live.Spec, next) ||
+		next.TaskTemplate.ForceUpdate > live.Spec.TaskTemplate.ForceUpdate
 	return replacesAll || slices.ContainsFunc(live.Tasks, func(t observed.Task) bool {
 		return t.MayRun() && t.Wanted() && t.NodeID != "" &&
 			(!placement.Admits(t.Node, next.TaskTemplate) || !live.RunsCurrentSpec(t))

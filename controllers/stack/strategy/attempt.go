@@ -12,6 +12,7 @@ import (
 	"github.com/stackop/stackop/controllers/stack/assess"
 	"github.com/stackop/stackop/controllers/stack/sibling"
 	"github.com/stackop/stackop/internal/swarm/observed"
+	"github.com/stackop/stackop/internal/text"
 )
 
 // checkSeparator parts an attempt's ID from the number of one of its checks.
@@ -90,7 +91,7 @@ func (a *attempt) waitUntilDeadline(what string) assess.Assessment {
 // fail counts a failed attempt, and fails the trial if it has no retry left.
 func (a *attempt) fail(cause string) assess.Assessment {
 	a.trial.Failures++
-	a.trial.LastFailure = cause
+	a.trial.LastFailure = text.Line(cause)
 	if a.final || a.trial.Failures > *a.Want.Rollout.Retries {
 		return assess.Fail(cause)
 	}

@@ -141,7 +141,7 @@ func (a *attempt) soakStep(checks checkResults, viaProxy bool) assess.Assessment
 		share = fmt.Sprintf(" with its weight set to %d%%", t.Weight)
 	}
 	soaking := "soaking for " + step.Soak.Duration.String() + share
-	if soak := a.soak(checks, step.Soak.Duration, viaProxy && !t.Approved, soaking); !soak.Passed() {
+	if soak := a.soak(checks, step.Soak.Duration, viaProxy && !t.Approved && !a.Hurried, soaking); !soak.Passed() {
 		return soak
 	}
 	switch {

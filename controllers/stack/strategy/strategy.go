@@ -81,6 +81,8 @@ type Candidate struct {
 	Stable *observed.Service
 	// TakesOver is set if another service lets go of something for it.
 	TakesOver bool
+	// Hurried is set where a person has asked for --now. Want is then as Hurried gives it.
+	Hurried bool
 	// Next is the spec that promotion would write.
 	Next swarm.ServiceSpec
 	Now  v1alpha1.Instant

@@ -67,6 +67,16 @@ func EarlierSpec(live *observed.Service, base, want *spec.Service) swarm.Service
 	return next
 }
 
+// RestartSpec is the live spec, with what makes Swarm replace its tasks in the order that an update would.
+func RestartSpec(live *observed.Service, base *spec.Service, forceUpdate uint64) swarm.ServiceSpec {
+	next := spec.Clone(live.Spec)
+	next.TaskTemplate.ForceUpdate = forceUpdate
+	if base.Spec.UpdateConfig == nil {
+		next.UpdateConfig = EarlierSpec(live, base, base).UpdateConfig
+	}
+	return next
+}
+
 // StoppingFirst returns next with the order stop-first, unless want has an update config of its own.
 func StoppingFirst(next swarm.ServiceSpec, want *spec.Service) swarm.ServiceSpec {
 	if want.Spec.UpdateConfig == nil && next.UpdateConfig != nil {

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/docker/go-units"
+
+	"github.com/stackop/stackop/internal/text"
 )
 
 // numberOrDash prints a revision, where zero means none.
@@ -29,4 +31,11 @@ func when(condition bool, text string) string {
 		return text
 	}
 	return ""
+}
+
+func date(t time.Time) string {
+	if t.IsZero() {
+		return "-"
+	}
+	return text.Time(t)
 }

@@ -2,41 +2,33 @@ package view
 
 import (
 	"fmt"
-	"slices"
+	"strconv"
 	"strings"
-	"time"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/report"
+	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/text"
 )
 
-// History prints the revisions as a table, and then why some failed.
-func (p *Printer) History(history []report.Revision, now time.Time) {
+// History prints the revisions as a table, each with its record under it, and then why some failed.
+func (p *Printer) History(history []report.Revision) {
 	rows := [][]string{{"REVISION", "CREATED", "RESULT", "CHANGES"}}
-	// The column is left out where it would be empty.
-	const originColumn = 3
-	hasOrigins := slices.ContainsFunc(history, func(r report.Revision) bool {
-		return describeOrigin(r.Provenance) != ""
-	})
-	if hasOrigins {
-		rows[0] = slices.Insert(rows[0], originColumn, "FROM")
-	}
 	var failures []string
 	for _, r := range history {
-		rows = append(rows, []string{
-			numberOrDash(r.Revision), ago(r.Created, now), p.result(r), clean(changeSummary(r)),
-		})
-		if hasOrigins {
-			rows[len(rows)-1] = slices.Insert(rows[len(rows)-1], originColumn, orDash(describeOrigin(r.Provenance)))
-		}
-		if r.Phase == v1alpha1.PhaseFailed || r.Phase == v1alpha1.PhaseInvalid {
-			failures = append(failures, fmt.Sprintf("Revision %d: %s", r.Revision, r.Message))
-		} else if r.Cause != "" && !r.WasReady {
-			failures = append(failures, fmt.Sprintf("Revision %d: %s", r.Revision, r.Cause))
+		rows = append(rows, []string{numberOrDash(r.Revision), date(r.Created), p.result(r), clean(changeSummary(r))})
+		if why := whyFailed(r); why != "" {
+			failures = append(failures, fmt.Sprintf("Revision %d: %s", r.Revision, why))
 		}
 	}
-	p.table(rows)
+	lines := p.tableLines(rows)
+	p.line(lines[0])
+	for i, r := range history {
+		p.line(lines[i+1])
+		for _, line := range recordLines(r) {
+			p.line(pad("", len("REVISION  ")), p.paint(faint, line))
+		}
+	}
 	if len(failures) > 0 {
 		p.line()
 	}
@@ -45,30 +37,63 @@ func (p *Printer) History(history []report.Revision, now time.Time) {
 	}
 }
 
+func whyFailed(r report.Revision) string {
+	if r.Phase == v1alpha1.PhaseFailed || r.Phase == v1alpha1.PhaseInvalid {
+		return r.Message
+	}
+	return when(!r.WasReady, r.Cause)
+}
+
+// recordLines say who made a revision, and what people did while it was the newest.
+func recordLines(r report.Revision) (lines []string) {
+	if origin := join(", ", when(r.Source != "", "Source "+r.Source), describeOrigin(r.Provenance)); origin != "" {
+		lines = append(lines, origin)
+	}
+	for _, action := range r.Actions {
+		result := when(action.Phase != v1alpha1.PhaseDone, "("+string(action.Phase)+")")
+		what := join(" ", describeAction(action.ActionSpec), result, when(action.Author != "", "by "+action.Author))
+		lines = append(lines, date(action.Created.Time)+"   "+join(": ", what, action.Note))
+	}
+	return lines
+}
+
+// describeAction is the command's arguments, without the stack.
+func describeAction(a v1alpha1.ActionSpec) string {
+	service := a.Service
+	if a.Replicas != nil {
+		service += "=" + strconv.Itoa(*a.Replicas)
+	}
+	return join(" ", string(a.Verb), when(a.Reset, "--reset"), service,
+		when(a.Revision > 0, "--revision "+strconv.Itoa(a.Revision)), when(a.ImagesOnly, "--images-only"), when(a.Now, "--now"))
+}
+
 func (p *Printer) result(r report.Revision) string {
+	// Only these phases can be out of date.
+	phase := p.reportedPhase(r.Phase, r.Stale && (r.InForce || r.Phase.InFlight()))
 	switch {
 	case r.InForce:
-		return p.phase(r.Phase) + ", in force"
+		return phase + ", in force"
 	case r.Phase == v1alpha1.PhaseSuperseded && r.WasReady:
-		return p.phase(r.Phase) + ", was Ready"
+		return phase + ", was Ready"
 	case r.Phase == v1alpha1.PhaseSuperseded && r.Cause != "":
-		return p.phase(r.Phase) + ", had Failed"
+		return phase + ", had Failed"
 	default:
-		return p.phase(r.Phase)
+		return phase
 	}
 }
 
 func changeSummary(r report.Revision) string {
-	byKind := map[report.DifferenceKind][]string{}
+	byKind := map[spec.ChangeKind][]string{}
 	for _, change := range r.Changes {
 		entry := change.Service
-		if change.Kind == report.Changed {
+		if len(change.Fields) > 0 {
 			entry += " (" + fieldSummary(change) + ")"
 		}
 		byKind[change.Kind] = append(byKind[change.Kind], entry)
 	}
 	var parts []string
-	for _, kind := range []report.DifferenceKind{report.Changed, report.Added, report.Dropped} {
+	kinds := []spec.ChangeKind{spec.ServiceChanged, spec.ServiceAdded, spec.ServiceAdopted, spec.ServiceDropped}
+	for _, kind := range kinds {
 		if services := byKind[kind]; len(services) > 0 {
 			parts = append(parts, strings.ToLower(string(kind))+" "+text.List(services))
 		}
@@ -77,10 +102,12 @@ func changeSummary(r report.Revision) string {
 	if r.Changes != nil && summary == "" {
 		summary = "no service"
 	}
-	return join(": ", when(r.Rollback, "rollback"), summary)
+	how := join(" ", when(r.Rollback, "rollback"), when(r.Restores > 0, "to "+strconv.Itoa(r.Restores)),
+		when(r.ImagesOnly, "--images-only"), when(r.Now, "--now"))
+	return join(": ", how, summary)
 }
 
-func fieldSummary(c report.ServiceChange) string {
+func fieldSummary(c spec.Change) string {
 	var fields []string
 	for _, field := range c.Fields {
 		fields = append(fields, join(" ", field, when(field == "image", c.Image)))

@@ -12,7 +12,8 @@ func (p *Printer) List(stacks []report.Summary, now time.Time) {
 	rows := [][]string{{"NAME", "PHASE", "REVISION", "STABLE", "SERVICES", "UPDATED", "MESSAGE"}}
 	for _, s := range stacks {
 		rows = append(rows, []string{
-			clean(s.Stack), p.phase(s.Phase), numberOrDash(s.Revision), numberOrDash(s.StableRevision),
+			clean(s.Stack), p.reportedPhase(s.Phase, s.Stale),
+			numberOrDash(s.Revision), numberOrDash(s.StableRevision),
 			strconv.Itoa(s.Services), ago(s.Updated, now), clean(s.Message),
 		})
 	}

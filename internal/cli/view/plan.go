@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/report"
@@ -23,6 +22,10 @@ func (p *Printer) Plan(preview report.Plan) {
 		p.line()
 	}
 
+	for _, change := range preview.ConfigChanges {
+		p.configChange(change)
+		p.line()
+	}
 	listed := false
 	for _, group := range []struct {
 		style      tone
@@ -65,17 +68,7 @@ func (p *Printer) serviceChange(c report.PlannedChange) {
 	if c.Strategy != "" {
 		p.line("   ", "strategy:", clean(join(" ", string(c.Strategy), when(c.Reason != "", "("+c.Reason+")"))))
 	}
-	for _, d := range c.Differences {
-		if strings.HasSuffix(d.Field, "labels."+v1alpha1.LabelNamespace) {
-			continue // The user did not write it.
-		}
-		from, to := p.paint(bad, shortDigests(d.From)), p.paint(good, shortDigests(d.To))
-		values := cmp.Or(from, "(none)") + " -> " + cmp.Or(to, "(none)")
-		if isNew(c) {
-			values = to
-		}
-		p.line("   ", clean(d.Field)+":", values)
-	}
+	p.differences(c.Differences, isNew(c))
 	for _, note := range c.Notes {
 		p.line("   ", p.paint(faint, "note: "+note))
 	}
@@ -104,18 +97,10 @@ func effect(c report.PlannedChange) string {
 	}
 }
 
-// shortDigests cuts a digest to the length that docker shows.
-func shortDigests(value string) string {
-	const shown = 12
-	if name, digest, found := strings.Cut(value, "@sha256:"); found && len(digest) == 64 {
-		return name + "@sha256:" + digest[:shown]
-	}
-	return value
-}
-
 func planSummary(preview report.Plan) string {
+	rollback := when(preview.Restores > 0, fmt.Sprintf("the rollback to revision %d", preview.Restores))
 	if preview.Empty() {
-		return fmt.Sprintf("No changes: apply would write to no service of %s.", preview.Stack)
+		return fmt.Sprintf("No changes: %s would write to no service of %s.", cmp.Or(rollback, "apply"), preview.Stack)
 	}
 	var created, restarted, run int
 	for _, change := range preview.Changes {
@@ -135,7 +120,7 @@ func planSummary(preview report.Plan) string {
 		restarts = "Tasks restart in " + text.Count(restarted, "service") + "."
 	}
 	return join(" ",
-		fmt.Sprintf("Plan for %s: %s.", preview.Stack, join(", ",
+		fmt.Sprintf("Plan for %s: %s.", join(", ", preview.Stack, rollback), join(", ",
 			some(created, "to create"), some(len(preview.Changes)-created, "to change"),
 			some(len(preview.Adopted), "to adopt"),
 			some(len(preview.Pruned), "to remove"), some(len(preview.Unchanged), "unchanged"))),

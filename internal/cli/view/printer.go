@@ -18,6 +18,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/report"
 )
 
 // Printer writes to one stream. It uses colour on a terminal, unless NO_COLOR is set.
@@ -77,6 +78,14 @@ func (p *Printer) paint(t tone, text string) string {
 
 func (p *Printer) phase(phase v1alpha1.Phase) string {
 	return p.paint(phaseTone(phase), string(phase))
+}
+
+// reportedPhase does not let a phase that no controller stands behind look good.
+func (p *Printer) reportedPhase(phase v1alpha1.Phase, stale bool) string {
+	if stale {
+		return p.paint(caution, string(phase)+" (stale)")
+	}
+	return p.phase(phase)
 }
 
 func phaseTone(phase v1alpha1.Phase) tone {
@@ -155,11 +164,16 @@ func (p *Printer) Next(command, purpose string) {
 }
 
 // JSON prints a document. It also escapes the control characters that JSON lets through.
-func (p *Printer) JSON(document any) error {
+func (p *Printer) JSON(document any) error { return printJSON(p.w, document, "  ") }
+
+// JSONLine prints a line of a log as JSON, on one line.
+func (p *Printer) JSONLine(line report.LogLine) error { return printJSON(p.w, line, "") }
+
+func printJSON[T any](w io.Writer, document T, indent string) error {
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
+	encoder.SetIndent("", indent)
 	if err := encoder.Encode(document); err != nil {
 		return err
 	}
@@ -171,12 +185,18 @@ func (p *Printer) JSON(document any) error {
 			safe.WriteRune(r)
 		}
 	}
-	_, err := safe.WriteTo(p.w)
+	_, err := safe.WriteTo(w)
 	return err
 }
 
 // table prints painted cells in columns. On a terminal it cuts each row to fit.
 func (p *Printer) table(rows [][]string) {
+	for _, line := range p.tableLines(rows) {
+		p.line(line)
+	}
+}
+
+func (p *Printer) tableLines(rows [][]string) (lines []string) {
 	var widths []int
 	for _, row := range rows {
 		for i, cell := range row {
@@ -192,8 +212,9 @@ func (p *Printer) table(rows [][]string) {
 		for i, cell := range row {
 			line.WriteString(pad(cell, widths[i]+len("   ")))
 		}
-		p.line(fit(strings.TrimRight(line.String(), " "), width))
+		lines = append(lines, fit(strings.TrimRight(line.String(), " "), width))
 	}
+	return lines
 }
 
 func pad(text string, width int) string {

@@ -102,6 +102,7 @@ func (*changeLog) WantsTasks() bool { return false }
 func (c *changeLog) Update(status report.Status) {
 	headline := join(", ",
 		join(" ", when(status.Revision > 0, fmt.Sprintf("revision %d", status.Revision)), string(status.Phase)),
+		when(status.Stale, "stale"),
 		when(status.Waves > 1 && status.Wave > 0, fmt.Sprintf("wave %d of %d", status.Wave, status.Waves)),
 	)
 	// During a rollout the phase is printed before the services, and at its end after them.

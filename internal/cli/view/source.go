@@ -23,7 +23,8 @@ func (p *Printer) Sources(sources []report.Source, now time.Time) {
 			}
 		}
 		rows = append(rows, []string{
-			clean(cmp.Or(s.Source, "("+s.Config+")")), p.phase(s.Phase), orDash(s.Ref), orDash(text.Commit(s.Commit)),
+			clean(cmp.Or(s.Source, "("+s.Config+")")), p.reportedPhase(s.Phase, s.Stale),
+			orDash(s.Ref), orDash(text.Commit(s.Commit)),
 			fmt.Sprintf("%d/%d", ready, len(s.Stacks)), ago(s.Updated, now), clean(s.Message),
 		})
 	}
@@ -32,7 +33,7 @@ func (p *Printer) Sources(sources []report.Source, now time.Time) {
 
 // Source prints one Source and its stacks, with nothing cut short.
 func (p *Printer) Source(s report.Source) {
-	p.line("Source "+p.paint(strong, s.Source)+" ", p.phase(s.Phase))
+	p.line("Source "+p.paint(strong, s.Source)+" ", p.reportedPhase(s.Phase, s.Stale))
 	if s.URL != "" {
 		p.line("  repository ", clean(s.URL), when(s.Ref != "", "("+clean(s.Ref)+")"))
 	}
@@ -97,9 +98,8 @@ func (p *Printer) provenance(from store.Provenance) {
 	}
 }
 
-// describeOrigin reads "a1b2c3d by NAME: SUBJECT".
 func describeOrigin(from store.Provenance) string {
-	return join(": ", join(" ", text.Commit(from.Commit), when(from.Author != "", "by "+from.Author)), from.Note)
+	return text.Origin(from.Commit, from.Author, from.Note)
 }
 
 func orDash(text string) string { return cmp.Or(clean(text), "-") }

@@ -8,13 +8,15 @@ import (
 
 // isUneventful reports whether there is nothing to say of a service but its summary.
 func isUneventful(s report.Service) bool {
-	return s.Change == nil && !s.Removing && !s.Held && s.Unhealthy == "" && len(s.Drifted) == 0
+	style, _ := markOf(s)
+	return s.Change == nil && style == good
 }
 
 // stateAndDetail splits a summary such as "Canary, stable 2/2: soaking for 30s", and adds what the service's change
 // is waiting for, unless the summary says that already.
 func stateAndDetail(s report.Service) (state, detail string) {
 	state, detail = store.SplitSummary(s.Summary)
+	state = withLiveCounts(state, s.Live)
 	if s.Change == nil || s.Change.Stage == v1alpha1.StageDone || store.SummarySays(s.Summary, s.Change.Detail) {
 		return state, detail
 	}

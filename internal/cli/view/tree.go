@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -96,7 +97,7 @@ func isIdle(s report.Service) bool {
 }
 
 func (p *Printer) headline(s report.Status) string {
-	return join("  ", p.paint(strong, s.Stack), p.phase(s.Phase), join(", ",
+	return join("  ", p.paint(strong, s.Stack), p.reportedPhase(s.Phase, s.Stale), join(", ",
 		when(s.Revision > 0, fmt.Sprintf("revision %d", s.Revision)),
 		when(s.StableRevision > 0 && s.StableRevision != s.Revision, fmt.Sprintf("%d in force", s.StableRevision)),
 		when(s.Waves > 1 && s.Wave > 0, fmt.Sprintf("wave %d of %d", s.Wave, s.Waves)),
@@ -106,28 +107,12 @@ func (p *Printer) headline(s report.Status) string {
 func (p *Printer) serviceLine(s report.Service, nameWidth int) string {
 	style, mark := markOf(s)
 	state, note := stateAndDetail(s)
-	return join("  ",
-		p.paint(style, mark)+" "+pad(clean(s.Name), nameWidth), p.paint(style, state), p.paint(faint, note))
-}
-
-// markOf returns a symbol as well as a tone, so that the state can be told without colour.
-func markOf(s report.Service) (tone, string) {
-	var stage v1alpha1.Stage
-	if s.Change != nil {
-		stage = s.Change.Stage
+	image := ""
+	if s.Live != nil && s.Image != "" && len(s.Tasks) == 0 {
+		image = path.Base(s.Image)
 	}
-	switch {
-	case stage == v1alpha1.StageFailed:
-		return bad, "✗"
-	case stage == v1alpha1.StageWaiting:
-		return faint, "·"
-	case s.Held, s.Unhealthy != "", len(s.Drifted) > 0, stage == v1alpha1.StagePutBack, stage == v1alpha1.StageKept:
-		return caution, "!"
-	case s.Removing, stage != "" && stage != v1alpha1.StageDone:
-		return busy, "●"
-	default:
-		return good, "✓"
-	}
+	return join("  ", p.paint(style, mark)+" "+pad(clean(s.Name), nameWidth), p.paint(style, state),
+		clean(image), p.paint(faint, note))
 }
 
 // details are the lines under a service.
@@ -138,7 +123,7 @@ func (p *Printer) details(s report.Service) []string {
 			lines = append(lines, pad(label, len("traffic  "))+text)
 		}
 	}
-	for _, group := range groupTasks(s.Tasks) {
+	for _, group := range groupTasks(cmp.Or(s.Live, &report.Live{}).Tasks) {
 		role := "stable"
 		if group.Canary {
 			role = "canary"
@@ -170,7 +155,6 @@ func (p *Printer) details(s report.Service) []string {
 		add("check",
 			p.paint(resultTone(check.State), string(check.State)), clean(check.Name), p.paint(faint, check.Message))
 	}
-	add("drift", p.paint(faint, when(len(s.Corrected) > 0, "corrected in "+strings.Join(s.Corrected, ", "))))
 	return lines
 }
 

@@ -58,11 +58,11 @@ func rollout() *v1alpha1.StackStatus {
 	}
 }
 
-var webTasks = map[string][]report.Task{"web": {
+var webTasks = map[string]*report.Live{"web": {Image: "shop:2", Running: 2, Desired: 2, Tasks: []report.Task{
 	{Image: "shop:2", Node: "n1", State: swarm.TaskStateRunning},
 	{Image: "shop:2", Node: "n2", State: swarm.TaskStateRunning},
 	{Canary: true, Image: "shop:3", Node: "n3", State: swarm.TaskStateRunning},
-}}
+}}}
 
 func TestStatusTree(t *testing.T) {
 	wantText(t, printed(func(p *Printer) { p.Status(report.StatusOf("shop", rollout(), webTasks, now.Add(5*time.Second))) }), `
@@ -155,7 +155,9 @@ func TestOthersTextIsNeverObeyed(t *testing.T) {
 		web.Summary, web.Change.Detail, web.Change.Reason, web.Change.Trial.LastFailure = text, text+"!", text, text
 		web.Change.Trial.Checks = []v1alpha1.CheckStatus{{Name: text, Message: text, State: v1alpha1.Result(text)}}
 		state.Services[text] = &v1alpha1.ServiceStatus{Unhealthy: &v1alpha1.Unhealthy{Message: text}, Drift: &v1alpha1.Drift{Fields: []string{text}}}
-		status := report.StatusOf(text, state, map[string][]report.Task{"web": {{Image: text, Node: text, Error: text}}}, now)
+		status := report.StatusOf(text, state, map[string]*report.Live{
+			"web": {Tasks: []report.Task{{Image: text, Node: text, Error: text}}}, "db": {Image: text},
+		}, now)
 
 		document := printed(func(p *Printer) { _ = p.JSON(status) })
 		var back report.Status
@@ -166,7 +168,24 @@ func TestOthersTextIsNeverObeyed(t *testing.T) {
 			p.Status(status)
 			p.Progress().Update(status)
 			p.List([]report.Summary{{Stack: text, Phase: v1alpha1.Phase(text), Message: text}}, now)
-			p.History([]report.Revision{{Phase: v1alpha1.PhaseFailed, Message: text, Changes: []report.ServiceChange{{Service: text, Kind: report.Added}}}}, now)
+			revision := report.Revision{
+				Config: text, Phase: v1alpha1.PhaseFailed, Message: text, Changes: []spec.Change{{Service: text, Kind: spec.ServiceAdded}},
+				Provenance: store.Provenance{Source: text, Commit: text, Author: text, Note: text},
+				Actions: []v1alpha1.ActionRecord{{
+					ActionSpec: v1alpha1.ActionSpec{Verb: v1alpha1.Verb(text), Service: text}, Author: text, Note: text, Phase: v1alpha1.Phase(text),
+				}},
+			}
+			p.History([]report.Revision{revision})
+			p.Shown(report.Shown{Stack: text, Revision: revision, Images: map[string]string{text: text}, Manifest: text})
+			p.Shown(report.Shown{Revision: revision})
+			p.Diff(report.Diff{Stack: text})
+			p.Diff(report.Diff{
+				Stack: text, Services: []report.ServiceDiff{{Service: text, Differences: []spec.Difference{{Field: text, From: text, To: text}}}},
+				ConfigChanges: []report.ConfigChange{{From: text, To: text, Services: []string{text}, Lines: []string{text, "+" + text}, Note: text}},
+			})
+			line := report.LogLine{Service: text, Role: report.LogRole(text), Task: text, Node: text, Text: text}
+			p.LogLines(true)(line)
+			_ = p.JSONLine(line)
 			p.Plan(report.Plan{Stack: text, Kept: []string{text}, Changes: []report.PlannedChange{{
 				Service: text, Strategy: "Canary", Reason: text, Notes: []string{text}, Differences: []spec.Difference{{Field: text, From: text, To: text}},
 			}}})
@@ -234,7 +253,7 @@ func TestHistoryCountsFromTheRevisionInForce(t *testing.T) {
 		"2": record(service("db", "db:1"), service("web", "app:2")),
 		"3": record(service("web", "app:1", "TOKEN=hunter2")),
 	}}
-	wantText(t, printed(func(p *Printer) { p.History(report.HistoryOf(snap), now) }), `
+	wantText(t, printed(func(p *Printer) { p.History(report.HistoryOf(snap, false)) }), `
 REVISION   CREATED   RESULT                  CHANGES
 1          -         Superseded, was Ready   added db, web
 2          -         Failed                  changed web (image app:2)
@@ -246,16 +265,18 @@ Revision 2: web crashed
 	followed.Floor, followed.Spec.TaskTemplate.ContainerSpec.Image = "app:1", "app:3@sha256:"+strings.Repeat("a", 64)
 	snap.Records["2"] = record(service("db", "db:1"), followed)
 	state.Revisions[1].Index, snap.Revisions = 7, []store.Revision{{Index: 7}}
-	snap.Revisions[0].Spec.Labels = store.Provenance{Commit: "a1b2c3d4e5", Author: "stackop", Note: "follows app:3"}.Labels("shop")
-	wantText(t, printed(func(p *Printer) { p.History(report.HistoryOf(snap)[:2], now) }), `
-REVISION   CREATED   RESULT                  FROM                                CHANGES
-1          -         Superseded, was Ready   -                                   added db, web
-2          -         Failed                  a1b2c3d by stackop: follows app:3   changed web (image app:3)
+	snap.Revisions[0].CreatedAt = now
+	snap.Revisions[0].Spec.Labels = store.Provenance{Commit: "a1b2c3d4e5", Author: "stackop", Note: "follows app:3"}.Labels(v1alpha1.KindStack, "shop")
+	wantText(t, printed(func(p *Printer) { p.History(report.HistoryOf(snap, false)[:2]) }), `
+REVISION   CREATED                   RESULT                  CHANGES
+1          -                         Superseded, was Ready   added db, web
+2          2030-01-01 00:00:00 UTC   Failed                  changed web (image app:3)
+           a1b2c3d by stackop: follows app:3
 
 Revision 2: web crashed
 `)
 	state.Revisions = state.Revisions[1:]
-	if changes := report.HistoryOf(snap)[1].Changes; changes != nil {
+	if changes := report.HistoryOf(snap, false)[1].Changes; changes != nil {
 		t.Errorf("with revision 1 collected, the changes cannot be known, yet got %+v", changes)
 	}
 }

@@ -89,6 +89,8 @@ type Bundle struct {
 	Warnings []string
 
 	Decrypted Decrypted
+	// DecryptedLabel is the revision's LabelDecrypted, or empty.
+	DecryptedLabel string
 	// Unopened lists the SOPS files for which SOPS.KeyOptional put a stand-in. Such a Bundle must not be deployed.
 	Unopened []string
 }
@@ -175,6 +177,7 @@ func (l *loader) load() (*Bundle, error) {
 			return nil, err
 		}
 	}
+	placed := l.decrypted.valuesIn(doc.Compose)
 	// Converting the tree, rather than the bytes made from it, keeps the user's lines.
 	manifest.Escape(doc.Compose)
 	if bundle.Stack, err = compose.Convert(doc, l.APIVersion); err != nil {
@@ -186,7 +189,10 @@ func (l *loader) load() (*Bundle, error) {
 			bundle.Warnings = append(bundle.Warnings, warning)
 		}
 	}
-	bundle.Manifest, err = encode(doc)
+	if bundle.Manifest, err = encode(doc); err != nil {
+		return nil, err
+	}
+	bundle.DecryptedLabel, err = placed.label(bundle.Manifest)
 	return bundle, err
 }
 

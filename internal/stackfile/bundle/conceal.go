@@ -43,7 +43,10 @@ func (d Decrypted) Hide(message string) string {
 // value, so one about a line that uses such a variable is replaced as a whole.
 type decrypted struct {
 	Decrypted
-	variables []string
+	// variables has the decrypted ones, each with every value that it has been given.
+	variables map[string][]string
+	// filledConfigs are the configs whose content a decrypted variable is in.
+	filledConfigs []string
 	// files are the encrypted files of variables, and unopened all the files that no key was given for.
 	files, unopened []string
 	uses            []use
@@ -56,7 +59,10 @@ type use struct {
 }
 
 func (d *decrypted) addVariable(name, value string) {
-	d.variables = append(d.variables, name)
+	if d.variables == nil {
+		d.variables = map[string][]string{}
+	}
+	d.variables[name] = append(d.variables[name], value)
 	d.addValue(value)
 }
 
@@ -75,7 +81,7 @@ func (d *decrypted) noteUses(n *tree.Node) {
 	}
 	_ = n.Walk(func(n *tree.Node) error {
 		for _, match := range variableName.FindAllStringSubmatch(n.Text, -1) {
-			if slices.Contains(d.variables, match[1]) {
+			if d.variables[match[1]] != nil {
 				d.uses = append(d.uses, use{n.Position, n.Path(), match[1]})
 			}
 		}
@@ -155,13 +161,17 @@ func (d *decrypted) refuseToPrint(root *tree.Node) error {
 	if len(d.uses) > 0 {
 		return refuse(d.uses[0].field)
 	}
-	// These take a variable's whole value, with no $ to show it.
 	return root.Walk(func(n *tree.Node) error {
-		parent := cmp.Or(n.Parent(), n).Key
-		filled := n.Key == "content" || parent == "environment" || parent == "labels"
-		if filled && slices.Contains(d.Values, n.String()) {
+		if d.fills(n) {
 			return refuse(n.Path())
 		}
 		return nil
 	})
+}
+
+// fills reports whether n has taken a decrypted variable's whole value, with no $ to show it.
+func (d *decrypted) fills(n *tree.Node) bool {
+	parent := cmp.Or(n.Parent(), n).Key
+	takesValues := n.Key == "content" || parent == "environment" || parent == "labels"
+	return takesValues && slices.Contains(d.Values, n.String())
 }

@@ -45,6 +45,8 @@ func (l *loader) storeObjects(bundle *Bundle, doc *manifest.Document) error {
 	for _, config := range configs {
 		if config.decrypted {
 			l.decrypted.Configs = append(l.decrypted.Configs, config.Stock)
+		} else if config.node.Get("file") == nil && l.decrypted.In(string(config.Data)) {
+			l.decrypted.filledConfigs = append(l.decrypted.filledConfigs, config.Stock)
 		}
 		if l.Inline {
 			config.inline()

@@ -5,6 +5,10 @@ package manifest
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -60,6 +64,20 @@ func Parse(file string, data []byte) (*tree.Node, error) {
 			err)
 	}
 	return tree.Parse(file, data)
+}
+
+// ParseWhole reads a stored Stack manifest as one tree, and checks nothing. compose is the
+// Compose file in it, as a mapping even if it was given as a string. A bare Compose file is its own root.
+func ParseWhole(data []byte) (root, compose *tree.Node, err error) {
+	if root, err = Parse("", data); err != nil || !IsManifest(root) {
+		return root, root, err
+	}
+	if compose = root.Get("spec", "compose"); compose.Is(tree.String) {
+		if compose, err = tree.ParseEmbedded(compose); err == nil {
+			root.Get("spec").Set("compose", compose)
+		}
+	}
+	return root, compose, err
 }
 
 // IsManifest tells a manifest, even a faulty one, from a Compose file.
@@ -177,6 +195,12 @@ func ParseAction(data []byte) (*v1alpha1.Action, error) {
 	}
 	if err := checkType(root, v1alpha1.APIVersion, v1alpha1.KindAction); err != nil {
 		return nil, err
+	}
+	known := fieldsOf(reflect.TypeFor[v1alpha1.ActionSpec]())
+	for _, entry := range root.Get("spec").Children() {
+		if known[entry.Key] == nil && entry.Key != "" && !strings.HasPrefix(entry.Key, "x-") {
+			return nil, fmt.Errorf("%w%s", entry.Unknown(slices.Sorted(maps.Keys(known))), v1alpha1.UpgradeAdvice)
+		}
 	}
 	var action v1alpha1.Action
 	if err := decode(root, &action); err != nil {

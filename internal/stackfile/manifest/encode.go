@@ -21,7 +21,7 @@ func Encode(doc *Document) ([]byte, error) {
 	envelope.TypeMeta, envelope.Spec.Compose = typeMeta(v1alpha1.KindStack), ""
 	text, err := yaml.Marshal(envelope)
 	if err != nil {
-		return nil, fmt.Errorf("encode stack %s: %w", envelope.Name, err)
+		return nil, fmt.Errorf("cannot encode the stack %s: %w", envelope.Name, err)
 	}
 	root, err := tree.Parse("", text)
 	if err != nil {
@@ -41,7 +41,35 @@ func EncodeAction(spec v1alpha1.ActionSpec) []byte {
 	if spec.Service != "" {
 		text = fmt.Appendf(text, "  service: %q\n", spec.Service)
 	}
+	if spec.Replicas != nil {
+		text = fmt.Appendf(text, "  replicas: %d\n", *spec.Replicas)
+	}
+	flag := func(name string, isSet bool) {
+		if isSet {
+			text = fmt.Appendf(text, "  %s: true\n", name)
+		}
+	}
+	flag("reset", spec.Reset)
+	flag("now", spec.Now)
+	flag("imagesOnly", spec.ImagesOnly)
 	return text
+}
+
+// WithImages returns a stored Stack manifest with other image lines. images gives a service's, or "" to leave it.
+func WithImages(data []byte, images func(service string) string) ([]byte, error) {
+	root, compose, err := ParseWhole(data)
+	if err != nil {
+		return nil, err
+	}
+	for _, service := range compose.Get("services").Children() {
+		if image := images(service.Key); image != "" && service.Is(tree.Mapping) {
+			service.Set("image", service.NewText(image))
+		}
+	}
+	if data, err = tree.Encode(root); err != nil {
+		return nil, err
+	}
+	return Pack(data)
 }
 
 // Pack makes a manifest fit in a config, by gzip if it must.
@@ -58,10 +86,10 @@ func Pack(data []byte) ([]byte, error) {
 	var packed bytes.Buffer
 	writer := gzip.NewWriter(&packed)
 	if _, err := writer.Write(data); err != nil {
-		return nil, fmt.Errorf("compress the manifest: %w", err)
+		return nil, fmt.Errorf("cannot compress the manifest: %w", err)
 	}
 	if err := writer.Close(); err != nil {
-		return nil, fmt.Errorf("compress the manifest: %w", err)
+		return nil, fmt.Errorf("cannot compress the manifest: %w", err)
 	}
 	if packed.Len() > MaxConfigBytes {
 		return nil, &Error{Cause: fmt.Sprintf("the manifest has %d bytes, or %d compressed, and a config holds %d; %s",

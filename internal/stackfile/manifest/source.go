@@ -87,7 +87,7 @@ func EncodeSource(source sourceapi.Source) ([]byte, error) {
 	source.TypeMeta = metav1.TypeMeta{APIVersion: sourceapi.APIVersion, Kind: string(sourceapi.KindSource)}
 	text, err := yaml.Marshal(source)
 	if err != nil {
-		return nil, fmt.Errorf("encode the Source %s: %w", source.Name, err)
+		return nil, fmt.Errorf("cannot encode the Source %s: %w", source.Name, err)
 	}
 	root, err := tree.Parse("", text)
 	if err != nil {

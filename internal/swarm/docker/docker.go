@@ -91,7 +91,9 @@ func (d *Engine) Info(ctx context.Context) (engine.Info, error) {
 		if err != nil {
 			return engine.Info{}, err
 		}
+		now, _ := time.Parse(time.RFC3339Nano, system.SystemTime)
 		return engine.Info{
+			Time:       now,
 			Version:    version.Version,
 			APIVersion: d.api.ClientVersion(),
 			OS:         version.Os,

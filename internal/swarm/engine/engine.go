@@ -5,6 +5,7 @@ package engine
 
 import (
 	"context"
+	"time"
 
 	"github.com/docker/docker/api/types/network"
 	"github.com/docker/docker/api/types/swarm"
@@ -87,6 +88,8 @@ type Info struct {
 	NodeID     string
 	InSwarm    bool
 	Manager    bool
+	// Time is the engine's own, or zero if it gave none.
+	Time time.Time
 }
 
 // Event is a hint that an object changed.

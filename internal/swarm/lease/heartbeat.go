@@ -71,7 +71,7 @@ func (m *Members) Beat(ctx context.Context) error {
 	defer m.mu.Unlock()
 	m.own.failing = err != nil
 	if err != nil {
-		return fmt.Errorf("write the heartbeat: %w", err)
+		return fmt.Errorf("cannot write the heartbeat: %w", err)
 	}
 	if !m.healthy() {
 		m.own.term++
@@ -106,6 +106,7 @@ func (m *Members) labels(beat uint64) map[string]string {
 		v1alpha1.LabelVersion:   m.self.Version,
 		v1alpha1.LabelHeartbeat: strconv.FormatUint(beat, 10),
 		labelNode:               m.self.Node,
+		labelRequests:           strconv.Itoa(RequestLevel),
 	}, v1alpha1.KindController, "")
 	if m.self.Notes != nil {
 		m.self.Notes().addTo(labels)
@@ -151,7 +152,7 @@ func (m *Members) Leave(ctx context.Context) error {
 		err = m.engine.RemoveConfig(ctx, config.ID)
 	}
 	if err != nil && !errors.Is(err, engine.ErrNotFound) {
-		return fmt.Errorf("remove the heartbeat: %w", err)
+		return fmt.Errorf("cannot remove the heartbeat: %w", err)
 	}
 	return nil
 }

@@ -135,7 +135,7 @@ func (m *Members) removeDead(ctx context.Context) error {
 
 	for _, gone := range dead {
 		if err := m.engine.RemoveConfig(ctx, gone.object); err != nil && !errors.Is(err, engine.ErrNotFound) {
-			return fmt.Errorf("remove dead controller %s: %w", gone.ID, err)
+			return fmt.Errorf("cannot remove the dead controller %s: %w", gone.ID, err)
 		}
 		m.mu.Lock()
 		m.peers = slices.DeleteFunc(m.peers, func(p peer) bool { return p.object == gone.object })

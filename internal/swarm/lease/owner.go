@@ -30,7 +30,7 @@ func rendezvous(key string, ids []string) string {
 func (m *Members) Owns(ctx context.Context, key string, holders []string) (bool, error) {
 	owner, err := m.Owner(ctx, key, holders)
 	if err != nil {
-		return false, fmt.Errorf("finding who holds %s: %w", key, err)
+		return false, fmt.Errorf("cannot find which controller holds %s: %w", key, err)
 	}
 	return owner == m.self.ID, nil
 }

@@ -12,12 +12,21 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
-const labelNode = "stackop.node"
+const (
+	labelNode = "stackop.node"
+	// labelRequests is the RequestLevel of the replica's release.
+	labelRequests = "stackop.requests"
+)
+
+// RequestLevel rises with each release that answers new kinds of request. The first wrote none, and reads as 0.
+// Level 2 has scale, restart, now and imagesOnly.
+const RequestLevel = 2
 
 // Controller identifies one replica. Its ID becomes part of a config's name, and is new at each start.
 type Controller struct {
@@ -30,8 +39,11 @@ type Controller struct {
 type Replica struct {
 	ID, Version, Node string
 	// Beat grows at each heartbeat. It is the object's Raft index, which every format has.
-	Beat  uint64
-	Notes Notes
+	Beat uint64
+	// BeatTime is that of the last heartbeat, by the leader's clock.
+	BeatTime     time.Time
+	RequestLevel uint64
+	Notes        Notes
 
 	object string
 }
@@ -40,7 +52,7 @@ type Replica struct {
 func Controllers(ctx context.Context, e engine.Engine) ([]Replica, error) {
 	configs, err := e.Configs(ctx, engine.Filter{NamePrefixes: []string{v1alpha1.ControllerNamePrefix}})
 	if err != nil {
-		return nil, fmt.Errorf("list the controllers: %w", err)
+		return nil, fmt.Errorf("cannot list the controllers: %w", err)
 	}
 	var replicas []Replica
 	for _, config := range configs {
@@ -52,6 +64,7 @@ func Controllers(ctx context.Context, e engine.Engine) ([]Replica, error) {
 		replicas = append(replicas, Replica{
 			ID: id, Version: labels[v1alpha1.LabelVersion], Node: labels[labelNode],
 			Beat: config.Version.Index, Notes: notesIn(labels), object: config.ID,
+			BeatTime: config.UpdatedAt, RequestLevel: number(labels[labelRequests]),
 		})
 	}
 	slices.SortFunc(replicas, func(a, b Replica) int { return cmp.Compare(a.ID, b.ID) })

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/docker/docker/api/types/swarm"
+	"k8s.io/utils/ptr"
 
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
@@ -73,6 +74,25 @@ func (s *Service) Run() Run {
 		r.Desired = r.Started
 	}
 	return r
+}
+
+// LastRun returns the tasks of the newest run that has had any. That need not be on the current spec: a
+// failed job is parked by an update, which is a run with no task.
+func (s *Service) LastRun() (run Tasks) {
+	started := s.Tasks.Where(func(t Task) bool { return !spec.RunsNowhere(t.Spec) })
+	if len(started) == 0 {
+		return nil
+	}
+	newest := started.Newest()
+	for _, t := range slices.Backward(started) {
+		if !spec.SameTask(t.Spec, newest.Spec) || ptr.Deref(t.JobIteration, swarm.Version{}) !=
+			ptr.Deref(newest.JobIteration, swarm.Version{}) {
+			break
+		}
+		run = append(run, t)
+	}
+	slices.Reverse(run)
+	return run
 }
 
 func (s *Service) inThisRun(t Task) bool {

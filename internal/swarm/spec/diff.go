@@ -73,7 +73,7 @@ func gaps(a, b *swarm.ServiceSpec) []gap {
 		switch f := &fields[i]; {
 		case f.entries != nil:
 			found = append(found, entryGaps(f, f.entries(a), f.entries(b))...)
-		case f.name == fieldReplicas && ModeChanges(*a, *b):
+		case f.name == FieldReplicas && ModeChanges(*a, *b):
 			// The counts of two modes are not comparable.
 		case f.text(a) != f.text(b):
 			found = append(found, gap{field: f})

@@ -19,7 +19,6 @@ const (
 	fieldLabels        = "labels"
 	fieldServiceLabels = "deploy.labels"
 	fieldMode          = "deploy.mode"
-	fieldReplicas      = "deploy.replicas"
 	fieldUpdateConfig  = "deploy.update_config"
 )
 
@@ -141,7 +140,7 @@ var fields = []field{
 
 	keepingTasks(within(theService, fieldMode, func(s *serviceSpec) *swarm.ServiceMode { return &s.Mode }, modeText)),
 	{
-		name: fieldReplicas, keepsTasks: true, text: replicasText,
+		name: FieldReplicas, keepsTasks: true, text: replicasText,
 		take: func(dst, src *serviceSpec) { dst.Mode = src.Mode },
 	},
 	keepingTasks(mapWithin(theService, fieldServiceLabels,

@@ -13,7 +13,7 @@ var aliases = map[string]string{
 	"mounts":           "volumes",
 	"container_labels": fieldLabels,
 	"service_labels":   fieldServiceLabels,
-	"scale":            fieldReplicas,
+	"scale":            FieldReplicas,
 	"restart":          "deploy.restart_policy",
 	"constraints":      "deploy.placement.constraints",
 }

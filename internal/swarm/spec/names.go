@@ -3,6 +3,7 @@ package spec
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/docker/docker/api/types/swarm"
@@ -73,6 +74,22 @@ func Mounts(s swarm.ServiceSpec) []Object {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
 	})
 	return slices.Compact(objects)
+}
+
+// ConfigSwap is a file that two specs mount from different configs.
+type ConfigSwap struct{ From, To string }
+
+// SwappedConfigs pairs the configs that a and b mount at the same path, where those differ.
+func SwappedConfigs(a, b swarm.ServiceSpec) (swaps []ConfigSwap) {
+	target := func(ref *swarm.ConfigReference) string { return path.Join("/", valueOf(ref.File).Name) }
+	for _, to := range theContainer.read(&b).Configs {
+		for _, from := range theContainer.read(&a).Configs {
+			if target(from) == target(to) && from.ConfigName != to.ConfigName {
+				swaps = append(swaps, ConfigSwap{from.ConfigName, to.ConfigName})
+			}
+		}
+	}
+	return swaps
 }
 
 // RenameObject returns s using the config or secret called to wherever it used from.

@@ -4,7 +4,7 @@ import "github.com/docker/docker/api/types/swarm"
 
 // disowns reports whether s has no say in a field, even when it is deployed.
 func (s *Service) disowns(g gap) bool {
-	return (g.field.name == fieldReplicas && !givesReplicas(s.Spec.Mode)) || s.ignores(g.name())
+	return (g.field.name == FieldReplicas && !givesReplicas(s.Spec.Mode)) || s.ignores(g.name())
 }
 
 // tolerates reports whether a live service may differ from s in this way.
@@ -12,7 +12,7 @@ func (s *Service) tolerates(g gap) bool {
 	switch {
 	case s.disowns(g), g.isExtraLabel():
 		return true
-	case g.field.name == fieldReplicas:
+	case g.field.name == FieldReplicas:
 		return s.Cron()
 	case g.field.name == fieldUpdateConfig:
 		// The planner writes its own where there is none, and for all that may run to completion.

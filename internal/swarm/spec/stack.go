@@ -33,7 +33,29 @@ type Stack struct {
 	Networks []Network `json:"networks,omitempty"`
 	Objects  []Object  `json:"objects,omitempty"`
 	Warnings []string  `json:"warnings,omitempty"`
+
+	// Changes are what the revision had to do when it began, for the history. They are nil in a Record that was rebuilt.
+	Changes []Change `json:"changes,omitzero"`
 }
+
+// Change is what a revision asked of one service. It names fields, and never gives a value but the image.
+type Change struct {
+	Service string     `json:"service"`
+	Kind    ChangeKind `json:"kind"`
+	Fields  []string   `json:"fields,omitempty"`
+	Image   string     `json:"image,omitempty"`
+}
+
+// ChangeKind says how a service differs between two revisions.
+type ChangeKind string
+
+// The kinds of Change.
+const (
+	ServiceAdded   ChangeKind = "Added"
+	ServiceAdopted ChangeKind = "Adopted"
+	ServiceChanged ChangeKind = "Changed"
+	ServiceDropped ChangeKind = "Dropped"
+)
 
 // Service finds a service by its name in the Compose file. A nil Stack has none.
 func (s *Stack) Service(name string) *Service {

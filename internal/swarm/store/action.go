@@ -47,7 +47,8 @@ func (a Action) Message() string { return a.Spec.Labels[v1alpha1.LabelMessage] }
 
 // Finished reports whether the action's labels show its result.
 func (a Action) Finished() bool {
-	return a.Phase() == v1alpha1.PhaseDone || a.Phase() == v1alpha1.PhaseRejected
+	phase := a.Phase()
+	return phase == v1alpha1.PhaseDone || phase == v1alpha1.PhaseRejected || phase == v1alpha1.PhaseFailed
 }
 
 // Labels returns the action's labels with an answer in them.

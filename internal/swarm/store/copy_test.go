@@ -25,8 +25,8 @@ func TestIndexOfACopyIsItsOwn(t *testing.T) {
 		"a copy with a low index":       {spec: ready(7), copied: true, index: version},
 		"a copy with a high index":      {spec: ready(900000), copied: true, index: version},
 		"one that the release believed": {spec: ready(900000), updated: true, index: version},
-		"a new rollback":                {spec: Revision{}.Rollback("shop", "7", 40), index: 40},
-		"a copy of a new rollback":      {spec: Revision{}.Rollback("shop", "7", 900000), copied: true, index: version},
+		"a new rollback":                {spec: rollbackAt(t, 40), index: 40},
+		"a copy of a new rollback":      {spec: rollbackAt(t, 900000), copied: true, index: version},
 	} {
 		created := time.Unix(1e9, 0)
 		config := swarm.Config{Spec: c.spec, Meta: swarm.Meta{Version: swarm.Version{Index: version}, CreatedAt: created, UpdatedAt: created}}
@@ -37,4 +37,13 @@ func TestIndexOfACopyIsItsOwn(t *testing.T) {
 			t.Errorf("%s: copy is %t, and the index %d", name, IsCopy(config), Index(config))
 		}
 	}
+}
+
+func rollbackAt(t *testing.T, index uint64) swarm.ConfigSpec {
+	t.Helper()
+	config, err := Rollback{Stack: "shop", Index: index, Restores: Record{Key: "7"}}.Config()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return config
 }

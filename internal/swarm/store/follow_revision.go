@@ -54,6 +54,7 @@ func (r Revision) Follow(stack string, lastNumber int, services []string, image 
 	setOrDelete(labels, v1alpha1.LabelSource, r.Spec.Labels[v1alpha1.LabelSource])
 	setOrDelete(labels, v1alpha1.LabelCommit, r.Spec.Labels[v1alpha1.LabelCommit])
 
+	setOrDelete(labels, v1alpha1.LabelDecrypted, r.Spec.Labels[v1alpha1.LabelDecrypted])
 	name := FollowRevisionName(stack, r.ID, lastNumber)
 	return swarm.ConfigSpec{Annotations: swarm.Annotations{Name: name, Labels: labels}, Data: r.Spec.Data}
 }

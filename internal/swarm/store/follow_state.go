@@ -103,7 +103,7 @@ func FollowStateOf(config swarm.Config) FollowState {
 func (s FollowState) Labels() (map[string]string, error) {
 	whole, err := json.Marshal(s)
 	if err != nil {
-		return nil, fmt.Errorf("encoding the state of followed images: %w", err)
+		return nil, fmt.Errorf("cannot encode the state of followed images: %w", err)
 	}
 	labels := Stamp(nil, v1alpha1.KindFollow, "")
 	labels[v1alpha1.LabelState], labels[v1alpha1.LabelMessage] = string(whole), s.message()

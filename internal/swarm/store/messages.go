@@ -51,6 +51,20 @@ func SplitSummary(summary string) (state, detail string) {
 	return state, detail
 }
 
+// The states in a Summary that only a one-shot has.
+const (
+	SummaryScheduled = "Scheduled"
+	SummaryRunning   = "Running"
+	SummaryComplete  = "Complete"
+)
+
+// SummaryOfOneShot reports whether a Summary shows that its service is a one-shot.
+func SummaryOfOneShot(summary string) bool {
+	state, _ := SplitSummary(summary)
+	word, _, _ := strings.Cut(state, " ")
+	return word == SummaryScheduled || word == SummaryRunning || word == SummaryComplete
+}
+
 // SummarySays reports whether a Summary already says what a Change.Detail does, so that a view need not repeat it.
 // "Rolling 1/2" says "1/2 tasks up", and "Waiting" says "waiting".
 func SummarySays(summary, changeDetail string) bool {

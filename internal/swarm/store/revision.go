@@ -1,7 +1,7 @@
 package store
 
 import (
-	"fmt"
+	"encoding/json"
 	"strconv"
 
 	"github.com/docker/docker/api/types/swarm"
@@ -25,6 +25,7 @@ func RevisionOf(config swarm.Config) Revision {
 func (r Revision) Status() v1alpha1.RevisionStatus {
 	status := v1alpha1.RevisionStatus{ID: r.ID, Name: r.Spec.Name, Index: r.Index}
 	labels := r.Spec.Labels
+	status.Now = labels[v1alpha1.LabelNow] == "true" && !IsCopy(r.Config)
 	if !Placed(r.Config) {
 		return status
 	}
@@ -35,14 +36,6 @@ func (r Revision) Status() v1alpha1.RevisionStatus {
 	status.WasReady = labels[v1alpha1.LabelWasReady] == "true"
 	status.Record = v1alpha1.RecordKey(labels[v1alpha1.LabelRecord])
 	return status
-}
-
-// Restores is the Record that a revision made by rollback copies, or empty.
-func (r Revision) Restores() v1alpha1.RecordKey {
-	if !Placed(r.Config) {
-		return ""
-	}
-	return v1alpha1.RecordKey(r.Spec.Labels[v1alpha1.LabelRestores])
 }
 
 // Labels returns the revision's labels with status in them. The user's own are kept.
@@ -59,27 +52,31 @@ func (r Revision) Labels(stack string, status v1alpha1.RevisionStatus) map[strin
 	if origin, copied := r.Origin(); copied {
 		labels[labelCopiedIndex] = strconv.FormatUint(origin.Index, 10)
 	}
-	delete(labels, v1alpha1.LabelWasReady)
-	if status.WasReady {
-		labels[v1alpha1.LabelWasReady] = "true"
+	setFlag(labels, v1alpha1.LabelWasReady, status.WasReady)
+	setFlag(labels, v1alpha1.LabelNow, status.Now)
+	setFlag(labels, v1alpha1.LabelImagesOnly, r.ImagesOnly())
+	if !Placed(r.Config) {
+		delete(labels, v1alpha1.LabelActions)
+		delete(labels, v1alpha1.LabelScaled)
 	}
 	return labels
 }
 
-// Rollback is the new revision that brings back r and its record. It takes the
-// index of the action that asked for it: that is its place in the order, and
-// it makes the name the same whoever creates it.
-func (r Revision) Rollback(stack string, record v1alpha1.RecordKey, actionIndex uint64) swarm.ConfigSpec {
-	labels := Stamp(nil, v1alpha1.KindStack, stack)
-	labels[v1alpha1.LabelIndex] = strconv.FormatUint(actionIndex, 10)
-	labels[v1alpha1.LabelRestores] = string(record)
-	return swarm.ConfigSpec{
-		Annotations: swarm.Annotations{Name: RollbackName(stack, actionIndex), Labels: labels},
-		Data:        r.Spec.Data,
+// Scaled is what the revision's labels say that people have scaled, by service.
+func (r Revision) Scaled() (scaled map[string]v1alpha1.Scale) {
+	if !r.readLabel(v1alpha1.LabelScaled, &scaled) {
+		return nil
 	}
+	return scaled
 }
 
-// RollbackName is the name of the revision that a rollback action makes.
-func RollbackName(stack string, actionIndex uint64) string {
-	return fmt.Sprintf("%s.rollback.%d", shortStack(stack), actionIndex)
+// SetScaled puts what people have scaled among a revision's labels.
+func SetScaled(labels map[string]string, scaled map[string]v1alpha1.Scale) {
+	setJSON(labels, v1alpha1.LabelScaled, scaled, len(scaled) == 0)
+}
+
+// readLabel decodes a label that a controller of this swarm has written, and reports whether it could.
+func (r Revision) readLabel(key string, into any) bool {
+	label := r.Spec.Labels[key]
+	return label != "" && Placed(r.Config) && json.Unmarshal([]byte(label), into) == nil
 }

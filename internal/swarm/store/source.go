@@ -61,7 +61,7 @@ func (s Source) Superseded() bool {
 func (s Source) Labels(name string, state *sourceapi.SourceStatus) (map[string]string, error) {
 	whole, err := json.Marshal(state)
 	if err != nil {
-		return nil, fmt.Errorf("encoding the status of the Source %s: %w", name, err)
+		return nil, fmt.Errorf("cannot encode the status of the Source %s: %w", name, err)
 	}
 	labels := answered(s.Config, sourceapi.KindSource, name, state.Phase, state.Message)
 	// Every write copies the whole config into the Raft log.
@@ -157,33 +157,5 @@ func answered(
 	labels[v1alpha1.LabelIndex] = strconv.FormatUint(Index(config), 10)
 	labels[v1alpha1.LabelPhase] = string(phase)
 	labels[v1alpha1.LabelMessage] = text.Line(message)
-	return labels
-}
-
-// Provenance is where a revision came from, as its labels claim.
-type Provenance struct {
-	Source string `json:"source,omitempty"`
-	Commit string `json:"commit,omitempty"`
-	Author string `json:"author,omitempty"`
-	// Note is a commit's subject.
-	Note string `json:"note,omitempty"`
-}
-
-// Provenance is fit to print: anyone can write these labels.
-func (r Revision) Provenance() Provenance {
-	label := func(key string) string { return text.Line(r.Spec.Labels[key]) }
-	return Provenance{
-		Source: label(v1alpha1.LabelSource), Commit: label(v1alpha1.LabelCommit),
-		Author: label(v1alpha1.LabelAuthor), Note: label(v1alpha1.LabelNote),
-	}
-}
-
-// Labels are those with which a stack's revision is created.
-func (p Provenance) Labels(stack string) map[string]string {
-	labels := Stamp(nil, v1alpha1.KindStack, stack)
-	setOrDelete(labels, v1alpha1.LabelSource, p.Source)
-	setOrDelete(labels, v1alpha1.LabelCommit, p.Commit)
-	setOrDelete(labels, v1alpha1.LabelAuthor, p.Author)
-	setOrDelete(labels, v1alpha1.LabelNote, p.Note)
 	return labels
 }

@@ -34,7 +34,7 @@ func StatusOf(config swarm.Config) Status {
 func StatusLabels(stack string, state *v1alpha1.StackStatus) (map[string]string, error) {
 	whole, err := json.Marshal(state)
 	if err != nil {
-		return nil, fmt.Errorf("encoding the status of %s: %w", stack, err)
+		return nil, fmt.Errorf("cannot encode the status of %s: %w", stack, err)
 	}
 	labels := Stamp(nil, v1alpha1.KindStatus, stack)
 	labels[v1alpha1.LabelState] = string(whole)

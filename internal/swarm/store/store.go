@@ -3,6 +3,7 @@
 package store
 
 import (
+	"encoding/json"
 	"maps"
 	"strconv"
 
@@ -76,6 +77,23 @@ func setOrDelete(labels map[string]string, key, value string) {
 		return
 	}
 	labels[key] = value
+}
+
+func setFlag(labels map[string]string, key string, isSet bool) {
+	delete(labels, key)
+	if isSet {
+		labels[key] = "true"
+	}
+}
+
+func setJSON[T []v1alpha1.ActionRecord | map[string]v1alpha1.Scale](
+	labels map[string]string, key string, value T, empty bool,
+) {
+	delete(labels, key)
+	if !empty {
+		encoded, _ := json.Marshal(value) // These types always encode.
+		labels[key] = string(encoded)
+	}
 }
 
 // number formats n, with zero as "none".

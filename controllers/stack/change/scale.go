@@ -1,0 +1,162 @@
+package change
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/assess"
+	"github.com/stackop/stackop/controllers/stack/op"
+	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/text"
+)
+
+// A Scale takes the place of the count in the records that it Replaces, and of no other. So it is no drift, a
+// revision that leaves the count alone keeps it, and it holds again if one that changes the count is put back.
+
+// ScaleTo sets a person's count. wanted is the service in the target, whose rollout may not have begun, or nil.
+func ScaleTo(replicas int, wanted *spec.Service) Event {
+	return Event{"ScaleTo", func(m *machine) {
+		scale := v1alpha1.Scale{Replicas: replicas, Before: 1, Pending: true}
+		if m.Status.Scale != nil {
+			scale.Before = m.Status.Scale.Before
+		} else if m.Live != nil {
+			scale.Before = spec.Replicas(m.Live.Spec)
+		}
+		specs := []*spec.Service{wanted, m.Recorded(m.Stable), m.Recorded(m.Status.From), m.Recorded(m.Status.Back)}
+		if write := m.Status.Write; write != nil {
+			specs = append(specs, m.Recorded(write.Record))
+		}
+		for _, s := range specs {
+			if isScalable(s) && !slices.Contains(scale.Replaces, s.Count()) {
+				scale.Replaces = append(scale.Replaces, s.Count())
+			}
+		}
+		m.Status.Scale = &scale
+		m.forgetUndone()
+	}}
+}
+
+// ResetScale returns a service that IsScaled to the manifest's count.
+var ResetScale = Event{"ResetScale", func(m *machine) {
+	m.Status.Scale.Pending, m.Status.Scale.Reset = true, true
+}}
+
+// RecoverScale restores what a lost Status said.
+func RecoverScale(scale v1alpha1.Scale) Event {
+	return Event{"RecoverScale", func(m *machine) { m.Status.Scale = &scale }}
+}
+
+// IsScaled reports whether a person's count stands.
+func (in Input) IsScaled() bool { return in.Status.Scale != nil && !in.Status.Scale.Reset }
+
+// WhyNoScale says why a person cannot scale the service, if so. wanted is as for ScaleTo.
+func (in Input) WhyNoScale(wanted *spec.Service) string {
+	switch s := cmp.Or(in.Recorded(in.Status.From), wanted); {
+	case in.Held:
+		return "a person holds it; run " + text.Command(v1alpha1.VerbRelease, in.Swarm.Name) +
+			" first, or use `docker service scale` until then"
+	case s == nil || in.Status.Removal != nil && wanted == nil:
+		return "it has left the stack"
+	case in.Status.From == "" && in.Live != nil && in.Rollout == NoRollout:
+		return "stackop has not adopted it; use `docker service scale`"
+	case in.Status.From == "" && in.Rollout == NoRollout:
+		return "it has not been created; deploy it first"
+	case in.isOneShot(s) || (in.Live != nil && spec.IsJob(in.Live.Spec)):
+		return "it is a one-shot, and scaling would run it"
+	case spec.IsGlobal(s.Spec) || (in.Live != nil && spec.IsGlobal(in.Live.Spec)):
+		return "it is global, and so has one task on each node"
+	default:
+		return ""
+	}
+}
+
+// CountAfterReset is the manifest's count, or if that gives none, the one from before the service was scaled.
+func (in Input) CountAfterReset() int {
+	if s := cmp.Or(in.Recorded(in.Status.From), in.Recorded(in.Target)); s != nil && s.Count() != spec.NoCount {
+		return s.Count()
+	}
+	return in.Status.Scale.Before
+}
+
+// TargetEndsScale reports whether the target changes the count of a service that a person has scaled.
+func (in Input) TargetEndsScale() bool {
+	want := in.Recorded(in.Target)
+	return in.IsScaled() && want != nil && !in.scaleReplaces(want)
+}
+
+func isScalable(s *spec.Service) bool {
+	return s != nil && !spec.IsGlobal(s.Spec) && !spec.IsJob(s.Spec) && !s.DeclaredOneShot()
+}
+
+func (in Input) scaleReplaces(s *spec.Service) bool {
+	return in.IsScaled() && isScalable(s) && slices.Contains(in.Status.Scale.Replaces, s.Count())
+}
+
+// withScale adds no count where the manifest leaves that to others, as they would then be drifting it.
+func (in Input) withScale(s *spec.Service) *spec.Service {
+	if !in.scaleReplaces(s) || s.Count() == spec.NoCount {
+		return s
+	}
+	scaled := *s
+	scaled.Spec = spec.Scaled(s.Spec, in.Status.Scale.Replicas)
+	return &scaled
+}
+
+// scaleHidesChange reports whether the target has a new count, whatever the service runs at.
+// It needs its new hash even so: that is how it is recognised if the Status is lost.
+func (in Input) scaleHidesChange() bool {
+	base, want := in.Recorded(in.Status.From), in.Recorded(in.Target)
+	return in.Status.Scale != nil && base != nil && want.Count() != spec.NoCount && want.Count() != base.Count()
+}
+
+// settleScale is for a revision that has become Ready. From here on only its own count leaves the scale standing.
+func (m *machine) settleScale() {
+	switch want := m.Recorded(m.Target); {
+	case m.TargetEndsScale():
+		m.Status.Scale = nil
+	case m.IsScaled() && want != nil:
+		m.Status.Scale.Replaces = []int{want.Count()}
+	}
+}
+
+// maintainScale writes a count that is pending, whatever the drift policy, and reports whether it did.
+func (m *machine) maintainScale() (wrote bool) {
+	scale, base := m.Status.Scale, m.Recorded(m.Status.From)
+	if scale == nil || m.Live == nil {
+		return false
+	}
+	count, live := scale.Replicas, spec.Replicas(m.Live.Spec)
+	if scale.Reset {
+		count = m.CountAfterReset()
+	}
+	applies := (m.scaleReplaces(base) || (scale.Reset && isScalable(base))) && !m.isOneShot(base) &&
+		!spec.ModeChanges(m.Live.Spec, base.Spec)
+	scale.Pending = scale.Pending && live != count
+	switch {
+	case !applies:
+		if m.Rollout == NoRollout {
+			m.Status.Scale = nil
+		}
+	case scale.Pending && m.refused(m.Live):
+		m.Status.Scale = nil // observeOutcome has said why.
+	case scale.Pending && !m.Held && !m.Stopped():
+		m.requeue(assess.FastPoll)
+		// It sends no credential, because a new one could make Swarm replace a task.
+		return m.writeWithCredential(m.Live, spec.Scaled(m.Live.Spec, count), op.ForScale, "") == ""
+	case scale.Pending:
+	case scale.Reset, base.Count() == spec.NoCount && live != count,
+		base.Count() == count && len(scale.Replaces) == 1:
+		m.Status.Scale = nil // It is back, another tool has scaled it since, or the manifest says the same.
+	}
+	return false
+}
+
+func (in Input) scaleWarnings() []string {
+	if !in.IsScaled() {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s: scaled to %d by a person, until a revision changes its replicas or you run %s",
+		in.Name, in.Status.Scale.Replicas, text.Command(v1alpha1.VerbScale, in.Swarm.Name, "--reset", in.Name))}
+}
