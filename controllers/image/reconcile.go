@@ -115,7 +115,7 @@ func (c *Controller) removeState(ctx context.Context, snap *snapshot.Stack, stor
 		}
 	}
 	if err := c.engine.RemoveConfig(ctx, stored.ID); err != nil && !errors.Is(err, engine.ErrNotFound) {
-		return fmt.Errorf("removing %s: %w", stored.Spec.Name, err)
+		return fmt.Errorf("cannot remove %s: %w", stored.Spec.Name, err)
 	}
 	c.cache.ConfigRemoved(stored.ID)
 	return nil
@@ -139,7 +139,7 @@ func (c *Controller) storeState(
 		c.cache.ConfigChanged(id, name, stateGroup(stack))
 	}
 	if err != nil {
-		return fmt.Errorf("storing %s: %w", name, err)
+		return fmt.Errorf("cannot store %s: %w", name, err)
 	}
 	return nil
 }
@@ -148,7 +148,7 @@ func (c *Controller) storeState(
 // must not see it ahead of a person's request that Raft put before it.
 func (c *Controller) createRevision(ctx context.Context, revision swarm.ConfigSpec) error {
 	if _, err := c.engine.CreateConfig(ctx, revision); err != nil {
-		return fmt.Errorf("storing the revision %s: %w", revision.Name, err)
+		return fmt.Errorf("cannot store the revision %s: %w", revision.Name, err)
 	}
 	logr.FromContextOrDiscard(ctx).Info("a followed image has made a revision",
 		"config", revision.Name, "note", revision.Labels[v1alpha1.LabelNote])

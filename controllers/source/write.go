@@ -54,7 +54,7 @@ func (w writer) label(ctx context.Context, config swarm.Config, labels map[strin
 	err := w.engine.LabelConfig(ctx, config, labels)
 	w.cache.ConfigChanged(config.ID, config.Spec.Name, groupOf(w.request.Key))
 	if err != nil {
-		return fmt.Errorf("labelling the config %s: %w", config.Spec.Name, err)
+		return fmt.Errorf("cannot label the config %s: %w", config.Spec.Name, err)
 	}
 	return nil
 }
@@ -140,7 +140,7 @@ func (w writer) collect(ctx context.Context, found configs) (next time.Duration,
 		case err == nil, errors.Is(err, engine.ErrNotFound):
 			w.cache.ConfigRemoved(id)
 		case !errors.Is(err, engine.ErrRefused):
-			return next, fmt.Errorf("removing an old config: %w", err)
+			return next, fmt.Errorf("cannot remove an old config: %w", err)
 		}
 	}
 	return next, nil

@@ -107,7 +107,7 @@ func (m *Manager) Run(ctx context.Context) error {
 	group := newWaitGroup(m.scheduler)
 	group.Go(func() { m.heartbeat(ctx) })
 	group.Go(func() { m.followEvents(ctx) })
-	group.Go(func() { m.every(ctx, observeInterval, "watching the other controllers", m.observeMembers) })
+	group.Go(func() { m.every(ctx, observeInterval, "cannot watch the other controllers", m.observeMembers) })
 	m.firstSync.Wait(ctx)
 	for _, c := range m.controllers {
 		m.start(ctx, group, c)
@@ -132,7 +132,7 @@ func (m *Manager) start(ctx context.Context, group *waitGroup, c registered) {
 			}
 			return err
 		}
-		group.Go(func() { m.every(ctx, poller.PollInterval(), "polling for the "+c.Name()+" controller", poll) })
+		group.Go(func() { m.every(ctx, poller.PollInterval(), "cannot poll for the "+c.Name()+" controller", poll) })
 	}
 }
 

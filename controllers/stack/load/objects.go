@@ -115,7 +115,7 @@ func addObject(s *snapshot.Stack, config *cache.Config) {
 func (l *Loader) lookupSecrets(ctx context.Context, s *snapshot.Stack, names []string) error {
 	secrets, err := l.engine.Secrets(ctx, engine.Filter{NamePrefixes: append(names, spec.FullName(s.Name, ""))})
 	if err != nil {
-		return fmt.Errorf("listing the secrets of %s: %w", s.Name, err)
+		return fmt.Errorf("cannot list the secrets of %s: %w", s.Name, err)
 	}
 	for _, secret := range secrets {
 		s.Objects[snapshot.ObjectName{Kind: spec.Secret, Name: secret.Spec.Name}] = snapshot.Object{

@@ -17,12 +17,12 @@ func (l *Loader) Nodes(ctx context.Context) (placement.Nodes, error) { return l.
 func (l *Loader) Survey(ctx context.Context, question placement.Question) (placement.Survey, error) {
 	services, err := l.engine.Services(ctx, engine.Filter{})
 	if err != nil {
-		return placement.Survey{}, fmt.Errorf("listing all services: %w", err)
+		return placement.Survey{}, fmt.Errorf("cannot list all services: %w", err)
 	}
 	var tasks []swarm.Task
 	if question == placement.AskRoom {
 		if tasks, err = l.engine.Tasks(ctx, engine.Filter{}); err != nil {
-			return placement.Survey{}, fmt.Errorf("listing all tasks: %w", err)
+			return placement.Survey{}, fmt.Errorf("cannot list all tasks: %w", err)
 		}
 	}
 	return placement.NewSurvey(question, services, tasks), nil

@@ -17,7 +17,7 @@ func Encode(n *Node) ([]byte, error) {
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
 	if err := cmp.Or(encoder.Encode(n.yaml()), encoder.Close()); err != nil {
-		return nil, fmt.Errorf("encode YAML: %w", err)
+		return nil, fmt.Errorf("cannot encode YAML: %w", err)
 	}
 	return out.Bytes(), nil
 }

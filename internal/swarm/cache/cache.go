@@ -63,11 +63,11 @@ func (c *Cache) Sync(ctx context.Context) ([]Group, error) {
 
 	configs, err := c.engine.Configs(ctx, engine.Filter{})
 	if err != nil {
-		return nil, fmt.Errorf("listing configs: %w", err)
+		return nil, fmt.Errorf("cannot list configs: %w", err)
 	}
 	networks, err := c.engine.Networks(ctx, engine.Filter{})
 	if err != nil {
-		return nil, fmt.Errorf("listing networks: %w", err)
+		return nil, fmt.Errorf("cannot list networks: %w", err)
 	}
 	listed := make(map[string]*Config, len(configs))
 	for _, config := range configs {
@@ -96,7 +96,7 @@ func (c *Cache) findMounted(ctx context.Context, listed map[string]*Config) (map
 	}
 	services, err := c.engine.Services(ctx, engine.Filter{})
 	if err != nil {
-		return nil, fmt.Errorf("listing services: %w", err)
+		return nil, fmt.Errorf("cannot list services: %w", err)
 	}
 	return MountedConfigs(services), nil
 }

@@ -70,7 +70,7 @@ func (c *Cache) FetchConfig(ctx context.Context, idOrName string) error {
 		return nil
 	}
 	if err != nil {
-		return fmt.Errorf("reading config %s: %w", idOrName, err)
+		return fmt.Errorf("cannot read config %s: %w", idOrName, err)
 	}
 	c.store(config)
 	return nil
@@ -80,7 +80,7 @@ func (c *Cache) FetchConfig(ctx context.Context, idOrName string) error {
 func (c *Cache) FetchConfigsNamed(ctx context.Context, names []string) error {
 	configs, err := c.engine.Configs(ctx, engine.Filter{NamePrefixes: names})
 	if err != nil {
-		return fmt.Errorf("listing configs by name: %w", err)
+		return fmt.Errorf("cannot list configs by name: %w", err)
 	}
 	for _, config := range configs {
 		if slices.Contains(names, config.Spec.Name) {
@@ -94,7 +94,7 @@ func (c *Cache) FetchConfigsNamed(ctx context.Context, names []string) error {
 func (c *Cache) FetchGroup(ctx context.Context, group Group, label string) error {
 	configs, err := c.engine.Configs(ctx, engine.Filter{Labels: []string{label}})
 	if err != nil {
-		return fmt.Errorf("listing the configs of %s: %w", group.Key, err)
+		return fmt.Errorf("cannot list the configs of %s: %w", group.Key, err)
 	}
 	listed := make(map[string]bool, len(configs))
 	for _, config := range configs {
@@ -163,7 +163,7 @@ func (c *Cache) refresh(ctx context.Context, e *entry) error {
 		return nil
 	}
 	if err != nil {
-		return fmt.Errorf("reading config %s: %w", e.name, err)
+		return fmt.Errorf("cannot read config %s: %w", e.name, err)
 	}
 	classified := c.classify(config)
 	c.locked(func() {

@@ -77,7 +77,7 @@ func (c *Cache) FetchNetwork(ctx context.Context, idOrName string) error {
 	case errors.Is(err, engine.ErrNotFound):
 		c.NetworkRemoved(idOrName)
 	case err != nil:
-		return fmt.Errorf("reading network %s: %w", idOrName, err)
+		return fmt.Errorf("cannot read network %s: %w", idOrName, err)
 	default:
 		c.NetworkCreated(network)
 	}
@@ -88,7 +88,7 @@ func (c *Cache) FetchNetwork(ctx context.Context, idOrName string) error {
 func (c *Cache) FetchNetworks(ctx context.Context) error {
 	networks, err := c.engine.Networks(ctx, engine.Filter{})
 	if err != nil {
-		return fmt.Errorf("listing networks: %w", err)
+		return fmt.Errorf("cannot list networks: %w", err)
 	}
 	for _, network := range networks {
 		c.NetworkCreated(network)

@@ -46,7 +46,7 @@ func (c *Cache) listNodes(ctx context.Context) (map[string]observed.Node, error)
 	c.locked(func() { events = c.nodeEvents })
 	listed, err := c.engine.Nodes(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("listing nodes: %w", err)
+		return nil, fmt.Errorf("cannot list nodes: %w", err)
 	}
 	nodes := make(map[string]observed.Node, len(listed))
 	for _, node := range listed {

@@ -43,7 +43,7 @@ func (c *Cache) Overlaps(ctx context.Context, networks []engine.Network) (map[st
 func (c *Cache) drainingNetworks(ctx context.Context) ([]swarm.Network, error) {
 	tasks, err := c.engine.Tasks(ctx, engine.Filter{DesiredState: swarm.TaskStateRemove})
 	if err != nil {
-		return nil, fmt.Errorf("listing the tasks of removed services: %w", err)
+		return nil, fmt.Errorf("cannot list the tasks of removed services: %w", err)
 	}
 	nodes, err := c.NodesOf(ctx, tasks)
 	if err != nil {
