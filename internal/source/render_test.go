@@ -199,6 +199,17 @@ func TestListedAndDiscoveredStacks(t *testing.T) {
 	}
 }
 
+func TestADirectoryCannotPutControlCharactersInAStacksName(t *testing.T) {
+	tree := checkout("apps/web/compose.yml", web, "apps/web\u202e/compose.yml", web, "apps/web\x1b[2J/compose.yml", web)
+	var got []string
+	for _, stack := range render(t, tree, nil, nil, pattern) {
+		got = append(got, fmt.Sprint(stack.Name, " ", stack.Err != nil))
+	}
+	if want := []string{`"web\u202e" true`, `"web\x1b[2J" true`, "web false"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestManyStacksCannotMultiplyOneLargeFile(t *testing.T) {
 	files := []string{"large", strings.Repeat("x", 1_000_000)}
 	for i := range 60 {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	sourceapi "github.com/stackop/stackop/api/source/v1alpha1"
@@ -44,7 +45,7 @@ func listStacks(spec sourceapi.SourceSpec, files fs.FS) ([]Stack, error) {
 	for name, matches := range found {
 		stack := stacks[name]
 		if len(stack.Files) == 0 {
-			stack.Name, stack.Files, stack.Err = name, matches[:1], checkDiscovered(name, matches)
+			stack.Name, stack.Files, stack.Err = printable(name), matches[:1], checkDiscovered(name, matches)
 			stacks[name] = stack
 		}
 	}
@@ -74,6 +75,15 @@ func listStacks(spec sourceapi.SourceSpec, files fs.FS) ([]Stack, error) {
 		}
 	}
 	return sorted, nil
+}
+
+// printable makes a directory's name fit for a label. It quotes one that is not, as cleaning it could give
+// the name of another stack.
+func printable(name string) string {
+	if text.Line(name) != name {
+		return strconv.Quote(name)
+	}
+	return name
 }
 
 func isListed(spec sourceapi.SourceSpec, name string) bool {

@@ -16,6 +16,7 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/check/protocol"
 	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/text"
 )
 
 const (
@@ -47,7 +48,7 @@ type Side struct {
 func CheckName(c v1alpha1.Check) string {
 	switch {
 	case c.HTTP != nil:
-		return fmt.Sprintf("http :%d%s", c.HTTP.Port, pathOf(c.HTTP))
+		return text.Line(fmt.Sprintf("http :%d%s", c.HTTP.Port, pathOf(c.HTTP)))
 	case c.Job != nil:
 		image, _, _ := strings.Cut(c.Job.Image, "@")
 		return abridged("job " + image + " " + strings.Join(c.Job.Command, " "))
@@ -58,9 +59,9 @@ func CheckName(c v1alpha1.Check) string {
 	}
 }
 
-func abridged(text string) string {
+func abridged(name string) string {
 	const most = 72
-	line := []rune(strings.Join(strings.Fields(text), " "))
+	line := []rune(strings.Join(strings.Fields(text.Line(name)), " "))
 	if len(line) > most {
 		return string(line[:most-len("...")]) + "..."
 	}

@@ -49,6 +49,16 @@ func TestChecksRunInTheCanarysNetworks(t *testing.T) {
 	}
 }
 
+func TestAChecksNameHasNoControlCharacters(t *testing.T) {
+	for want, check := range map[string]v1alpha1.Check{
+		"http :80/a b":     {HTTP: &v1alpha1.HTTPCheck{Port: 80, Path: "/a\u202eb"}},
+		"job smoke:1 [2J":  {Job: &v1alpha1.JobCheck{Image: "smoke:1", Command: []string{"\x1b[2J"}}},
+		"prometheus up or": {Prometheus: &v1alpha1.PrometheusCheck{Query: "up\u2066\n\u009bor"}},
+	} {
+		checkEqual(t, want, CheckName(check))
+	}
+}
+
 func TestACheckThatCannotRunSaysWhy(t *testing.T) {
 	for _, test := range []struct {
 		check  v1alpha1.Check

@@ -14,6 +14,7 @@ import (
 	"github.com/stackop/stackop/controllers/stack/traffic"
 	"github.com/stackop/stackop/internal/check/protocol"
 	"github.com/stackop/stackop/internal/swarm/observed"
+	"github.com/stackop/stackop/internal/text"
 )
 
 // nodeGrace is how long Swarm may take to find a silent node down.
@@ -175,6 +176,7 @@ func (a *attempt) readCheck(check v1alpha1.Check, checker *observed.Service) v1a
 	default:
 		status.State, status.Message = v1alpha1.ResultFailed, cmp.Or(checker.LastLogLine, exited[0].Describe())
 	}
+	status.Message = text.Line(status.Message)
 	if !isJob && len(exited) > 0 && exited[0].ExitCode() == protocol.ExitUnreachable {
 		// If the canary's node has died, Swarm is about to say so, and that is not a failure.
 		a.trial.Suspect = cmp.Or(a.trial.Suspect, a.Now)

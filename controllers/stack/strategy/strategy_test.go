@@ -2,6 +2,7 @@ package strategy
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -69,6 +70,27 @@ func TestAutoStrategyAndOrder(t *testing.T) {
 		strategy, reason := Choose(want, live.Spec, next)
 		if got := string(strategy) + " " + next.UpdateConfig.Order; got != c.want || reason == "" {
 			t.Errorf("%s: %s (%s), want %s", name, got, reason, c.want)
+		}
+	}
+}
+
+func TestACheckCannotPutControlCharactersInTheStatus(t *testing.T) {
+	const said, want = "a\x1b[2J\u202eb", "a [2J b"
+	job, query := v1alpha1.Check{Job: &v1alpha1.JobCheck{}}, v1alpha1.Check{Prometheus: &v1alpha1.PrometheusCheck{}}
+	for name, c := range map[string]struct {
+		check    v1alpha1.Check
+		state    swarm.TaskState
+		log, err string
+	}{
+		"a job's log":        {job, swarm.TaskStateFailed, said, ""},
+		"a server's answer":  {query, swarm.TaskStateFailed, said, ""},
+		"a task that failed": {job, swarm.TaskStateFailed, "", said},
+		"a task that waits":  {job, swarm.TaskStatePending, "", said},
+	} {
+		checker := fixture.Live(fixture.Service("check", "smoke:1").Spec, c.state)
+		checker.LastLogLine, checker.Tasks[0].Status.Err = c.log, c.err
+		if got := new(attempt).readCheck(c.check, checker).Message; !strings.HasSuffix(got, want) {
+			t.Errorf("%s: %q, want it to end in %q", name, got, want)
 		}
 	}
 }

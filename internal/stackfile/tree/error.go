@@ -28,7 +28,7 @@ func (e *Error) Error() string {
 	}
 	// Messages go into labels and onto terminals, and they quote the user's keys.
 	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
 			return ' '
 		}
 		return r

@@ -112,6 +112,17 @@ func TestAMessageIsOneShortLine(t *testing.T) {
 	}
 }
 
+func TestAMessageCannotChangeTheDirectionOfText(t *testing.T) {
+	root, err := Parse("a\u2066.yml", []byte(`"b\u202ec": 1`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := root.Children()[0].Errorf("%s", "d\u200fe").Error()
+	if want := "a .yml: line 1: b c: d e"; got != want {
+		t.Errorf("error = %q, want %q", got, want)
+	}
+}
+
 func TestWarningsAreNotRepeatedAndAreBounded(t *testing.T) {
 	root := mustParse(t, "a: &a {k: 1}\nb: *a")
 	var warnings Warnings
