@@ -224,7 +224,7 @@ func TestPollOutlastsAnElectionButNotItsTimeout(t *testing.T) {
 
 	in.Timeout = time.Nanosecond
 	err := in.poll(t.Context(), func() (string, error) { return "1 of 3 controllers run", nil })
-	wantError(t, err, "1 of 3 controllers run")
+	wantError(t, err, "stopped waiting after 1ns: 1 of 3 controllers run")
 	if !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("%v is no timeout", err)
 	}

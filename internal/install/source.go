@@ -34,7 +34,7 @@ func (in *installer) provideImage(ctx context.Context, live *swarm.Service, node
 	if push == "" && live != nil {
 		push = live.Spec.Labels[labelPushedTo]
 		if push == "" && nodes > 1 && !runsLocalImage(live.Spec) {
-			return imageSource{}, fmt.Errorf("the controllers run %s: "+
+			return imageSource{}, fmt.Errorf("the controllers run the image %s: "+
 				"say what replaces it, with --image REF or --push REF", live.Spec.TaskTemplate.ContainerSpec.Image)
 		}
 	}
@@ -193,7 +193,8 @@ func (in *installer) pushIndex(ctx context.Context, to imageSource, binaries []b
 	err = remote.WriteIndex(tag, index, remote.WithContext(ctx), remote.WithAuth(auth),
 		remote.WithTransport(cmp.Or(in.Transport, remote.DefaultTransport)))
 	if err != nil {
-		return fmt.Errorf("an image for several architectures goes straight from this machine to the registry: %w", err)
+		return fmt.Errorf("an image for several architectures goes straight from this machine to the registry, "+
+			"so this machine must be able to reach it and log in: %w", err)
 	}
 	return nil
 }

@@ -36,13 +36,24 @@ func (in *installer) poll(ctx context.Context, check func() (pending string, err
 		}
 		select {
 		case <-ctx.Done():
-			return fmt.Errorf("%s: %w", pending, ctx.Err())
+			return stoppedWaiting{"stopped waiting: " + pending, ctx.Err()}
 		case <-timeout:
-			return fmt.Errorf("after %s, %s: %w", in.Timeout, pending, context.DeadlineExceeded)
+			return stoppedWaiting{
+				fmt.Sprintf("stopped waiting after %s: %s", in.Timeout, pending), context.DeadlineExceeded,
+			}
 		case <-time.After(pollInterval):
 		}
 	}
 }
+
+// stoppedWaiting matches a context's error, and leaves out its words, which mean nothing to a user.
+type stoppedWaiting struct {
+	message string
+	cause   error
+}
+
+func (e stoppedWaiting) Error() string { return e.message }
+func (e stoppedWaiting) Unwrap() error { return e.cause }
 
 func controllerTasks(ctx context.Context, e engine.Engine) ([]swarm.Task, error) {
 	return e.Tasks(ctx, engine.Filter{NamePrefixes: []string{v1alpha1.ControllerService + "."}})
@@ -133,7 +144,7 @@ func (prior priorState) pending(
 		progress := fmt.Sprintf("%d of %d controllers run: %s", running, wanted, cmp.Or(stuck, failure))
 		return strings.TrimSuffix(progress, ": "), nil
 	case update == swarm.UpdateStateUpdating:
-		return "Swarm is still watching the new controllers", nil
+		return "Swarm is still watching the new controllers for failures", nil
 	case beating < wanted:
 		return fmt.Sprintf("%d of %d controllers have a heartbeat; %s", beating, wanted, seeLogs), nil
 	}
