@@ -9,6 +9,7 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 	"k8s.io/utils/clock"
 
+	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/image/plan"
 	"github.com/stackop/stackop/controllers/stack/assess"
 	"github.com/stackop/stackop/internal/manager"
@@ -84,7 +85,8 @@ func (a *asker) entry(q plan.Question) (lookupKey, *lookup) {
 	if entry.job != nil && entry.job.Done(a.request) {
 		result, crash := entry.job.Result()
 		if crash != nil {
-			result = reply{asked: a.clock.Now(), Answer: plan.Answer{Failure: "the lookup crashed; see the logs"}}
+			const failure = "the lookup crashed; see `docker service logs " + v1alpha1.ControllerService + "`"
+			result = reply{asked: a.clock.Now(), Answer: plan.Answer{Failure: failure}}
 		}
 		entry.last, entry.job = &result, nil
 	}

@@ -38,8 +38,8 @@ func (c *Controller) Reconcile(ctx context.Context, request manager.Request) (ma
 		c.Forget(stack)
 		return manager.Result{}, nil
 	case stored != nil && stored.Kind != v1alpha1.KindFollow:
-		return manager.Result{}, fmt.Errorf("the config %s is not stackop's, and following needs its name; remove it",
-			stored.Spec.Name)
+		return manager.Result{}, fmt.Errorf("the config %s is not stackop's, and following the stack's images "+
+			"needs its name; remove it with `docker config rm %[1]s`", stored.Spec.Name)
 	case stored != nil && store.Newer(stored.Config):
 		return manager.Result{}, nil
 	}

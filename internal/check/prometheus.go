@@ -18,7 +18,7 @@ import (
 // These mark the failures that say nothing about the new version, and that may pass with time.
 var (
 	errNoData   = errors.New("no data")
-	errNoAnswer = errors.New("no whole answer")
+	errNoAnswer = errors.New("no whole answer from Prometheus")
 )
 
 type prometheusCheck struct {

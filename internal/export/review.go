@@ -96,8 +96,8 @@ func (f *file) stackWarnings() (warnings []string) {
 		warnings = append(warnings, "the stack has registry credentials; deploy with --with-registry-auth")
 	}
 	if state := f.snap.State(); state != nil && state.Rollout != nil {
-		warnings = append(warnings,
-			fmt.Sprintf("revision %d is still rolling out, so the file may mix two revisions", state.Rollout.Revision))
+		warnings = append(warnings, fmt.Sprintf("revision %d is still rolling out, so the file may mix two revisions; "+
+			"export again once the rollout has ended", state.Rollout.Revision))
 	}
 	return warnings
 }

@@ -76,7 +76,7 @@ func (h *history) add(o outcome) time.Duration {
 func (h *history) noteIfStuck(o outcome) {
 	reason := o.failure()
 	if reason == "" && o.Conflict && h.conflicts >= freePasses {
-		reason = "another writer comes first at every try"
+		reason = "another writer comes first at every try; see what else keeps changing its services or configs"
 	}
 	h.fruitless = inARow(h.fruitless, reason != "")
 	if h.fruitless == 1 {

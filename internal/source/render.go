@@ -88,8 +88,8 @@ func (r Renderer) round(
 		case err != nil || ctx.Err() != nil:
 			return nil, nil, errors.Join(err, ctx.Err())
 		case rendered.size() > *room:
-			stack.Err = fmt.Errorf("with it, the Source's manifests, configs and secrets pass the limit of %d MiB; "+
-				"move it to a second Source", MaxRenderedBytes>>20)
+			stack.Err = fmt.Errorf("with this stack, the Source's manifests, configs and secrets "+
+				"pass the limit of %d MiB; move it to a second Source", MaxRenderedBytes>>20)
 		default:
 			*stack = rendered
 			*room -= rendered.size()

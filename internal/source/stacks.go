@@ -70,7 +70,8 @@ func listStacks(spec sourceapi.SourceSpec, files fs.FS) ([]Stack, error) {
 		stack.Stack = stack.WithDefaults(spec.Defaults)
 		for _, other := range stack.After {
 			if _, exists := stacks[other]; !exists && stack.Err == nil {
-				stack.Err = fmt.Errorf("it comes after %s, which is not a stack of this commit", other)
+				stack.Err = fmt.Errorf("it comes after %s, which is not a stack of this commit; "+
+					"add that stack, or correct `after` in the Source", other)
 			}
 		}
 	}
@@ -118,7 +119,7 @@ func discover(pattern string, files fs.FS) map[string][]string {
 
 func checkDiscovered(name string, matches []string) error {
 	if errs := v1alpha1.ValidateStackName(name, nil); len(errs) > 0 {
-		return fmt.Errorf("the directory of %s gives the name, which %s", matches[0], errs[0].Detail)
+		return fmt.Errorf("the directory of %s gives the stack its name, which %s", matches[0], errs[0].Detail)
 	}
 	if len(matches) > 1 {
 		return fmt.Errorf("%s would each be this stack; rename a directory, or list the stack with its files",

@@ -86,7 +86,7 @@ func (p *planner) consider(g *group, c *choice, image tags.Image, hasHigher bool
 	if !p.isOldEnough(g, &seen) {
 		if !hasHigher {
 			c.image, c.Candidate = image, image.String()
-			c.Waiting = "waits until it has been known for " + g.minAge.String()
+			c.Waiting = "waits until it has been known for " + g.minAge.String() + " (follow.minAge)"
 		}
 		return false
 	}
@@ -165,7 +165,7 @@ func (p *planner) checkPlatforms(g *group, image tags.Image) finding {
 	}
 	for _, m := range g.movers(image) {
 		if p.hasNode(m, nil) && !p.hasNode(m, answer.Platforms) {
-			return finding{image: image, unfit: "has no build yet for the platform of any node for " + m.Name}
+			return finding{image: image, unfit: "has no build yet for the platform of any node that can run " + m.Name}
 		}
 	}
 	return finding{image: image}

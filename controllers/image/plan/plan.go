@@ -188,7 +188,7 @@ func (p *planner) obstacle() string {
 	unanswered := func(a store.Action) bool { return !a.Finished() }
 	switch {
 	case len(p.status.Held) > 0:
-		return "waits for the hold to end, with " + text.Command(v1alpha1.VerbRelease, snap.Name)
+		return "waits for the hold to end; " + text.Command(v1alpha1.VerbRelease, snap.Name) + " ends it"
 	case p.status.Rollout != nil || len(snap.Unnumbered()) > 0 || slices.ContainsFunc(snap.Actions, unanswered):
 		return waitsForRollout
 	case target.Phase != v1alpha1.PhaseReady && manifest.Follows() == "":

@@ -16,8 +16,8 @@ import (
 func judge(source string, entry sourceapi.StackStatus, stack Stack) (sourceapi.StackState, string) {
 	submitted, status := entry.Submitted, stack.Status
 	outOfStep := func(why string) (sourceapi.StackState, string) {
-		return sourceapi.StackOutOfStep, fmt.Sprintf("%s, which stands until it changes in git, or until "+
-			"`stackop source sync %s --resubmit %s`", why, source, entry.Name)
+		return sourceapi.StackOutOfStep, fmt.Sprintf("%s, which stands until the stack changes in git, "+
+			"or until you run `stackop source sync %s --resubmit %s`", why, source, entry.Name)
 	}
 	own := store.RevisionByID(status, submitted.ID)
 	exists := slices.ContainsFunc(stack.Revisions, func(r Revision) bool { return r.ID == submitted.ID })

@@ -78,7 +78,8 @@ func planStack(in Input, status *sourceapi.SourceStatus, want Wanted) (sourceapi
 	switch keeper := keeperOf(in, status.Since, entry, stack); {
 	case keeper != in.Name:
 		entry.State = sourceapi.StackContested
-		entry.Message = "the Source " + keeper + " has it; take it out of one of the two"
+		entry.Message = "the Source " + keeper + " has it, and only one Source may deploy a stack; " +
+			"take it out of one of the two"
 	case want.Invalid != "":
 		entry.State, entry.Message = sourceapi.StackInvalid, want.Invalid
 	case last.source != in.Name || entry.Resubmit || (!same && entry.Submitted.Inputs != want.Inputs):

@@ -48,7 +48,7 @@ func resultOfCommit(status *sourceapi.SourceStatus) (v1alpha1.Phase, string) {
 		return v1alpha1.PhaseProgressing, message
 	}
 	if len(status.Stacks) == 0 {
-		return v1alpha1.PhaseFailed, "discover matches no file of this commit; check the pattern"
+		return v1alpha1.PhaseFailed, "spec.discover matches no file of this commit; check the pattern"
 	}
 	return v1alpha1.PhaseReady, text.Count(len(namesIn(status, sourceapi.StackReady)), "stack") + " Ready"
 }

@@ -124,8 +124,8 @@ func addressProblem(snap *snapshot.Stack, service *observed.Service) string {
 	if !isIn(swarm.TaskStateNew) || len(suspects) == 0 {
 		return ""
 	}
-	return "Swarm has given a task no address, so see whether others have used up those of network " +
-		text.List(suspects)
+	return "Swarm has given a task no address, so see whether other stacks or containers " +
+		"have used up the addresses of network " + text.List(suspects)
 }
 
 // liveDemand counts what the stack has on a network now, whether or not it got an address.

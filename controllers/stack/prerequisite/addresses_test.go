@@ -71,7 +71,7 @@ func TestWithAddressProblem(t *testing.T) {
 		"a node has no address": {allocated("10.0.1.0/29"), []swarm.TaskState{running, running, preparing}, "needs at least 7, for 3 tasks"},
 		"a slow pull":           {allocated("10.0.1.0/24"), []swarm.TaskState{preparing}, ""},
 		"another failure":       {allocated("10.0.1.0/29"), []swarm.TaskState{running, running, swarm.TaskStateStarting}, ""},
-		"others use it":         {allocated("10.0.1.0/24"), []swarm.TaskState{fresh}, "used up those of network net (10.0.1.0/24, room for 253)"},
+		"others use it":         {allocated("10.0.1.0/24"), []swarm.TaskState{fresh}, "used up the addresses of network net (10.0.1.0/24, room for 253)"},
 		"it has no subnet":      {engine.Network{ID: "id"}, []swarm.TaskState{fresh}, "Swarm has not allocated network net"},
 	} {
 		t.Run(name, func(t *testing.T) {
