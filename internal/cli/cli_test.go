@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/docker/docker/api/types/swarm"
+	"github.com/google/shlex"
 	"github.com/spf13/pflag"
 
 	"github.com/stackop/stackop/api/v1alpha1"
@@ -288,7 +289,11 @@ func TestEveryCommandHasAnExampleAndIsDocumented(t *testing.T) {
 // parses checks stackop's part of a pipeline.
 func parses(example string) error {
 	_, example, _ = strings.Cut(example, "stackop ")
-	cmd, args, err := newRoot(newSession(nil, nil, nil)).Find(strings.Fields(example[:strings.IndexAny(example+"|", "|<>")]))
+	words, err := shlex.Split(example[:strings.IndexAny(example+"|", "|<>")])
+	if err != nil {
+		return err
+	}
+	cmd, args, err := newRoot(newSession(nil, nil, nil)).Find(words)
 	if err == nil {
 		err = cmd.ParseFlags(args)
 	}

@@ -171,7 +171,8 @@ func TestTimeoutCoversConnecting(t *testing.T) {
 		if cmd.Flags().Lookup("timeout") == nil {
 			continue
 		}
-		command := strings.NewReplacer("FILE...", "compose.yml", "[STACK]", "shop", "STACK", "shop").Replace(cmd.Use)
+		command := strings.NewReplacer("FILE...", "compose.yml", "[STACK]", "shop", "STACK", "shop",
+			"A [B]", "1", "SERVICE=N...", "web=1").Replace(cmd.Use)
 		u.run(command+" --timeout 50ms", exitTimedOut, "timed out after 50ms")
 	}
 }
@@ -239,7 +240,7 @@ func TestBlockedStackShowsInEveryView(t *testing.T) {
 		}
 		u.run("doctor", exitOther, words)
 		u.run("apply -q --timeout 10s -c compose.yml shop", exitTimedOut, "Warning: "+words)
-		u.run("apply -c compose.yml shop", exitOther, "Error: "+words, "goes on once that is mended")
+		u.run("apply -c compose.yml shop", exitOther, "Error: "+words, "goes on once that is fixed")
 		u.run("delete --yes shop", exitOther, "Error: "+words)
 	})
 }

@@ -80,7 +80,8 @@ func revisionOf(snap *snapshot.Stack, revision v1alpha1.RevisionStatus) Revision
 	entry.Created, entry.Provenance = manifest.CreatedAt, manifest.Provenance()
 	entry.Actions = append(entry.Actions, manifest.Actions()...)
 	entry.Rollback, entry.ImagesOnly = manifest.Restores() != "", manifest.ImagesOnly()
-	if restored := store.RevisionByIndex(status, store.RevisionIndex(manifest.Restores())); restored != nil {
+	restored := store.RevisionByIndex(status, store.RevisionIndex(manifest.Restores()))
+	if entry.Rollback && restored != nil {
 		entry.Restores = restored.Number
 	}
 	return entry

@@ -84,7 +84,7 @@ func (s *Swarm) Info(context.Context) (engine.Info, error) {
 	defer s.mu.Unlock()
 	return engine.Info{
 		Version: "28.5.2", APIVersion: "1.51", OS: "linux", Arch: "amd64",
-		NodeID: s.nodeNamed("n1").ID, InSwarm: true, Manager: true,
+		NodeID: s.nodeNamed("n1").ID, InSwarm: true, Manager: true, Time: s.now,
 	}, nil
 }
 

@@ -49,6 +49,9 @@ const (
 	// LostHold lets a held service be written, from when both the Status and the Leases are gone
 	// until it is released or held again.
 	LostHold Excuse = "lost hold"
+	// LostScale lets a service lose a person's count, or keep it, from when the Status is gone and no manifest
+	// has what it said of that count, until the service is scaled again.
+	LostScale Excuse = "lost scale"
 	// LostRecord lets a network or a config outlive the stack, from when a Record is gone with no
 	// manifest to rebuild it from, until a revision next gets a Record.
 	LostRecord Excuse = "lost record"
@@ -99,7 +102,7 @@ const (
 // Excuses lists every excuse.
 var Excuses = []Excuse{
 	KilledTask, InterruptedRun, RemovedByHand, Rescheduled, PausedGiver, NoDigest,
-	LateCreate, LateRelease, LostCommit, LostPhase, LostHold, LostRecord, LostBake,
+	LateCreate, LateRelease, LostCommit, LostPhase, LostHold, LostScale, LostRecord, LostBake,
 	HeldAtFailure, AdoptedEdit, NotAdopted,
 	LostSubmission, LostContent, UnsubmittedContent, UnseenSuspend, LostReport,
 	Unpullable, LostTrial, LostImage, UnseenRequest,

@@ -163,11 +163,27 @@ func (j *judge) configRemoved(config swarm.Config) {
 	}) != nil {
 		j.excuses.open(LostBake, web)
 	}
+	j.noteLostScales()
 	if j.status == nil && len(j.configs(ofKind(v1alpha1.KindLeases))) == 0 {
 		for _, service := range allServices {
 			if j.asked(v1alpha1.VerbHold, 0, func(a *action) bool { return a.covers(service) && !a.rejected() }) {
 				j.excuses.open(LostHold, service)
 			}
+		}
+	}
+}
+
+// noteLostScales also covers a count that has been taken and not yet written, which only the Status knows.
+func (j *judge) noteLostScales() {
+	for _, service := range allServices {
+		scale := j.lastScale(service)
+		if j.status != nil || scale == nil {
+			continue
+		}
+		live, exists := j.swarm.Service(j.fullName(service))
+		unwritten := scale.Reset || !exists || replicasOf(&live.Spec) != *scale.Replicas
+		if unwritten || len(j.configs(v1alpha1.LabelScaled)) == 0 {
+			j.excuses.open(LostScale, service)
 		}
 	}
 }

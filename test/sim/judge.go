@@ -53,6 +53,8 @@ type judge struct {
 	earlier map[release]bool
 	// runs counts how often each release of a one-shot was started.
 	runs map[release]int
+	// restarts counts the writes that began a restart of each service, less those that were called off.
+	restarts map[string]int
 	// unlabelled holds the IDs of the services that were deployed by hand, until a controller writes to them.
 	unlabelled map[string]bool
 
@@ -71,7 +73,7 @@ func newJudge(s *stack) *judge {
 		claims: map[*process]lease.Table{}, statusStoredAt: map[*process]time.Duration{},
 		byID: map[string]*task{}, killedCanaries: map[release][]string{},
 		latest: map[string]release{}, changedAt: map[string]time.Duration{}, earlier: map[release]bool{},
-		runs: map[release]int{}, unlabelled: map[string]bool{},
+		runs: map[release]int{}, restarts: map[string]int{}, unlabelled: map[string]bool{},
 		trials: map[release]*trial{}, pinned: map[v1alpha1.RecordKey][]release{},
 	}
 }
@@ -85,6 +87,8 @@ type revision struct {
 	index    uint64
 	// A revision is a person's manifest unless one of these is set.
 	rollback, submitted, followed bool
+	// now is set if it was stored with --now.
+	now bool
 	// late is the excuse for a Source's revision whose create was held up.
 	late Excuse
 	// inline is set if its manifest holds web's config, which the controllers can then create again.
@@ -121,17 +125,17 @@ func (r *revision) failing() bool { return r.cause != "" && r.phase.InFlight() }
 
 type action struct {
 	v1alpha1.ActionSpec
-	id, name string
-	index    uint64
-	phase    v1alpha1.Phase
-	answered time.Duration
+	id, name        string
+	index           uint64
+	phase           v1alpha1.Phase
+	asked, answered time.Duration
 	// removed is set once a user has removed it. Only the Status can then say what came of it.
 	removed bool
 }
 
 func (a *action) done() bool     { return a.phase == v1alpha1.PhaseDone }
 func (a *action) rejected() bool { return a.phase == v1alpha1.PhaseRejected }
-func (a *action) open() bool     { return !a.done() && !a.rejected() }
+func (a *action) open() bool     { return !a.done() && !a.rejected() && a.phase != v1alpha1.PhaseFailed }
 
 // covers reports whether a hold or a release is about a service.
 func (a *action) covers(service string) bool { return a.Service == "" || a.Service == service }
@@ -141,7 +145,8 @@ func newRevision(config swarm.Config, file *stackFile) *revision {
 	r := &revision{
 		stackFile: file, file: file, id: config.ID, name: config.Spec.Name, index: store.Index(config),
 		rollback: labels[v1alpha1.LabelRestores] != "", followed: labels[v1alpha1.LabelFollows] != "",
-		inline: bytes.Equal(config.Spec.Data, file.text), lostNode: map[string]bool{},
+		now:    labels[v1alpha1.LabelNow] != "",
+		inline: bytes.Contains(config.Spec.Data, []byte("content:")), lostNode: map[string]bool{},
 	}
 	r.submitted = labels[v1alpha1.LabelSource] != "" && !r.isCopy()
 	return r
@@ -155,7 +160,7 @@ func (j *judge) stored(r *revision) {
 
 func (j *judge) requested(config swarm.Config, spec v1alpha1.ActionSpec) {
 	j.actions = append(j.actions, &action{
-		ActionSpec: spec, id: config.ID, name: config.Spec.Name, index: config.Version.Index,
+		ActionSpec: spec, id: config.ID, name: config.Spec.Name, index: config.Version.Index, asked: j.now,
 	})
 }
 
@@ -262,13 +267,14 @@ func (j *judge) configWritten(w *write) {
 
 func (j *judge) revisionCreated(w *write) {
 	config := must(j.swarm.Config(context.Background(), w.id))
-	switch r := newRevision(config, j.story.fileOf(config.Spec.Data)); {
+	switch r := newRevision(config, j.story.fileOf(config.Spec.Data, config.Spec.Labels)); {
 	case r.followed:
 		j.offered(w, r, config)
 	case r.submitted:
 		j.submitted(w, r)
 		j.stored(r)
 	default:
+		j.checkRollback(r, config)
 		j.stored(r)
 	}
 }

@@ -27,6 +27,8 @@ const (
 	followStream
 	registryStream
 	strategyStream
+	incidentStream
+	onCallStream
 )
 
 // of returns the stream's counterpart for the stack at a position.

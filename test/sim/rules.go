@@ -16,6 +16,7 @@ const (
 	OtherStack      Rule = "P1 a pass touched another stack's object"
 	FalseFailure    Rule = "P1 a sound revision failed"
 	LostNodeFailure Rule = "P1 a lost node failed a sound canary"
+	WrongCount      Rule = "P1 a person's count of replicas was not kept"
 	HalfApplied     Rule = "P1 the services are not those of the revision in force"
 
 	NeedlessWrite Rule = "P2 an unchanged service was written"
@@ -32,6 +33,7 @@ const (
 
 	UnaskedRemoval Rule = "P6 a service was removed unasked"
 	WrongAnswer    Rule = "P6 an action's or a revision's result is wrong"
+	NotRecorded    Rule = "P6 an action is missing from the record"
 	Stuck          Rule = "P6 the swarm did not settle"
 	KeepsWriting   Rule = "P6 the controllers did not stop writing"
 	LeftBehind     Rule = "P6 something was left behind"
@@ -74,9 +76,9 @@ const Crashed Rule = "a pass panicked, or made an illegal move"
 
 // Rules lists every rule.
 var Rules = []Rule{
-	LostUpdate, HoldIgnored, NoLease, OtherStack, FalseFailure, LostNodeFailure, HalfApplied,
+	LostUpdate, HoldIgnored, NoLease, OtherStack, FalseFailure, LostNodeFailure, WrongCount, HalfApplied,
 	NeedlessWrite, IdleWrite, Rerun, NeverRan, Unproven, WrittenAfterEnd, CutShort, Overlap,
-	UnaskedRemoval, WrongAnswer, Stuck, KeepsWriting, LeftBehind, EarlyTakeover, NeedlessStop,
+	UnaskedRemoval, WrongAnswer, NotRecorded, Stuck, KeepsWriting, LeftBehind, EarlyTakeover, NeedlessStop,
 	RouteConflict, EarlyTraffic, DroppedRequests, OverWeight, SkippedStep, FailedInProxy,
 	EarlySwitch, MixedColours, Unbaked,
 	NotInGit, SubmittedTwice, FailureRetried, PersonUndone, BeforeItsTurn, AfterSuspend, TookTurns,

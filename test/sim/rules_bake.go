@@ -34,7 +34,7 @@ func (j *judge) checkBaked(r *revision) {
 	cutShort := j.asked(v1alpha1.VerbPromote, 0, func(a *action) bool {
 		return a.Revision != 0 && !a.rejected() && (a.open() || a.answered >= j.changedAt[web])
 	})
-	if !r.has(owed) || cutShort {
+	if !r.has(owed) || cutShort || j.isHurried(r) {
 		return
 	}
 	excuse, earliestEnd := j.excuses.current(web, LostBake), j.changedAt[web]+atLeast(bake)

@@ -39,7 +39,7 @@ func (j *judge) checkSwitch(w *write, canary, stable *swarm.ServiceSpec) {
 	// A write that was held up may land under a later revision, so any that has the release will do.
 	green := j.story.releaseOf(&canary.TaskTemplate)
 	approved := j.newestWhere(func(r *revision) bool {
-		return r.has(green) && (!r.manual || j.asked(v1alpha1.VerbPromote, r.index, func(a *action) bool { return !a.rejected() }))
+		return r.has(green) && (!r.manual || j.isHurried(r) || j.asked(v1alpha1.VerbPromote, r.index, func(a *action) bool { return !a.rejected() }))
 	})
 	j.require(EarlySwitch, approved != nil, noExcuse, "%s, and nobody has approved %s", w, green)
 	if j.now-w.sentAt < time.Second {
@@ -55,6 +55,8 @@ func (j *judge) checkSoakOnGreen(w *write, r *revision, next release, excuse Exc
 	least := proxyDelay + soak
 	if j.soakCutShort(r) {
 		least = proxyDelay
+	} else if j.isHurried(r) {
+		least = proxyDelay + monitor
 	}
 	soaked := slices.ContainsFunc(j.exposures, func(e *exposure) bool {
 		return e.release == next && e.from >= r.began && min(e.until, j.now)-e.from >= atLeast(least)

@@ -31,7 +31,7 @@ func (j *judge) checkStop(w serviceWrite, r release) {
 	goesBack := inFlight != nil && inFlight.failing() && slices.ContainsFunc(j.earlierReleases(), func(other release) bool {
 		return j.story.exclude(r, other)
 	})
-	ownUpdate := j.story.slow && isDatabase(r.service) && inFlight != nil
+	ownUpdate := j.story.slow && isDatabase(r.service) && (inFlight != nil || j.restartsAskedFor(r.service, w.sentAt) > 0)
 	j.require(NeedlessStop, wanted(inFlight) || goesBack || ownUpdate, cmp.Or(w.unfenced, w.mends),
 		"%s stops %s, which is in the way of nothing", w, r)
 }

@@ -99,6 +99,8 @@ func (j *judge) hasPassed(r *revision, candidate release) bool {
 	least := atLeast(soak)
 	if j.soakCutShort(r) {
 		least = 1
+	} else if j.isHurried(r) {
+		least = atLeast(monitor)
 	}
 	return j.story.flawOf(candidate) != serves500s && j.anyTask(func(t *task) bool {
 		return t.isCanary() && t.release == candidate && sinceStart(t.CreatedAt) >= r.began && j.ranFor(t) >= least
@@ -191,11 +193,16 @@ func (j *judge) answered(w *write, a *action, phase v1alpha1.Phase) {
 	}
 	j.require(WrongAnswer, a.open(), noExcuse, "%s was %s, and is now %s", a.name, a.phase, phase)
 	a.phase, a.answered = phase, j.now
+	j.checkRecorded(a)
 	switch {
 	case !a.done():
 	case a.Verb == v1alpha1.VerbDelete:
 		j.checkDeleted(w, a)
 		maps.DeleteFunc(j.trials, func(_ release, t *trial) bool { return t.of.index < a.index })
+	case a.Verb == v1alpha1.VerbRestart:
+		j.checkRestarted(a)
+	case a.Verb == v1alpha1.VerbScale:
+		j.excuses.closeWhere(a.covers, LostScale)
 	case a.Verb == v1alpha1.VerbHold && j.status != nil:
 		j.excuses.closeWhere(func(service string) bool { return a.covers(service) && j.status.Holds(service) }, LostHold)
 	}

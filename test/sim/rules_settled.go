@@ -143,8 +143,12 @@ func (j *judge) checkService(vs *verdicts, inForce *revision, want release) {
 	stray := slices.ContainsFunc(running, func(t swarm.Task) bool { return j.story.releaseOf(&t.Spec) != got })
 	vs.require(HalfApplied, len(running) == replicasOf(&live.Spec) && !stray, noExcuse,
 		"%s does not have just %d tasks, all of %s", name, replicasOf(&live.Spec), got)
-	if want.service == web && got == want {
-		vs.require(HalfApplied, len(running) == inForce.replicas || j.outlivesFailedCanary(inForce, got), excuse,
+	if scale := j.standingScale(want.service); scale != nil {
+		vs.require(WrongCount, len(running) == *scale.Replicas, cmp.Or(j.excuses.current(want.service, LostScale), excuse),
+			"%s asked for %d replicas, and %s has %d", scale.name, *scale.Replicas, name, len(running))
+	} else if want.service == web && got == want {
+		right := len(running) == inForce.replicas || j.mayBeScaledTo(web, len(running)) || j.outlivesFailedCanary(inForce, got)
+		vs.require(HalfApplied, right, cmp.Or(j.excuses.current(web, LostScale), excuse),
 			"%s has %d replicas, and %s has %d", inForce.name, inForce.replicas, name, len(running))
 	}
 }

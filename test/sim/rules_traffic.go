@@ -150,7 +150,7 @@ func (j *judge) stepsPassed(of *exposure) int {
 
 // checkSteps is for the promotion of a release that has had a canary.
 func (j *judge) checkSteps(w *write, r *revision, next release, excuse Excuse) {
-	if next.service != web || j.story.traffic != stepped {
+	if next.service != web || j.story.traffic != stepped || j.isHurried(r) {
 		return
 	}
 	passed := slices.ContainsFunc(j.exposures, func(e *exposure) bool {

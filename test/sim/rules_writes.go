@@ -77,8 +77,9 @@ func (j *judge) serviceWritten(sent *write, before swarm.Service) {
 	if was, is := before.Spec.Labels[labelOfTool], w.after.Spec.Labels[labelOfTool]; was != "" || is != "" {
 		j.require(LostUpdate, was == is, noExcuse, "%s changed %s from %q to %q", w, labelOfTool, was, is)
 	}
+	j.checkCountKept(w, service)
 	switch {
-	case j.story.releaseOf(&before.Spec.TaskTemplate) != next:
+	case j.story.releaseOf(&before.Spec.TaskTemplate) != next, j.remixes(w):
 		j.checkNewRelease(w, next)
 	case isOneShot(service):
 		j.checkOneShotRewrite(w, next)
@@ -131,10 +132,12 @@ func (j *judge) checkRewrite(w serviceWrite, r release) {
 	case hasDigest(before) != hasDigest(after):
 		excuse = cmp.Or(j.excuses.current(r.String(), NoDigest), excuse)
 		j.require(NeedlessWrite, false, excuse, "%s restarts the tasks of %s for its digest", w, r)
+	case onlyForces(*before, *after):
+		j.checkRestart(w, r.service, excuse)
 	case !reflect.DeepEqual(before.TaskTemplate, after.TaskTemplate):
 		j.require(NeedlessWrite, false, excuse, "%s restarts the tasks of %s", w, r)
 	default:
-		needed := j.scales(w) || j.resumes(w) || (j.unlabelled[w.id] && onlyAddsLabels(*before, *after))
+		needed := j.scales(w) || j.scalesForAPerson(w, r.service) || j.resumes(w) || (j.unlabelled[w.id] && onlyAddsLabels(*before, *after))
 		j.require(NeedlessWrite, needed, excuse, "%s, which has %s already", w, r)
 	}
 }

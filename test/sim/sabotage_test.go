@@ -89,6 +89,9 @@ func searches() (all []search) {
 	for _, s := range sourceSabotages {
 		all = append(all, search{s, sim.Features{Source: true}, nil})
 	}
+	for _, s := range incidentSabotages {
+		all = append(all, search{s, sim.Features{Incident: true}, nil})
+	}
 	for _, s := range followSabotages {
 		all = append(all, search{s, sim.Features{Follow: true}, nil})
 	}

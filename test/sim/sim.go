@@ -51,6 +51,8 @@ type Features struct {
 	Source, Follow bool
 	// BlueGreen is then web's strategy, and with Bake it bakes.
 	BlueGreen, Bake bool
+	// Incident has someone on call, who scales, restarts, hurries rollouts and rolls images back.
+	Incident bool
 }
 
 func featuresOf(seed uint64) Features {
@@ -58,8 +60,9 @@ func featuresOf(seed uint64) Features {
 	strategy := newRandom(seed/SeedsPerStory, strategyStream)
 	return Features{
 		BlueGreen: strategy.percent(25), Bake: strategy.percent(share),
-		Source: newRandom(seed, sourceStream).percent(share),
-		Follow: newRandom(seed/SeedsPerStory, followChoiceStream).percent(share),
+		Source:   newRandom(seed, sourceStream).percent(share),
+		Incident: newRandom(seed, incidentStream).percent(40),
+		Follow:   newRandom(seed/SeedsPerStory, followChoiceStream).percent(share),
 	}
 }
 
@@ -135,8 +138,12 @@ func Run(options Options) Report {
 	for range 2 + setup.IntN(2) {
 		w.after(setup.between(0, time.Second), w.startProcess)
 	}
-	for _, s := range w.stacks {
+	for position, s := range w.stacks {
 		w.after(time.Second, s.users.act)
+		if with.Incident {
+			s.users.onCall = &onCall{s.users, newRandom(options.Seed, onCallStream.of(position)), with.Follow}
+			w.after(5*time.Second, s.users.onCall.act)
+		}
 	}
 	w.after(time.Second, w.injectPeriodically)
 

@@ -61,9 +61,11 @@ func parseFeatures(list string) error {
 			onlyWith.BlueGreen = true
 		case "bake":
 			onlyWith.Bake = true
+		case "incident":
+			onlyWith.Incident = true
 		case "none":
 		default:
-			return fmt.Errorf("there is no feature %q; use source, follow, blue-green, bake or none", name)
+			return fmt.Errorf("there is no feature %q; use source, follow, blue-green, bake, incident or none", name)
 		}
 	}
 	return nil
@@ -73,7 +75,7 @@ func TestMain(m *testing.M) {
 	if err := makeKey(); err != nil {
 		panic(err)
 	}
-	flag.Func("with", "give every seed these features, separated by commas: source, follow, blue-green, bake or none", parseFeatures)
+	flag.Func("with", "give every seed these features, separated by commas: source, follow, blue-green, bake, incident or none", parseFeatures)
 	flag.Func("faults", "allow these faults, separated by commas, in every seed, and no others", parseFaults)
 	// A run keeps little and makes much garbage, so the default would spend a third of the time collecting.
 	debug.SetGCPercent(1000)

@@ -170,6 +170,8 @@ type story struct {
 	files       []*stackFile
 	// final is a sound manifest in which everything is new.
 	final *stackFile
+	// mixed are the manifests that rollbacks of only the images have made.
+	mixed []*stackFile
 }
 
 func newStory(number uint64, position int, with Features) *story {

@@ -115,11 +115,26 @@ func (s *story) webRollout() (settings []string) {
 }
 
 // fileOf finds the file that a revision was made of. A Source stores it in other words than the story's.
-func (s *story) fileOf(data []byte) *stackFile {
-	files := s.allFiles()
+func (s *story) fileOf(data []byte, labels map[string]string) *stackFile {
+	files := append(s.allFiles(), s.mixed...)
 	if i := slices.IndexFunc(files, func(f *stackFile) bool { return bytes.Equal(f.text, data) }); i >= 0 {
 		return files[i]
 	}
+	read := readFile(data)
+	if labels[v1alpha1.LabelImagesOnly] != "" {
+		s.mixed = append(s.mixed, read)
+		return read
+	}
+	for _, f := range s.allFiles() {
+		differs := slices.ContainsFunc(f.releases, func(r release) bool { return !read.has(r) })
+		if !differs && !f.invalid && len(f.releases) == len(read.releases) && f.replicas == read.replicas && f.manual == read.manual {
+			return f
+		}
+	}
+	panic("sim: no file of the story gives this manifest:\n" + string(data))
+}
+
+func readFile(data []byte) *stackFile {
 	var stored struct {
 		Spec struct {
 			Rollout struct{ Promote v1alpha1.Promotion }
@@ -132,13 +147,12 @@ func (s *story) fileOf(data []byte) *stackFile {
 		}
 	}
 	must(0, yaml.Unmarshal(data, &stored))
-	services, manual := stored.Spec.Compose.Services, stored.Spec.Rollout.Promote == v1alpha1.PromoteManual
-	for _, f := range files {
-		differs := slices.ContainsFunc(f.releases, func(r release) bool { return services[r.service].Image != s.image(r) })
-		if !differs && !f.invalid && len(f.releases) == len(services) &&
-			f.replicas == services[web].Deploy.Replicas && f.manual == manual {
-			return f
+	services := stored.Spec.Compose.Services
+	f := &stackFile{replicas: services[web].Deploy.Replicas, manual: stored.Spec.Rollout.Promote == v1alpha1.PromoteManual, text: data}
+	for _, service := range allServices {
+		if image := services[service].Image; image != "" {
+			f.releases = append(f.releases, parseRelease(image))
 		}
 	}
-	panic("sim: no file of the story gives this manifest:\n" + string(data))
+	return f
 }

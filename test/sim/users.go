@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -28,6 +29,8 @@ type users struct {
 	unsent   []*stackFile
 	made     int
 	finished bool
+	// onCall is nil in a run with no incident.
+	onCall *onCall
 }
 
 // act stores the next manifest or does something else, and goes on until no manifest is left.
@@ -150,8 +153,8 @@ func (u *users) deploy(f *stackFile) {
 
 func (u *users) store(f *stackFile) {
 	u.push(f)
-	config := u.create("manifest", f.text)
-	u.logf("user", "stores %s: %s", config.Spec.Name, f)
+	config := u.create("manifest", f.text, u.onCall.labels())
+	u.logf("user", "stores %s: %s %v", config.Spec.Name, f, config.Spec.Labels)
 	u.judge.stored(newRevision(config, f))
 }
 
@@ -171,16 +174,16 @@ func (s *stack) push(f *stackFile) {
 
 func (u *users) request(action v1alpha1.ActionSpec) {
 	action.Stack = u.name
-	config := u.create(string(action.Verb), manifest.EncodeAction(action))
-	u.logf("user", "stores %s: revision=%d service=%q", config.Spec.Name, action.Revision, action.Service)
+	config := u.create(string(action.Verb), manifest.EncodeAction(action), nil)
+	u.logf("user", "stores %s: %s", config.Spec.Name, must(json.Marshal(action)))
 	u.judge.requested(config, action)
 }
 
-func (u *users) create(prefix string, data []byte) swarm.Config {
+func (u *users) create(prefix string, data []byte, labels map[string]string) swarm.Config {
 	u.made++
 	name := u.name + "." + prefix + "-" + strconv.Itoa(u.made)
 	u.owners[name] = u.stack
-	config := swarm.ConfigSpec{Annotations: swarm.Annotations{Name: name}, Data: data}
+	config := swarm.ConfigSpec{Annotations: swarm.Annotations{Name: name, Labels: labels}, Data: data}
 	must(u.swarm.CreateConfig(context.Background(), config))
 	return must(u.swarm.Config(context.Background(), name))
 }

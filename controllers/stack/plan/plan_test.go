@@ -139,7 +139,7 @@ func TestMake(t *testing.T) {
 			b.act(v1alpha1.VerbAbort)
 		}, "Progressing, store, create shop_cache, manifest2 Progressing"},
 		{"a hold stops the rollout", func(b *bench) { b.act(v1alpha1.VerbHold); b.submit("api app:2", "web app:1") },
-			"Progressing, store, manifest3 Progressing, action2 Done"},
+			"Progressing, store, manifest3 Progressing, manifest1 Ready, action2 Done"},
 		{"a service that leaves the manifest runs on", func(b *bench) { b.submit("api app:1"); b.store() }, "Ready"},
 		{"unless it is pruned", func(b *bench) { b.submit("api app:1").Prune = true; b.store() }, "Ready, store, remove shop_web"},
 		{"a delete starts with the last wave", func(b *bench) { b.act(v1alpha1.VerbDelete) },

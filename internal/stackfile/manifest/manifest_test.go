@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -100,13 +102,32 @@ func TestActions(t *testing.T) {
 	for _, want := range []v1alpha1.ActionSpec{
 		{Stack: "shop", Verb: v1alpha1.VerbPromote, Revision: 7},
 		{Stack: "1e3", Verb: v1alpha1.VerbHold, Service: "no"},
+		{Stack: "shop", Verb: v1alpha1.VerbScale, Service: "web", Replicas: new(0)},
+		{Stack: "shop", Verb: v1alpha1.VerbScale, Reset: true},
+		{Stack: "shop", Verb: v1alpha1.VerbRestart, Service: "web"},
+		{Stack: "shop", Verb: v1alpha1.VerbRollback, Now: true, ImagesOnly: true},
 	} {
-		if got, err := ParseAction(EncodeAction(want)); err != nil || got.Spec != want {
+		if got, err := ParseAction(EncodeAction(want)); err != nil || !reflect.DeepEqual(got.Spec, want) {
 			t.Errorf("%+v comes back as %+v, %v", want, got, err)
 		}
 	}
-	if _, err := ParseAction([]byte(edit(promote, "promote", "restart"))); !strings.Contains(fmt.Sprint(err), "line 1: spec.verb") {
-		t.Errorf("error = %v", err)
+	for fields, want := range map[string]string{
+		"verb: drain":                                "line 5: spec.verb.*upgrade the controllers",
+		"verb: rollback\n  slowly: true":             "line 6: spec.slowly.*upgrade the controllers",
+		"verb: scale\n  replicas: 2":                 "spec.service: is missing",
+		"verb: scale\n  service: web":                "spec.replicas: is missing",
+		"verb: scale\n  service: a\n  replicas: -1":  "use 0 to 10000",
+		"verb: scale\n  service: a\n  replicas: two": "a whole number",
+		"verb: scale\n  reset: true\n  replicas: 1":  "remove replicas or reset",
+		"verb: restart\n  replicas: 1":               "only scale takes a count",
+		"verb: abort\n  now: true":                   "only promote, retry and rollback",
+		"verb: retry\n  imagesOnly: true":            "only rollback",
+		"verb: rollback\n  service: web":             "apply to one service",
+	} {
+		_, err := ParseAction([]byte("apiVersion: " + v1alpha1.APIVersion + "\nkind: Action\nspec:\n  stack: shop\n  " + fields))
+		if !regexp.MustCompile(want).MatchString(fmt.Sprint(err)) {
+			t.Errorf("%q: the error is %v, want %s", fields, err, want)
+		}
 	}
 }
 
