@@ -55,7 +55,7 @@ type judge struct {
 	runs map[release]int
 	// restarts counts the writes that began a restart of each service, less those that were called off.
 	restarts map[string]int
-	// unlabelled holds the IDs of the services that were deployed by hand, until a controller writes to them.
+	// unlabelled holds the IDs of the services that were deployed by hand, until a controller labels them.
 	unlabelled map[string]bool
 
 	// statusLostAt is when the Status was last removed. rebuilding is set until that, or a Record, has been replaced.

@@ -193,6 +193,9 @@ func (j *judge) checkRollback(r *revision, config swarm.Config) {
 // checkRecorded is for an action that has just been given a result. Some kept revision must have it by then.
 func (j *judge) checkRecorded(a *action) {
 	removed := slices.ContainsFunc(j.revisions, func(r *revision) bool { return r.gone })
+	// Its revision may be about to leave the history, and the record lasts no longer.
+	newer := slices.DeleteFunc(slices.Clone(j.revisions), func(r *revision) bool { return r.invalid || r.index < a.index })
+	removed = removed || len(newer) > historyLimit
 	if a.rejected() || a.phase == "" || a.Verb == v1alpha1.VerbDelete || j.isDeleting() || removed {
 		return
 	}

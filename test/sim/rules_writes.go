@@ -53,7 +53,9 @@ func (j *judge) serviceWritten(sent *write, before swarm.Service) {
 	w.mends = j.excuses.current(service, LateCreate, LostCommit)
 	j.excuses.close(service, LateCreate, LostCommit)
 	j.excuses.open(w.unfenced, service)
-	defer delete(j.unlabelled, w.id)
+	if w.after.Spec.Labels[v1alpha1.LabelSpecHash] != "" || w.action == engine.Removed {
+		defer delete(j.unlabelled, w.id)
+	}
 
 	// A write that needs no commit may still be on its way when a hold begins. The person's first edit fences it.
 	if j.isHeld(service, w.sentAt) {

@@ -22,6 +22,8 @@ const (
 	relapseAfter = 14 * time.Second
 )
 
+const historyLimit = 2
+
 // finalNumber is that of every release in a story's final manifest.
 const finalNumber = 9
 

@@ -24,13 +24,13 @@ metadata: {name: %s}
 spec:
   prune: %t
   adopt: %t
-  historyLimit: 2
+  historyLimit: %d
   rollout: {soak: %s, deadline: %s, promote: %s, retries: %d}
   compose:
     volumes: {data: {}}
     configs: {site: {content: site of %s}}
     services:
-`, s.name, s.prune, s.adopts, soak, deadline, promote, s.retries, f.releases[0])
+`, s.name, s.prune, s.adopts, historyLimit, soak, deadline, promote, s.retries, f.releases[0])
 	for _, r := range f.releases {
 		text = fmt.Appendf(text, "      %s:\n        image: %s\n        stop_grace_period: %s\n",
 			r.service, s.image(r), s.graceOf(r.service))

@@ -145,7 +145,8 @@ func (in Input) Forgettable() bool {
 	s, unwanted := in.Status, in.Deleting || in.Governing() == nil
 	gone := s.From == "" || (in.Live == nil && unwanted)
 	return gone && s.Change == nil && s.Write == nil && s.Removal == nil && s.Back == "" &&
-		(s.Skipped == "" || unwanted) && !in.HasSiblingsOrTheirTasks() && (in.proxyWait() == 0 || in.Deleting)
+		((s.Skipped == "" && s.Scale == nil) || unwanted) && !in.HasSiblingsOrTheirTasks() &&
+		(in.proxyWait() == 0 || in.Deleting)
 }
 
 // inRollout reports whether the rollout in flight has a say in the service.

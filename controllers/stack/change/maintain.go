@@ -17,7 +17,7 @@ var Maintain = Event{"Maintain", func(m *machine) {
 	if base == nil || m.Status.Write != nil || m.Status.Removal != nil {
 		return
 	}
-	if wrote := m.maintainScale(); wrote {
+	if busy := m.maintainScale(); busy {
 		return
 	}
 	base = m.Baseline() // The scale may have ended.

@@ -61,8 +61,6 @@ func (in Input) WhyNoScale(wanted *spec.Service) string {
 		return "it has left the stack"
 	case in.Status.From == "" && in.Live != nil && in.Rollout == NoRollout:
 		return "stackop has not adopted it; use `docker service scale`"
-	case in.Status.From == "" && in.Rollout == NoRollout:
-		return "it has not been created; deploy it first"
 	case in.isOneShot(s) || (in.Live != nil && spec.IsJob(in.Live.Spec)):
 		return "it is a one-shot, and scaling would run it"
 	case spec.IsGlobal(s.Spec) || (in.Live != nil && spec.IsGlobal(in.Live.Spec)):
@@ -78,6 +76,13 @@ func (in Input) CountAfterReset() int {
 		return s.Count()
 	}
 	return in.Status.Scale.Before
+}
+
+func (in Input) askedCount() int {
+	if in.Status.Scale.Reset {
+		return in.CountAfterReset()
+	}
+	return in.Status.Scale.Replicas
 }
 
 // TargetEndsScale reports whether the target changes the count of a service that a person has scaled.
@@ -121,16 +126,13 @@ func (m *machine) settleScale() {
 	}
 }
 
-// maintainScale writes a count that is pending, whatever the drift policy, and reports whether it did.
-func (m *machine) maintainScale() (wrote bool) {
+// maintainScale writes a count that is pending, whatever the drift policy, and reports whether it is busy with that.
+func (m *machine) maintainScale() (busy bool) {
 	scale, base := m.Status.Scale, m.Recorded(m.Status.From)
 	if scale == nil || m.Live == nil {
 		return false
 	}
-	count, live := scale.Replicas, spec.Replicas(m.Live.Spec)
-	if scale.Reset {
-		count = m.CountAfterReset()
-	}
+	count, live := m.askedCount(), spec.Replicas(m.Live.Spec)
 	applies := (m.scaleReplaces(base) || (scale.Reset && isScalable(base))) && !m.isOneShot(base) &&
 		!spec.ModeChanges(m.Live.Spec, base.Spec)
 	scale.Pending = scale.Pending && live != count
@@ -143,6 +145,9 @@ func (m *machine) maintainScale() (wrote bool) {
 		m.Status.Scale = nil // observeOutcome has said why.
 	case scale.Pending && !m.Held && !m.Stopped():
 		m.requeue(assess.FastPoll)
+		if count < live && m.canaryAwaitsWeight() {
+			return true
+		}
 		// It sends no credential, because a new one could make Swarm replace a task.
 		return m.writeWithCredential(m.Live, spec.Scaled(m.Live.Spec, count), op.ForScale, "") == ""
 	case scale.Pending:
@@ -151,6 +156,21 @@ func (m *machine) maintainScale() (wrote bool) {
 		m.Status.Scale = nil // It is back, another tool has scaled it since, or the manifest says the same.
 	}
 	return false
+}
+
+// stableTasksAtLeast is how many stable tasks a canary's weight may count on, so that scaling never
+// takes it over its share. It is 0 unless a person has scaled the service.
+func (in Input) stableTasksAtLeast() int {
+	if in.Status.Scale == nil || in.Live == nil {
+		return 0
+	}
+	return max(min(in.askedCount(), in.Live.Health().Up), 1)
+}
+
+// canaryAwaitsWeight reports whether the canary has yet to show the weight that this pass gives it.
+func (in Input) canaryAwaitsWeight() bool {
+	return in.HasCanary() && in.Rollout == RolloutUnderWay && in.trial().Weight > 0 && in.trial().Routed == 0 &&
+		!slices.ContainsFunc(in.Siblings(), in.refused)
 }
 
 func (in Input) scaleWarnings() []string {

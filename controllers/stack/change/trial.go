@@ -138,6 +138,7 @@ func (in Input) candidate(base *spec.Service) strategy.Candidate {
 		Next:           in.nextSpec(base, want, false),
 		TakesOver:      in.TakesOver(),
 		Hurried:        in.Hurried,
+		StableTasks:    in.stableTasksAtLeast(),
 		Siblings:       in.Siblings(),
 		OldTasksRemain: in.siblingTasksDrain(),
 		ProxyWait:      in.proxyWait(),

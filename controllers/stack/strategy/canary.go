@@ -123,6 +123,9 @@ func (a *attempt) exposure(httpPassing bool) sibling.Exposure {
 	if spec.IsGlobal(a.Stable.Spec) {
 		stableTasks = a.Stable.Health().Desired
 	}
+	if a.StableTasks > 0 {
+		stableTasks = min(stableTasks, a.StableTasks)
+	}
 	ready := httpPassing && !a.trial.Leaving
 	exposure := a.ownExposure(ready)
 	exposure.Shared, exposure.Weight, exposure.StableTasks = r.Traffic == v1alpha1.TrafficShared, weight, stableTasks

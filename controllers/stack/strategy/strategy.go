@@ -79,6 +79,8 @@ type Candidate struct {
 	Want  *spec.Service
 	// Stable is the service that the change would cost tasks: itself, or if it is new, the one that it takes over from.
 	Stable *observed.Service
+	// StableTasks, unless 0, is all that a weight may count on while Stable is being scaled.
+	StableTasks int
 	// TakesOver is set if another service lets go of something for it.
 	TakesOver bool
 	// Hurried is set where a person has asked for --now. Want is then as Hurried gives it.
