@@ -3,6 +3,7 @@ package sim
 // This file opens and closes the excuses. Only a fault or a user opens one, never a controller's decision.
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -244,7 +245,11 @@ func (j *judge) noteAdopted() {
 		if j.excuses.current(service, NotAdopted) == noExcuse {
 			continue
 		}
-		if status := j.status.Services[service]; status == nil || status.From == "" {
+		// A Status or a Record that has landed late, after every config was removed, adopts nothing.
+		status := cmp.Or(j.status.Services[service], &v1alpha1.ServiceStatus{})
+		late := cmp.Or(j.excuses.current(store.StatusName(j.name), LateCreate),
+			j.excuses.current(store.RecordName(j.name, status.From), LateCreate))
+		if status.From == "" || late != noExcuse {
 			all = false
 			continue
 		}

@@ -24,6 +24,10 @@ func (j *judge) lastScale(service string) *action {
 	return nil
 }
 
+func (j *judge) wasScaled(service string) bool {
+	return j.asked(v1alpha1.VerbScale, 0, func(a *action) bool { return a.Service == service && !a.rejected() })
+}
+
 // countIn is the replicas that a revision gives a service: 0 for none, and -1 if it lacks the service.
 func countIn(r *revision, service string) int {
 	switch {
@@ -44,7 +48,11 @@ func (j *judge) standingScale(service string) *action {
 	}) {
 		return nil
 	}
-	count := countIn(j.newestWhere(func(r *revision) bool { return r.index < scale.index && !r.removed }), service)
+	count := countIn(j.newestWhere(func(r *revision) bool { return r.index < scale.index }), service)
+	// If that manifest has been removed, it may or may not have been the target.
+	if count != countIn(j.newestWhere(func(r *revision) bool { return r.index < scale.index && !r.removed }), service) {
+		return nil
+	}
 	changes := func(r *revision) bool { return r.index > scale.index && countIn(r, service) != count }
 	if count < 0 || j.newestWhere(changes) != nil {
 		return nil
@@ -90,7 +98,7 @@ func (j *judge) checkCountKept(w serviceWrite, service string) {
 // scalesForAPerson reports whether a write has a count that a person has asked for, or ends one. With
 // such a count in the way, a revision's new count may also be written as no more than its hash.
 func (j *judge) scalesForAPerson(w serviceWrite, service string) bool {
-	if !j.asked(v1alpha1.VerbScale, 0, func(a *action) bool { return a.Service == service && !a.rejected() }) {
+	if !j.wasScaled(service) {
 		return false
 	}
 	was, is := replicasOf(&w.before.Spec), replicasOf(&w.after.Spec)

@@ -27,8 +27,9 @@ type exposure struct {
 	revision *revision
 	route    map[string]string
 	weight   int
-	// share is the percentage of the requests that the weight gave it at first.
-	share       float64
+	// shares has the percentage of the requests that the weight gave it at first. If a person
+	// has scaled the service, it has one for each smaller number of tasks that may have been up.
+	shares      []float64
 	from, until time.Duration
 }
 
@@ -53,6 +54,15 @@ func weightOf(spec *swarm.ServiceSpec) int {
 
 func shareOf(canaryWeight int, stable *swarm.ServiceSpec) float64 {
 	return float64(100*canaryWeight) / float64(canaryWeight+weightOf(stable))
+}
+
+func (j *judge) sharesOf(canaryWeight int, stable swarm.ServiceSpec) []float64 {
+	shares := []float64{shareOf(canaryWeight, &stable)}
+	for up := replicasOf(&stable) - 1; up > 0 && j.wasScaled(web); up-- {
+		stable.Mode = swarm.ServiceMode{Replicated: &swarm.ReplicatedService{Replicas: new(uint64(up))}}
+		shares = append(shares, shareOf(canaryWeight, &stable))
+	}
+	return shares
 }
 
 // mayGetRequests reports whether the proxy may still have the canary. It also drops one whose task has ended.
@@ -90,7 +100,7 @@ func (j *judge) canaryWritten(w *write, before swarm.Service) {
 		weight := weightOf(&after.Spec)
 		j.exposures = append(j.exposures, &exposure{
 			canaryID: w.id, release: r, revision: j.inFlight(), route: routeOf(&after.Spec),
-			weight: weight, share: shareOf(weight, &stable.Spec), from: j.now, until: stillOpen,
+			weight: weight, shares: j.sharesOf(weight, stable.Spec), from: j.now, until: stillOpen,
 		})
 		j.checkRoutes(w, &stable.Spec)
 		j.checkSwitch(w, &after.Spec, &stable.Spec)
@@ -137,7 +147,8 @@ func (j *judge) stepsPassed(of *exposure) int {
 	for i, weight := range stepWeights {
 		var soaked time.Duration
 		for _, e := range j.exposures {
-			if e.canaryID == of.canaryID && float64(weight-shareTolerance) < e.share && e.share <= float64(weight) {
+			atStep := func(share float64) bool { return float64(weight-shareTolerance) < share && share <= float64(weight) }
+			if e.canaryID == of.canaryID && slices.ContainsFunc(e.shares, atStep) {
 				soaked += min(e.until, j.now) - e.from
 			}
 		}

@@ -13,8 +13,13 @@ type onCall struct {
 	follows bool
 }
 
-// mostReplicas is one for each node, which a service with a host-mode port still has room for.
-const mostReplicas = nodeCount
+// count leaves room for a service with a host-mode port, even while a node is lost.
+func (o *onCall) count() int {
+	if o.story.publishes && o.story.hostMode {
+		return 1 + o.dice.IntN(nodeCount-1)
+	}
+	return 1 + o.dice.IntN(4)
+}
 
 func (o *onCall) act() {
 	if o.finished {
@@ -24,7 +29,7 @@ func (o *onCall) act() {
 	stateless, anyService := pick(o.dice, web, web, web, api, migrate, cron), pick(o.dice, allServices...)
 	switch o.dice.IntN(12) {
 	case 0, 1, 2, 3:
-		o.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbScale, Service: stateless, Replicas: new(1 + o.dice.IntN(mostReplicas))})
+		o.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbScale, Service: stateless, Replicas: new(o.count())})
 	case 4:
 		o.request(v1alpha1.ActionSpec{Verb: v1alpha1.VerbScale, Service: pick(o.dice, web, ""), Reset: true})
 	case 5, 6, 7:

@@ -145,7 +145,7 @@ func (in Input) Forgettable() bool {
 	s, unwanted := in.Status, in.Deleting || in.Governing() == nil
 	gone := s.From == "" || (in.Live == nil && unwanted)
 	return gone && s.Change == nil && s.Write == nil && s.Removal == nil && s.Back == "" &&
-		((s.Skipped == "" && s.Scale == nil) || unwanted) && !in.HasSiblingsOrTheirTasks() &&
+		(s.Skipped == "" || unwanted) && !in.keepsScale() && !in.HasSiblingsOrTheirTasks() &&
 		(in.proxyWait() == 0 || in.Deleting)
 }
 

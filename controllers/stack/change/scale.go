@@ -8,6 +8,10 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/assess"
 	"github.com/stackop/stackop/controllers/stack/op"
+	"github.com/stackop/stackop/controllers/stack/sibling"
+	"github.com/stackop/stackop/controllers/stack/strategy"
+	"github.com/stackop/stackop/controllers/stack/traffic"
+	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/text"
 )
@@ -167,10 +171,20 @@ func (in Input) stableTasksAtLeast() int {
 	return max(min(in.askedCount(), in.Live.Health().Up), 1)
 }
 
-// canaryAwaitsWeight reports whether the canary has yet to show the weight that this pass gives it.
+// canaryAwaitsWeight reports whether a canary in the proxy has yet to show the write that this pass
+// makes to it: its new weight, or its leaving. With fewer stable tasks, its old weight is too large a share.
 func (in Input) canaryAwaitsWeight() bool {
-	return in.HasCanary() && in.Rollout == RolloutUnderWay && in.trial().Weight > 0 && in.trial().Routed == 0 &&
-		!slices.ContainsFunc(in.Siblings(), in.refused)
+	return !in.Started() && slices.ContainsFunc(in.Siblings(), func(canary *observed.Service) bool {
+		onTrial := in.HasCanary() && in.Rollout == RolloutUnderWay && strategy.BelongsTo(canary, in.trial())
+		settled := onTrial && (in.trial().Weight == 0 || in.trial().Routed != 0)
+		return sibling.IsShared(canary.Spec) && traffic.Joined(canary.Spec) && !settled && !in.refused(canary)
+	})
+}
+
+// keepsScale reports whether a count must be remembered for a service that does not exist. A target that
+// never began has no record to say whether it has the service.
+func (in Input) keepsScale() bool {
+	return in.IsScaled() && !in.Deleting && (in.Governing() != nil || (in.TargetIndex != 0 && in.Target == ""))
 }
 
 func (in Input) scaleWarnings() []string {
