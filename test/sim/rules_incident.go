@@ -49,8 +49,9 @@ func (j *judge) standingScale(service string) *action {
 		return nil
 	}
 	count := countIn(j.newestWhere(func(r *revision) bool { return r.index < scale.index }), service)
-	// If that manifest has been removed, it may or may not have been the target.
-	if count != countIn(j.newestWhere(func(r *revision) bool { return r.index < scale.index && !r.removed }), service) {
+	// If that manifest has been removed, or its rollout never began, an earlier one's count may be the one that is replaced.
+	begun := j.newestWhere(func(r *revision) bool { return r.index < scale.index && !r.removed && r.record != "" })
+	if count != countIn(begun, service) {
 		return nil
 	}
 	changes := func(r *revision) bool { return r.index > scale.index && countIn(r, service) != count }

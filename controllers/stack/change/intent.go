@@ -75,10 +75,18 @@ func (in Input) baselineHidesTarget() bool {
 		in.liveHash() == want.SpecHash && base.SpecHash != want.SpecHash
 }
 
+// baselineHasOurOrder reports whether the baseline was made from the live spec, with an update config that
+// the target leaves to us. A restart or an earlier rollout wrote that one, and dropping it is no change.
+func (in Input) baselineHasOurOrder() bool {
+	base := in.Baseline()
+	return in.Live != nil && base != nil && store.RevisionIndex(in.Status.From) == 0 &&
+		base.Spec.UpdateConfig != nil && in.Want().Spec.UpdateConfig == nil
+}
+
 // Intent works out what the target, which must have the service, asks of it.
 func (in Input) Intent() Intent {
 	base, want := in.Baseline(), in.Want()
-	adopt := in.NeedsBaseline() || in.baselineLacksLabels() || in.baselineHidesTarget()
+	adopt := in.NeedsBaseline() || in.baselineLacksLabels() || in.baselineHidesTarget() || in.baselineHasOurOrder()
 	if adopt {
 		base = new(spec.Adopt(in.Live.SpecBeforeStop(nil), want))
 	}

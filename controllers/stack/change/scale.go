@@ -13,14 +13,16 @@ import (
 	"github.com/stackop/stackop/controllers/stack/traffic"
 	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/internal/text"
 )
 
 // A Scale takes the place of the count in the records that it Replaces, and of no other. So it is no drift, a
 // revision that leaves the count alone keeps it, and it holds again if one that changes the count is put back.
 
-// ScaleTo sets a person's count. wanted is the service in the target, whose rollout may not have begun, or nil.
-func ScaleTo(replicas int, wanted *spec.Service) Event {
+// ScaleTo sets a person's count. It replaces those of the revisions that are older than their action, whose
+// index is asked. wanted is the service in the target, whose rollout may not have begun, or nil.
+func ScaleTo(replicas int, asked uint64, wanted *spec.Service) Event {
 	return Event{"ScaleTo", func(m *machine) {
 		scale := v1alpha1.Scale{Replicas: replicas, Before: 1, Pending: true}
 		if m.Status.Scale != nil {
@@ -28,14 +30,15 @@ func ScaleTo(replicas int, wanted *spec.Service) Event {
 		} else if m.Live != nil {
 			scale.Before = spec.Replicas(m.Live.Spec)
 		}
-		specs := []*spec.Service{wanted, m.Recorded(m.Stable), m.Recorded(m.Status.From), m.Recorded(m.Status.Back)}
-		if write := m.Status.Write; write != nil {
-			specs = append(specs, m.Recorded(write.Record))
-		}
-		for _, s := range specs {
-			if isScalable(s) && !slices.Contains(scale.Replaces, s.Count()) {
+		replace := func(s *spec.Service, index uint64) {
+			if isScalable(s) && index < asked && !slices.Contains(scale.Replaces, s.Count()) {
 				scale.Replaces = append(scale.Replaces, s.Count())
 			}
+		}
+		replace(wanted, m.TargetIndex)
+		written := cmp.Or(m.Status.Write, &v1alpha1.Write{}).Record
+		for _, key := range []v1alpha1.RecordKey{m.Stable, m.Status.From, m.Status.Back, written} {
+			replace(m.Recorded(key), store.RevisionIndex(key))
 		}
 		m.Status.Scale = &scale
 		m.forgetUndone()

@@ -56,7 +56,7 @@ func (p *planner) carryOut(action store.Action) v1alpha1.Verdict {
 	case request.Verb == v1alpha1.VerbScale && request.Reset:
 		return p.resetScale(request.Service)
 	case request.Verb == v1alpha1.VerbScale:
-		return p.scale(request.Service, *request.Replicas)
+		return p.scale(action)
 	case action.Index < marks.TargetIndex:
 		return rejected(fmt.Sprintf("revision %d is newer than this action; ask again if you still mean it",
 			p.status.Revision))

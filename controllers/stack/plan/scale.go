@@ -8,6 +8,7 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/change"
 	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/internal/text"
 )
 
@@ -26,7 +27,8 @@ func (p *planner) takeScaling() {
 	}
 }
 
-func (p *planner) scale(name string, replicas int) v1alpha1.Verdict {
+func (p *planner) scale(action store.Action) v1alpha1.Verdict {
+	name, replicas := action.Request.Service, *action.Request.Replicas
 	if !slices.Contains(p.knownServices(), name) {
 		return p.noSuchService(name)
 	}
@@ -34,7 +36,7 @@ func (p *planner) scale(name string, replicas int) v1alpha1.Verdict {
 	if why := service.WhyNoScale(wanted); why != "" {
 		return rejected(name + " cannot be scaled: " + why)
 	}
-	p.tellOne(name, change.ScaleTo(replicas, wanted))
+	p.tellOne(name, change.ScaleTo(replicas, action.Index, wanted))
 	if service.Live == nil || service.Stopped() {
 		return done(fmt.Sprintf("%s is not running, and will start with %s", name, text.Count(replicas, "replica")))
 	}
