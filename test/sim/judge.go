@@ -82,6 +82,7 @@ type revision struct {
 	// stackFile is file, with the images that the revision's Record has for the followed services.
 	*stackFile
 	file     *stackFile
+	data     []byte
 	record   v1alpha1.RecordKey
 	id, name string
 	index    uint64
@@ -143,7 +144,7 @@ func (a *action) covers(service string) bool { return a.Service == "" || a.Servi
 func newRevision(config swarm.Config, file *stackFile) *revision {
 	labels := config.Spec.Labels
 	r := &revision{
-		stackFile: file, file: file, id: config.ID, name: config.Spec.Name, index: store.Index(config),
+		stackFile: file, file: file, data: config.Spec.Data, id: config.ID, name: config.Spec.Name, index: store.Index(config),
 		rollback: labels[v1alpha1.LabelRestores] != "", followed: labels[v1alpha1.LabelFollows] != "",
 		now:    labels[v1alpha1.LabelNow] != "",
 		inline: bytes.Contains(config.Spec.Data, []byte("content:")), lostNode: map[string]bool{},
@@ -267,7 +268,7 @@ func (j *judge) configWritten(w *write) {
 
 func (j *judge) revisionCreated(w *write) {
 	config := must(j.swarm.Config(context.Background(), w.id))
-	switch r := newRevision(config, j.story.fileOf(config.Spec.Data, config.Spec.Labels)); {
+	switch r := newRevision(config, j.fileOf(config)); {
 	case r.followed:
 		j.offered(w, r, config)
 	case r.submitted:
@@ -277,6 +278,14 @@ func (j *judge) revisionCreated(w *write) {
 		j.checkRollback(r, config)
 		j.stored(r)
 	}
+}
+
+// fileOf knows a rollback of the images which has changed none, and so has an earlier revision's very manifest.
+func (j *judge) fileOf(config swarm.Config) *stackFile {
+	if same := j.newestWhere(func(r *revision) bool { return bytes.Equal(r.data, config.Spec.Data) }); same != nil {
+		return same.file
+	}
+	return j.story.fileOf(config.Spec.Data, config.Spec.Labels)
 }
 
 func (j *judge) statusWritten(w *write, status *v1alpha1.StackStatus) {

@@ -31,9 +31,10 @@ func (in Input) owesBake() bool {
 }
 
 // oweBake is for an update that is about to be written. A new service has no earlier version to prefer.
+// A rollout with --now leaves the bake owing, in case another revision takes the version over.
 func (m *machine) oweBake() {
 	isUpdate := m.Kind() == v1alpha1.ChangeUpdate || m.Kind() == v1alpha1.ChangeRecreate
-	if isUpdate && m.Status.Change.Strategy != "" && strategy.Bakes(m.Want()) {
+	if isUpdate && m.Status.Change.Strategy != "" && strategy.Bakes(m.Recorded(m.Target)) {
 		m.Status.Bake = &v1alpha1.Bake{TaskHash: record.ShortTaskHash(m.Want())}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/assess"
 	"github.com/stackop/stackop/controllers/stack/traffic"
+	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/swarm/store"
 )
 
@@ -45,7 +46,8 @@ func Recover(from v1alpha1.RecordKey, rollingOut bool) Event {
 				m.setSkipped(stable.SpecHash)
 			}
 		case ahead && rollingOut:
-			m.watchForgottenWrite(stable != nil)
+			previous := m.Live.PreviousSpec // An adopted service has no revision in force to show that it is not new.
+			m.watchForgottenWrite(stable != nil || (previous != nil && spec.Restarts(*previous, m.Live.Spec)))
 			if stable != nil {
 				m.keepWayBack(m.Stable)
 			}

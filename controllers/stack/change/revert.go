@@ -18,6 +18,7 @@ const (
 	keptNew        = "it is new"
 	keptStateful   = "it is stateful, and updated well"
 	keptOneShot    = "going back would run it"
+	keptLost       = "the Record to go back to is lost"
 	keptHeld       = "a person holds it"
 	keptSuperseded = "a superseded revision updated it well"
 )
@@ -140,6 +141,9 @@ func (in Input) whyNoWayBack() string {
 	case v1alpha1.ChangeCreate:
 		return keptNew
 	case v1alpha1.ChangeUpdate, v1alpha1.ChangeRecreate:
+		if in.Live != nil && !spec.Stateful(in.Live.Spec) {
+			return keptLost
+		}
 		return keptStateful
 	default:
 		return keptOneShot
@@ -209,7 +213,7 @@ func (m *machine) putBack() {
 			m.stopWatching()
 		}
 	case m.Status.Back == "":
-		m.keep("the Record to go back to is lost")
+		m.keep(keptLost)
 	default:
 		m.commitPuttingBack()
 	}

@@ -40,6 +40,9 @@ func ScaleTo(replicas int, asked uint64, wanted *spec.Service) Event {
 		for _, key := range []v1alpha1.RecordKey{m.Stable, m.Status.From, m.Status.Back, written} {
 			replace(m.Recorded(key), store.RevisionIndex(key))
 		}
+		if len(scale.Replaces) == 0 {
+			replace(cmp.Or(m.Recorded(m.Status.From), wanted), 0) // A newer revision is the first to give it a count.
+		}
 		m.Status.Scale = &scale
 		m.forgetUndone()
 	}}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/internal/text"
 )
@@ -38,7 +39,8 @@ func (in Input) describeTasks() string {
 		}
 		return " " + done.String()
 	case in.Status.Restart != nil:
-		return " " + in.Live.Count(in.Live.Serves).String()
+		isNew := func(t observed.Task) bool { return in.Status.Restart.Written && in.Live.Serves(t) }
+		return " " + in.Live.Count(isNew).String()
 	case in.HasCanary(), in.Is(Failed) && in.trial() != nil:
 		return ", stable " + in.Live.Health().String()
 	default:
