@@ -10,7 +10,7 @@ import (
 )
 
 // ConcealedManifest returns a stored manifest for printing. It hides every secret, whatever holds a
-// decrypted value and, unless showEnv is set, the values of variables.
+// decrypted value and, unless showEnv is set, the values of variables and of checks' headers.
 func ConcealedManifest(data []byte, decrypted Decrypted, showEnv bool) ([]byte, error) {
 	root, compose, err := manifest.ParseWhole(data)
 	if err != nil {
@@ -31,7 +31,10 @@ func ConcealedManifest(data []byte, decrypted Decrypted, showEnv bool) ([]byte, 
 		hide(compose.Get(manifest.Extension, "variables").Children()...)
 		for _, service := range compose.Get("services").Children() {
 			hideEnvironment(service.Get("environment"))
+			hideHeaders(service.Get(manifest.Extension))
 		}
+		hideHeaders(root.Get("spec"))
+		hideHeaders(compose.Get(manifest.Extension))
 	}
 	_ = root.Walk(func(n *tree.Node) error {
 		if decrypted.In(strings.ReplaceAll(n.String(), "$$", "$")) {
@@ -51,6 +54,14 @@ func hideEnvironment(environment *tree.Node) {
 	for _, entry := range environment.Children() {
 		if name, _, hasValue := strings.Cut(entry.String(), "="); hasValue {
 			entry.SetText(name + "=" + Hidden)
+		}
+	}
+}
+
+func hideHeaders(settings *tree.Node) {
+	for _, check := range settings.Get("rollout", "checks").Children() {
+		for _, kind := range check.Children() {
+			hide(kind.Get("headers").Children()...)
 		}
 	}
 }
