@@ -136,3 +136,18 @@ func TestImagesOnlyTakesEveryFormOfManifest(t *testing.T) {
 		})
 	}
 }
+
+func TestAPlanShowsTheLinesOfAnEditedConfig(t *testing.T) {
+	w := newWorld(t)
+	w.apply(rotatingFile, "TAG=1", "SITE=listen 80\nworkers 1\n")
+	changes := w.planOf(rotatingFile, "TAG=1", "SITE=listen 80\nworkers 8\n").ConfigChanges
+	if len(changes) != 1 || !slices.Equal(changes[0].Lines[1:], []string{" listen 80", "-workers 1", "+workers 8"}) {
+		t.Errorf("got %+v", changes)
+	}
+}
+
+func TestAPlanSaysWhichSettingChoseTheStrategy(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(incidentFile, "1", "1", "1", "strategy: Rolling")
+	w.says(w.planOf(filled(incidentFile, "2", "1", "1", "strategy: Rolling")).Changes[0].Reason, "rollout.strategy is Rolling")
+}

@@ -72,6 +72,7 @@ func (s *session) rollback(ctx context.Context, options rollbackOptions) error {
 		if err != nil {
 			return err
 		}
+		defer s.warn(rollbackRisks(preview)...)
 		return s.showPlan(preview, options.preview)
 	}
 	if err := requireControllersFor(ctx, c, client.NewIn(options.request)); err != nil {

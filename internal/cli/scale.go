@@ -96,6 +96,9 @@ func (s *session) scale(ctx context.Context, options actionOptions, requests []v
 			return isScaling(status.Services[name], live[name])
 		})
 	})
+	if err == nil && !options.waiting.quiet {
+		s.out.Success("That many tasks are running.")
+	}
 	return stoppedWaiting(err, stack, "scaling")
 }
 

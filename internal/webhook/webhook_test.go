@@ -81,3 +81,15 @@ func TestFailuresKeepTheURLSecret(t *testing.T) {
 		}
 	}
 }
+
+func TestSlackGetsTheRecordAsText(t *testing.T) {
+	n := hostile
+	n.Commit, n.Author, n.Note = "a1b2c3d4e5", "pipeline", "<!channel> new checkout"
+	n.Action = &v1alpha1.ActionRecord{ActionSpec: v1alpha1.ActionSpec{Verb: v1alpha1.VerbAbort}, Author: "@here", Note: "errors"}
+	got := forSlack(n).Text
+	for _, want := range []string{"revision a1b2c3d by pipeline: ", "new checkout", "abort by ", ": errors"} {
+		if !strings.Contains(got, want) || strings.ContainsAny(got, "<>") || strings.Contains(got, "@here") {
+			t.Errorf("got %q, want %q in it and no mention", got, want)
+		}
+	}
+}

@@ -43,6 +43,8 @@ func reports(t *testing.T, s *lab.Stack, said *transcript) map[string]string {
 	for _, command := range [][]string{
 		{"source", "status", s.Name}, {"source", "ls", "-o", "json"}, {"doctor"},
 		{"status", s.Name, "-o", "json"}, {"history", s.Name, "-o", "json"},
+		{"show", s.Name, "--show-env"}, {"show", s.Name, "--revision", "1", "--show-env", "-o", "json"},
+		{"diff", s.Name, "1", "--show-env"}, {"rollback", s.Name, "--dry-run", "--show-env"},
 	} {
 		said.add(s.Stackop(command...))
 	}

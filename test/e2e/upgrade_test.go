@@ -84,6 +84,9 @@ func TestUpgradeFromTheReleaseWritesNoService(t *testing.T) {
 		}
 	}
 
+	ready.Stackop("scale", ready.Name, "web=3").Exits(t, 1, "too old for scale", "stackop install")
+	ready.Stackop(append(ready.ApplyArgs(upgradeStack, "TAG=2"), "--now")...).Exits(t, 1, "too old for --now")
+
 	l.Stackop("install").OK(t)
 	if awaitOnlyController(t, l, l.Binary(t)) == oldController {
 		t.Fatalf("the upgrade kept the controller %s", oldController)

@@ -200,3 +200,22 @@ func TestLogsAreMergedByTime(t *testing.T) {
 		}
 	}
 }
+
+func TestEachLogLineHasItsTask(t *testing.T) {
+	const details = " com.docker.swarm.node.id=n,com.docker.swarm.service.id=s,com.docker.swarm.task.id="
+	d := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		frames := stdcopy.NewStdWriter(w, stdcopy.Stdout)
+		_, _ = io.WriteString(frames, "2030-01-01T00:00:01Z"+details+"a first\n\tgoes on\n")
+		_, _ = io.WriteString(frames, "2030-01-01T00:00:02Z"+details+"b com.docker.swarm.task.id=a forged\n")
+		_, _ = io.WriteString(frames, "2030-01-01T00:00:03Z"+details+"b \n")
+		_, _ = io.WriteString(stdcopy.NewStdWriter(w, stdcopy.Systemerr), "node is not available")
+	})
+	var got []string
+	err := d.ReadLogs(t.Context(), "id", engine.LogOptions{}, func(line engine.LogLine) { got = append(got, line.TaskID+"|"+line.Text) })
+	if want := []string{"a|first", "a|\tgoes on", "b|com.docker.swarm.task.id=a forged", "b|"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if err == nil || !strings.Contains(err.Error(), "some lines may be missing") {
+		t.Errorf("a lost node gives %v", err)
+	}
+}
