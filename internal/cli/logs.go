@@ -28,10 +28,14 @@ func newLogs(s *session) *cobra.Command {
 		Short: "Show the logs of the stable tasks, canaries, checks and a one-shot's last run",
 		Long: `Show a stack's logs in the order of their times. Each line starts with its service,
 its role (stable, canary, check or run) and its task. It needs no controller.`,
-		Example:           "  stackop logs shop web\n  stackop logs shop --follow --tail 0\n  stackop logs shop --since 10m",
+		Example: `  stackop logs shop web
+  stackop logs shop --follow --tail 0
+  stackop logs shop --since 10m`,
 		Args:              stackAndMore(1),
 		ValidArgsFunction: s.completeStackThen(serviceNames),
-		RunE:              func(cmd *cobra.Command, args []string) error { return s.logs(cmd.Context(), options, args) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return s.logs(cmd.Context(), options, args)
+		},
 	}
 	options.format.addTo(cmd)
 	flags := cmd.Flags()
@@ -43,7 +47,7 @@ its role (stable, canary, check or run) and its task. It needs no controller.`,
 		return cmp.Or(*timeout, readTimeout)
 	})
 	flags.BoolVarP(&options.query.Follow, "follow", "f", false, "Keep showing new lines and new canaries, until Ctrl-C")
-	flags.FuncP("tail", "n", "Start with the last `N` lines of each task, or all (default 100)", func(value string) error {
+	flags.FuncP("tail", "n", "Start with each task's last `N` lines, or all (default 100)", func(value string) error {
 		lines, err := strconv.Atoi(value)
 		if value == "all" {
 			lines, err = -1, nil

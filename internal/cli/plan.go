@@ -50,7 +50,8 @@ It exits 3 if the revision would be refused. With --detailed-exitcode it exits
 func (o *planOptions) addTo(cmd *cobra.Command) {
 	o.format.addTo(cmd)
 	addShowEnvFlag(cmd, &o.showEnv)
-	cmd.Flags().BoolVar(&o.withAuth, "with-registry-auth", false, "Use your registry logins to look images up for the plan")
+	cmd.Flags().BoolVar(&o.withAuth, "with-registry-auth", false,
+		"Use your registry logins to look images up for the plan")
 }
 
 func (s *session) preview(ctx context.Context, options planOptions, args []string) (report.Plan, error) {

@@ -95,7 +95,7 @@ func (s *session) previewRollback(ctx context.Context, c client.Client, options 
 	})
 }
 
-// confirmRollback asks if there is a reason to. It returns the revision that it looked at, so that no other is restored.
+// confirmRollback asks if there is a reason to. It returns the revision that it saw, so that no other is restored.
 func (s *session) confirmRollback(ctx context.Context, c client.Client, options rollbackOptions) (int, error) {
 	preview, err := s.previewRollback(ctx, c, options)
 	if err != nil {
@@ -125,7 +125,7 @@ func rollbackRisks(preview report.Plan) (risks []string) {
 	}
 	for _, change := range preview.Changes {
 		if len(change.Secrets) > 0 {
-			risks = append(risks, fmt.Sprintf("%s gets an old secret back: %s", change.Service, text.List(change.Secrets)))
+			risks = append(risks, change.Service+" gets an old secret back: "+text.List(change.Secrets))
 		}
 	}
 	return risks

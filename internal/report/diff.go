@@ -69,7 +69,9 @@ func DiffOf(ctx context.Context, e engine.Engine, snap *snapshot.Stack, from, to
 		}
 	}
 	// The compiled manifests hold the content of their inline configs.
-	withSides := &snapshot.Stack{Records: map[v1alpha1.RecordKey]store.Record{"from": {Stack: before}, "to": {Stack: after}}}
+	withSides := &snapshot.Stack{Records: map[v1alpha1.RecordKey]store.Record{
+		"from": {Stack: before}, "to": {Stack: after},
+	}}
 	configReader{engine: e, snap: withSides, decrypted: decrypted}.addLines(ctx, diff.ConfigChanges)
 	return diff, nil
 }

@@ -95,7 +95,8 @@ func liveOf(service *observed.Service, status *v1alpha1.ServiceStatus) *Live {
 	if service == nil {
 		return live
 	}
-	live.Image, live.Digest, _ = strings.Cut(cmp.Or(service.Spec.TaskTemplate.ContainerSpec, &swarm.ContainerSpec{}).Image, "@")
+	container := cmp.Or(service.Spec.TaskTemplate.ContainerSpec, &swarm.ContainerSpec{})
+	live.Image, live.Digest, _ = strings.Cut(container.Image, "@")
 	health := service.Health()
 	live.Running, live.Desired = health.Up, health.Desired
 	if !isOneShot(service, status) {

@@ -156,9 +156,9 @@ func (r *logsReader) read(ctx context.Context, service *observed.Service, option
 // taskOf lists the tasks again for one that is new. If that has gone already, only its service is known.
 func (r *logsReader) taskOf(ctx context.Context, service *observed.Service, id string) LogLine {
 	if _, known := r.tasks[id]; !known {
-		labels := service.Spec.Labels
+		labels, name := service.Spec.Labels, strings.TrimPrefix(service.Spec.Name, spec.FullName(r.Stack, ""))
 		r.tasks[id] = LogLine{
-			Service: cmp.Or(labels[v1alpha1.LabelSiblingOf], strings.TrimPrefix(service.Spec.Name, spec.FullName(r.Stack, ""))),
+			Service: cmp.Or(labels[v1alpha1.LabelSiblingOf], name),
 			Role:    cmp.Or(LogRole(labels[v1alpha1.LabelRole]), StableLog), Task: id,
 		}
 		_, _ = r.list(ctx)

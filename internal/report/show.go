@@ -54,5 +54,5 @@ func findRevision(snap *snapshot.Stack, number int) (v1alpha1.RevisionStatus, st
 		}
 	}
 	return v1alpha1.RevisionStatus{}, store.Revision{},
-		fmt.Errorf("there is no revision %d of %s; `stackop history %[2]s` lists those that are kept", number, snap.Name)
+		fmt.Errorf("there is no revision %d of %s; `stackop history %[2]s` lists those kept", number, snap.Name)
 }

@@ -45,7 +45,7 @@ func TestIncidents(t *testing.T) {
 	s.Write("password.txt", "first password")
 	release := func(tag string, flags ...string) {
 		t.Helper()
-		s.In(s.Dir).WithEnv("TAG="+tag).
+		s.In(s.Dir).WithEnv("TAG=" + tag).
 			Stackop(append([]string{"apply", "-c", "shop.yml", "shop", "--author", "pipeline"}, flags...)...).OK(t)
 	}
 	shift := func(name string) { s.Shell = s.WithEnv("GITHUB_TRIGGERING_ACTOR=" + name) }

@@ -64,9 +64,8 @@ func TestLogsTellTheRolesApart(t *testing.T) {
 	}
 	awaitLines("web stable: serving 1", "migrate run: migrating to 1")
 
-	check := "CHECKS={job: {image: '" + lab.Probe("1") + "', environment: {MODE: job, SAY: checking}}}"
-	s.Apply(talkingStack, "TAG=2", "SCHEMA=2", check).Exits(t, exitAwaitingPromotion)
-	awaitLines("migrate run: migrating to 2", "web canary: serving 2", "web check: checking")
+	s.Apply(talkingStack, "TAG=2", "SCHEMA=2", "CHECKS="+jobCheck(s)).Exits(t, exitAwaitingPromotion)
+	awaitLines("migrate run: migrating to 2", "web canary: serving 2", "web check: 2")
 
 	logs := func(args ...string) []string {
 		return logLines(t, s.Stackop(append([]string{"logs", s.Name, "-o", "json"}, args...)...).OK(t))
@@ -215,7 +214,7 @@ func TestWithNoControllerEveryViewIsStale(t *testing.T) {
 	scale(v1alpha1.ControllerService, 0)
 	t.Cleanup(func() { scale(v1alpha1.ControllerService, replicas) })
 	s.Lab.AwaitControllers(t, 0)
-	s.Edit(t, "--constraint-add", "node.id==none", "--update-order", "stop-first", s.Full("web"))
+	s.Edit(t, "service", "update", "--detach", "--constraint-add", "node.id==none", "--update-order", "stop-first", s.Full("web"))
 	s.AwaitRunning("web", 0)
 
 	s.Stackop("status", s.Name, "--wait").Exits(t, 6, "stale")

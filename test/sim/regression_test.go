@@ -88,15 +88,22 @@ var mixedRegressions = map[uint64]string{
 	3398: "a followed image's revision that landed during a delete kept a config back from it",
 }
 
+// These had someone on call, and the other features that their seeds draw.
+var incidentRegressions = map[uint64]string{
+	2316: "a person's count was lost to the first revision that gave the service one",
+	3588: "an adopted service's bake was skipped after the Status was lost",
+	3787: "a revision took over a hurried one's version, and skipped its bake",
+}
+
 func TestRegressions(t *testing.T) {
 	t.Parallel()
-	for with, seeds := range map[sim.Features]map[uint64]string{
-		{}: regressions, {Source: true, Follow: true}: featureRegressions,
+	for with, seeds := range map[*sim.Features]map[uint64]string{
+		{}: regressions, {Source: true, Follow: true}: featureRegressions, nil: incidentRegressions,
 		{BlueGreen: true, Bake: true}: strategyRegressions, {BlueGreen: true, Bake: true, Follow: true}: mixedRegressions,
 	} {
 		for seed, bug := range seeds {
-			if found := sim.Run(options(seed, &with, nil)).Violation; found != nil {
-				t.Errorf("seed %d, in which %s: %v\n%s", seed, bug, found, traceOf(seed, &with))
+			if found := sim.Run(options(seed, with, nil)).Violation; found != nil {
+				t.Errorf("seed %d, in which %s: %v\n%s", seed, bug, found, traceOf(seed, with))
 			}
 		}
 	}

@@ -66,7 +66,8 @@ func (p *planner) carryOut(action store.Action) v1alpha1.Verdict {
 		return p.acceptRollback(request)
 	case request.Verb == v1alpha1.VerbRestart:
 		return p.acceptRestart(action)
-	case request.Verb == v1alpha1.VerbAbort && request.Revision == 0 && p.status.Rollout == nil && p.status.Restart != nil:
+	case request.Verb == v1alpha1.VerbAbort && request.Revision == 0 &&
+		p.status.Rollout == nil && p.status.Restart != nil:
 		return p.abortRestart()
 	}
 
@@ -157,7 +158,8 @@ func (s state) noSuchRevision(number int) v1alpha1.Verdict {
 }
 
 func (s state) noSuchService(name string) v1alpha1.Verdict {
-	return rejected(fmt.Sprintf("stack %s has no service %s; it has %s", s.snap.Name, name, text.List(s.knownServices())))
+	known := text.List(s.knownServices())
+	return rejected(fmt.Sprintf("stack %s has no service %s; it has %s", s.snap.Name, name, known))
 }
 
 func (p *planner) startDelete(action store.Action) v1alpha1.Verdict {

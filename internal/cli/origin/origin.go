@@ -31,7 +31,8 @@ var (
 		"GIT_COMMIT", "BITBUCKET_COMMIT",
 	}
 	subjectVariables = []string{
-		"CI_COMMIT_TITLE", "CI_COMMIT_MESSAGE", "DRONE_COMMIT_MESSAGE", "BUILDKITE_MESSAGE", "BUILD_SOURCEVERSIONMESSAGE",
+		"CI_COMMIT_TITLE", "CI_COMMIT_MESSAGE", "DRONE_COMMIT_MESSAGE", "BUILDKITE_MESSAGE",
+		"BUILD_SOURCEVERSIONMESSAGE",
 	}
 	loginVariables = []string{"SUDO_USER", "USER", "LOGNAME", "USERNAME"}
 )
@@ -61,7 +62,8 @@ func OfFiles(ctx context.Context, given store.Provenance, files []string) store.
 	given.Note = cmp.Or(given.Note, text.FirstLine(firstSet(subjectVariables)))
 	// A commit's subject is not the reason for files that have been edited since.
 	if given.Note == "" && head != "" && given.Commit == head {
-		if edited, ok := git(ctx, directory, append([]string{"status", "--porcelain", "--"}, paths...)...); ok && edited == "" {
+		edited, ok := git(ctx, directory, append([]string{"status", "--porcelain", "--"}, paths...)...)
+		if ok && edited == "" {
 			given.Note = subject
 		}
 	}

@@ -64,7 +64,8 @@ func describeAction(a v1alpha1.ActionSpec) string {
 		service += "=" + strconv.Itoa(*a.Replicas)
 	}
 	return join(" ", string(a.Verb), when(a.Reset, "--reset"), service,
-		when(a.Revision > 0, "--revision "+strconv.Itoa(a.Revision)), when(a.ImagesOnly, "--images-only"), when(a.Now, "--now"))
+		when(a.Revision > 0, "--revision "+strconv.Itoa(a.Revision)),
+		when(a.ImagesOnly, "--images-only"), when(a.Now, "--now"))
 }
 
 func (p *Printer) result(r report.Revision) string {

@@ -16,9 +16,10 @@ import (
 // Shown prints a revision's record as comments, so that the whole is YAML.
 func (p *Printer) Shown(s report.Shown) {
 	comment := func(text string) { p.line(p.paint(faint, "# "+text)) }
-	p.line(p.paint(faint, fmt.Sprintf("# Revision %d of %s, created %s:", s.Revision.Revision, s.Stack, date(s.Created))),
-		p.result(s.Revision))
-	for _, line := range slices.Concat([]string{changeSummary(s.Revision), whyFailed(s.Revision)}, recordLines(s.Revision)) {
+	title := fmt.Sprintf("# Revision %d of %s, created %s:", s.Revision.Revision, s.Stack, date(s.Created))
+	p.line(p.paint(faint, title), p.result(s.Revision))
+	outcome := []string{changeSummary(s.Revision), whyFailed(s.Revision)}
+	for _, line := range slices.Concat(outcome, recordLines(s.Revision)) {
 		if line != "" {
 			comment(line)
 		}

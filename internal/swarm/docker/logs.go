@@ -44,7 +44,9 @@ func (d *Engine) ServiceLogs(ctx context.Context, id string, n int) ([]string, e
 }
 
 // ReadLogs implements engine.LogReader.
-func (d *Engine) ReadLogs(ctx context.Context, id string, options engine.LogOptions, handle func(engine.LogLine)) error {
+func (d *Engine) ReadLogs(
+	ctx context.Context, id string, options engine.LogOptions, handle func(engine.LogLine),
+) error {
 	if options.Follow {
 		return classify(d.streamLogs(ctx, id, options, handle))
 	}

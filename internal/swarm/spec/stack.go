@@ -34,7 +34,7 @@ type Stack struct {
 	Objects  []Object  `json:"objects,omitempty"`
 	Warnings []string  `json:"warnings,omitempty"`
 
-	// Changes are what the revision had to do when it began, for the history. They are nil in a Record that was rebuilt.
+	// Changes are what the revision had to do when it began, for the history. A rebuilt Record has nil.
 	Changes []Change `json:"changes,omitzero"`
 }
 
