@@ -68,7 +68,7 @@ func TestLogsTellTheRolesApart(t *testing.T) {
 	awaitLines("migrate run: migrating to 2", "web canary: serving 2", "web check: 2")
 
 	logs := func(args ...string) []string {
-		return logLines(t, s.Stackop(append([]string{"logs", s.Name, "-o", "json"}, args...)...).OK(t))
+		return logLines(t, s.Stackop(append([]string{"logs", s.Name, "-o", "json"}, args...)...).Exits(t, 0).Stdout)
 	}
 	wantLines := func(got []string, want ...string) {
 		t.Helper()
