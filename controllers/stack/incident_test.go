@@ -192,6 +192,11 @@ func TestScaleWhereTheManifestLeavesTheCountAlone(t *testing.T) {
 			w.deploy(file)
 			w.scale("web", 3)
 			w.awaitRunning("web", 3)
+			if name != "Report" {
+				w.must(w.RemoveService(t.Context(), stack+"_web"))
+				w.pass(time.Minute)
+				w.runs("web", 3, "app:1")
+			}
 			w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbScale, Service: "web", Reset: true})
 			w.awaitRunning("web", 1)
 			w.scale("web", 0)

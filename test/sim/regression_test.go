@@ -95,10 +95,18 @@ var incidentRegressions = map[uint64]string{
 	3787: "a revision took over a hurried one's version, and skipped its bake",
 }
 
+// These had no other feature.
+var onCallRegressions = map[uint64]string{
+	11173: "a count was lost to an older revision, which was retried in the same pass",
+	11751: "a slow database that had no task yet was updated without being stopped",
+	11783: "a scaled service that someone removed came back with one replica",
+}
+
 func TestRegressions(t *testing.T) {
 	t.Parallel()
 	for with, seeds := range map[*sim.Features]map[uint64]string{
 		{}: regressions, {Source: true, Follow: true}: featureRegressions, nil: incidentRegressions,
+		{Incident: true}:              onCallRegressions,
 		{BlueGreen: true, Bake: true}: strategyRegressions, {BlueGreen: true, Bake: true, Follow: true}: mixedRegressions,
 	} {
 		for seed, bug := range seeds {

@@ -114,8 +114,20 @@ func (in Input) withScale(s *spec.Service) *spec.Service {
 	if !in.scaleReplaces(s) || s.Count() == spec.NoCount {
 		return s
 	}
+	return scaledTo(s, in.Status.Scale.Replicas)
+}
+
+// withScaleIfCreated adds even that count for a service that has gone, as there is no live one to take it from.
+func (in Input) withScaleIfCreated(s *spec.Service) *spec.Service {
+	if in.Live != nil || !in.scaleReplaces(s) || s.Count() != spec.NoCount {
+		return s
+	}
+	return scaledTo(s, in.Status.Scale.Replicas)
+}
+
+func scaledTo(s *spec.Service, replicas int) *spec.Service {
 	scaled := *s
-	scaled.Spec = spec.Scaled(s.Spec, in.Status.Scale.Replicas)
+	scaled.Spec = spec.Scaled(s.Spec, replicas)
 	return &scaled
 }
 

@@ -67,9 +67,10 @@ func MustStopBeforeUpdate(want *spec.Service, live *observed.Service, next swarm
 }
 
 func outlastsSwarmsWait(want *spec.Service, live *observed.Service, next swarm.ServiceSpec) bool {
-	return spec.StopsFirst(next) &&
-		live.Tasks.Any(func(t observed.Task) bool { return t.MayRun() && spec.Grace(t.Spec) > longDrain }) &&
-		MustRunAlone(want, live.Spec) && Replaces(live, next)
+	slow := live.Tasks.Any(func(t observed.Task) bool { return t.MayRun() && spec.Grace(t.Spec) > longDrain })
+	// A service that has just been created has no task yet, and will by the time of the write.
+	slowToCome := len(live.Tasks) == 0 && spec.Replicas(live.Spec) > 0 && spec.Grace(live.Spec.TaskTemplate) > longDrain
+	return spec.StopsFirst(next) && (slow || slowToCome) && MustRunAlone(want, live.Spec) && Replaces(live, next)
 }
 
 // onPausedNode reports whether a global service has a task that no update reaches, and that could not come back.
