@@ -334,3 +334,12 @@ func TestServiceThatIsNotOursIsNeverStopped(t *testing.T) {
 	w.store(twoServices, port80, nothing, "1", "1").await(v1alpha1.PhaseFailed, "old has port 80/tcp", "not ours")
 	w.wrote()
 }
+
+func TestAGiverThatIsDroppedInMidUpdateHoldsNobodyUp(t *testing.T) {
+	w := newWorld(t)
+	w.deploy("services: {web: {image: 'app:1'}, api: {image: 'app:1', ports: ['8001:80']}}")
+	w.store("services: {web: {image: 'app:1'}, api: {image: 'app:2', ports: ['8002:80']}}")
+	w.until("api is being watched", func() bool { return w.status().Services["api"].Watch != nil })
+	w.deploy("services: {web: {image: 'app:1', ports: ['8001:80']}}")
+	w.runs("api", 1, "app:2")
+}

@@ -100,6 +100,8 @@ var onCallRegressions = map[uint64]string{
 	11173: "a count was lost to an older revision, which was retried in the same pass",
 	11751: "a slow database that had no task yet was updated without being stopped",
 	11783: "a scaled service that someone removed came back with one replica",
+	12568: "a task that was killed before every config was lost failed the next revision",
+	13196: "a taker waited for ever for a service that had been dropped in mid-update",
 }
 
 func TestRegressions(t *testing.T) {

@@ -118,13 +118,13 @@ func (in Input) claimsByTasks(taker swarm.TaskSpec) claim.Set {
 		claims = append(claims, claim.Storage(in.Live.Spec.TaskTemplate)...) // Its task may be yet to come.
 	}
 	previous := cmp.Or(in.Live.PreviousSpec, &swarm.ServiceSpec{})
-	if config := in.Live.Spec.UpdateConfig; config != nil && in.Status.Watch != nil &&
+	if config := in.Live.Spec.UpdateConfig; config != nil && in.updateGoesOn() &&
 		config.FailureAction == swarm.UpdateFailureActionRollback {
 		claims = append(claims, claim.Of(*previous)...) // Swarm may yet return to it.
 	}
 	// A task does not say which ports it has, so any that an update has yet to replace may have the earlier ones.
 	isOld := func(t observed.Task) bool { return !t.Wanted() || in.Stopped() || in.Live.Deferred(t) }
-	if in.Status.Watch != nil || running.Any(isOld) {
+	if in.updateGoesOn() || running.Any(isOld) {
 		claims = append(claims, claim.Ports(*previous)...)
 		for _, key := range []v1alpha1.RecordKey{in.Status.From, in.Status.Back, in.Target} {
 			claims = append(claims, in.claimsIn(key).Ports()...)
@@ -175,3 +175,14 @@ func (in Input) leftoversHold(next swarm.ServiceSpec) bool {
 }
 
 func (h Holder) what() string { return text.List(h.What.Strings()) }
+
+// updateGoesOn reports whether our last write may still be replacing tasks. Nothing ends the watch of a
+// service that a newer revision has dropped, so for that one the engine is believed.
+func (in Input) updateGoesOn() bool {
+	if in.Status.Watch == nil || !in.Is(Idle) || in.Want() != nil {
+		return in.Status.Watch != nil
+	}
+	state := in.Live.UpdateState()
+	return state == swarm.UpdateStateUpdating || state == swarm.UpdateStateRollbackStarted ||
+		in.Live.Tasks.Any(func(t observed.Task) bool { return t.MayRun() && !in.Live.RunsCurrentSpec(t) })
+}

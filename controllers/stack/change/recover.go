@@ -46,8 +46,10 @@ func Recover(from v1alpha1.RecordKey, rollingOut bool) Event {
 				m.setSkipped(stable.SpecHash)
 			}
 		case ahead && rollingOut:
-			previous := m.Live.PreviousSpec // An adopted service has no revision in force to show that it is not new.
-			m.watchForgottenWrite(stable != nil || (previous != nil && spec.Restarts(*previous, m.Live.Spec)))
+			// An adopted service has no revision in force to show that it is not new.
+			previous, writtenSince := m.Live.PreviousSpec, m.Live.Version.Index > store.RevisionIndex(from)
+			updated := writtenSince && previous != nil && spec.Restarts(*previous, m.Live.Spec)
+			m.watchForgottenWrite(stable != nil || updated)
 			if stable != nil {
 				m.keepWayBack(m.Stable)
 			}
