@@ -102,6 +102,8 @@ var onCallRegressions = map[uint64]string{
 	11783: "a scaled service that someone removed came back with one replica",
 	12568: "a task that was killed before every config was lost failed the next revision",
 	13196: "a taker waited for ever for a service that had been dropped in mid-update",
+	16332: "a delete overlooked a service whose create had lost its Record",
+	18459: "a count was lost with the Record of the service's baseline",
 }
 
 func TestRegressions(t *testing.T) {

@@ -160,7 +160,9 @@ func (m *machine) maintainScale() (busy bool) {
 	scale.Pending = scale.Pending && live != count
 	switch {
 	case !applies:
-		if m.Rollout == NoRollout {
+		// A baseline that was made from the live spec, as its Record was lost, has the person's own count.
+		fromLive := store.RevisionIndex(m.Status.From) == 0 && m.IsScaled() && isScalable(base) && base.Count() == count
+		if m.Rollout == NoRollout && !fromLive {
 			m.Status.Scale = nil
 		}
 	case scale.Pending && m.refused(m.Live):

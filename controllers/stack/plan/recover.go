@@ -103,16 +103,16 @@ func (p *planner) recoverServices() {
 		p.recognizeCanaries()
 		p.recoverScales()
 	}
-	// No version fences a create, so a service with our labels can arrive after its status has been dropped.
-	p.adoptLiveSpecs(p.among(p.snap.LiveNames(), func(s change.Input) bool {
-		return s.Live.Spec.Labels[v1alpha1.LabelSpecHash] != "" && s.Status.From == "" && s.Status.Write == nil
-	}), like)
-	p.recognizeOneShots()
-
 	// If a baseline's Record is lost for good, assume that the live spec is the one we wrote last.
 	lost := p.where(func(s change.Input) bool { return s.Status.From != "" && s.NeedsBaseline() })
 	p.tell(p.names(), change.DropLostRecords)
 	p.adoptLiveSpecs(lost, like)
+
+	// No version fences a create, so a service with our labels can outlive the status or the write that made it.
+	p.adoptLiveSpecs(p.among(p.snap.LiveNames(), func(s change.Input) bool {
+		return s.Live.Spec.Labels[v1alpha1.LabelSpecHash] != "" && s.Status.From == "" && s.Status.Write == nil
+	}), like)
+	p.recognizeOneShots()
 }
 
 // bindNewRecords notes in each record that is yet to be stored which manifest it is for, so that no copy passes for it.
