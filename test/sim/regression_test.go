@@ -97,6 +97,7 @@ var incidentRegressions = map[uint64]string{
 
 // These had no other feature.
 var onCallRegressions = map[uint64]string{
+	4718:  "a count was lost to an older revision, which had never begun and was retried",
 	11173: "a count was lost to an older revision, which was retried in the same pass",
 	11751: "a slow database that had no task yet was updated without being stopped",
 	11783: "a scaled service that someone removed came back with one replica",

@@ -1,9 +1,11 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/plan"
@@ -46,7 +48,7 @@ func (l *Loader) PlanWith(
 	snap := in.Snapshot
 	in.Drafts, in.Unbuildable = Drafts{}, map[v1alpha1.RecordKey]string{}
 	var named []*spec.Stack
-	for _, revision := range snap.Unnumbered() {
+	for _, revision := range slices.Concat(snap.Unnumbered(), unbuiltTargetToScale(snap)) {
 		draft, err := l.draft(ctx, snap, revision, *known)
 		if err != nil {
 			return err
@@ -66,6 +68,19 @@ func (l *Loader) PlanWith(
 				return err
 			}
 		}
+	}
+	return nil
+}
+
+// unbuiltTargetToScale finds a target that has no Record, while a scaling has to know its counts.
+func unbuiltTargetToScale(snap *snapshot.Stack) []store.Revision {
+	isOpenScale := func(a store.Action) bool { return a.Request.Verb == v1alpha1.VerbScale && a.Phase() == "" }
+	if snap.State() == nil || !slices.ContainsFunc(snap.Actions, isOpenScale) {
+		return nil
+	}
+	target := cmp.Or(store.Target(snap.State()), &v1alpha1.RevisionStatus{})
+	if manifest, found := snap.RevisionWithID(target.ID); found && snap.Records[target.Record].Stack == nil {
+		return []store.Revision{manifest}
 	}
 	return nil
 }

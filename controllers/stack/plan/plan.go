@@ -41,7 +41,8 @@ import (
 // Input is all that a plan rests on. Make changes none of it.
 type Input struct {
 	Snapshot *snapshot.Stack
-	// Drafts has an entry for each of the snapshot's unnumbered manifests, by its config's ID.
+	// Drafts has an entry for each of the snapshot's unnumbered manifests, by its config's ID. While a scale
+	// action is open, it also has one for a target that never began.
 	Drafts map[string]Draft
 	// Unbuildable says why a record that was needed could not be made.
 	Unbuildable map[v1alpha1.RecordKey]string

@@ -45,9 +45,7 @@ func (s state) targetRecord() *spec.Stack {
 // targetSpecs are those of the target's record or, if its rollout has not begun, of its manifest. They may be empty.
 func (s state) targetSpecs() *spec.Stack {
 	target := cmp.Or(s.target(), &v1alpha1.RevisionStatus{})
-	// One that is retried before it ever began has no draft, and is given its Record only after the requests.
-	built := s.record(store.RevisionKey(target.Index))
-	return cmp.Or(s.record(target.Record), s.in.Drafts[target.ID].Stack, built, &spec.Stack{})
+	return cmp.Or(s.record(target.Record), s.in.Drafts[target.ID].Stack, &spec.Stack{})
 }
 
 // orphaned reports whether the manifest in force has been removed, or there are services and never was one.
