@@ -30,6 +30,8 @@ func checkLogins(facts Facts) (found findings) {
 		fix := "put each login under \"auths\" in a new secret, and run `stackop install --registry-auth-secret NAME`"
 		if strings.Contains(note, strconv.Quote(secrets.KeysTarget)) {
 			fix = "put the private keys in a new secret, and run `stackop install --keys-secret NAME`"
+		} else if strings.Contains(note, strconv.Quote(secrets.KeyTarget)) {
+			fix = "run `stackop install`, which gives the controllers their own key again"
 		}
 		found.add(Warning, note, fix)
 	}
