@@ -108,3 +108,8 @@ func (in Input) oneShotWarnings() []string {
 	}
 	return warnings
 }
+
+// aWriteWouldRun reports whether the service is a one-shot by its spec s, or is in a job mode whatever that says.
+func (in Input) aWriteWouldRun(s *spec.Service) bool {
+	return in.isOneShot(s) || (in.Live != nil && spec.IsJob(in.Live.Spec))
+}

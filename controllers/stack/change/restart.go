@@ -50,7 +50,7 @@ func (in Input) WhyNoRestart() string {
 		return "a person holds it"
 	case base == nil || in.specIn(in.Stable) == nil || in.Status.Removal != nil:
 		return "it is not in the revision in force"
-	case in.isOneShot(base) || (in.Live != nil && spec.IsJob(in.Live.Spec)):
+	case in.aWriteWouldRun(base):
 		return "it is a one-shot, and a restart would run it"
 	case in.Live == nil:
 		return "someone removed the service"

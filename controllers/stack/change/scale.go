@@ -71,7 +71,7 @@ func (in Input) WhyNoScale(wanted *spec.Service) string {
 		return "it has left the stack"
 	case in.Status.From == "" && in.Live != nil && in.Rollout == NoRollout:
 		return "stackop has not adopted it; use `docker service scale`"
-	case in.isOneShot(s) || (in.Live != nil && spec.IsJob(in.Live.Spec)):
+	case in.aWriteWouldRun(s):
 		return "it is a one-shot, and scaling would run it"
 	case spec.IsGlobal(s.Spec) || (in.Live != nil && spec.IsGlobal(in.Live.Spec)):
 		return "it is global, and so has one task on each node"

@@ -95,7 +95,7 @@ func (p *planner) advanceRestart() {
 	case p.status.Rollout != nil:
 		p.failRestart(fmt.Sprintf("revision %d came first, so it is no longer watched", p.status.Revision))
 	case name == "":
-		p.endRestart(v1alpha1.PhaseDone, "restarted "+text.List(r.Services)+r.Left)
+		p.finishRestart()
 	case found && action.Phase() == "" && p.in.Outcomes.Refusal(op.Config(action.Spec.Name)) == "":
 		// Until the action shows that it was taken, a lost Status would have it carried out again.
 	default:
@@ -110,10 +110,15 @@ func (p *planner) advanceRestart() {
 	}
 }
 
+func (p *planner) finishRestart() {
+	r := p.status.Restart
+	p.endRestart(v1alpha1.PhaseDone, "restarted "+text.List(r.Services)+r.Left)
+}
+
 func (p *planner) failRestart(cause string) {
 	r, name := p.status.Restart, p.restarting()
 	if name == "" {
-		p.endRestart(v1alpha1.PhaseDone, "restarted "+text.List(r.Services)+r.Left)
+		p.finishRestart()
 		return
 	}
 	parts := []string{store.ServiceFailure(name, strings.TrimSuffix(cause, "."))}

@@ -13,7 +13,7 @@ func Changes(before, after *spec.Stack, from func(service string) *spec.Service)
 	changes := []spec.Change{}
 	for i := range after.Services {
 		service := &after.Services[i]
-		if change := ChangeOf(from(service.Name), service); change.Kind != "" {
+		if change := changeOf(from(service.Name), service); change.Kind != "" {
 			changes = append(changes, change)
 		}
 	}
@@ -25,8 +25,8 @@ func Changes(before, after *spec.Stack, from func(service string) *spec.Service)
 	return changes
 }
 
-// ChangeOf has no Kind if the two mean the same. old may be nil.
-func ChangeOf(old, service *spec.Service) spec.Change {
+// changeOf has no Kind if the two mean the same. old may be nil.
+func changeOf(old, service *spec.Service) spec.Change {
 	change := spec.Change{Service: service.Name}
 	if old == nil {
 		change.Kind, change.Image = spec.ServiceAdded, shownImage(service)
