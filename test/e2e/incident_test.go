@@ -204,10 +204,34 @@ func TestRequestsWorkUnderASource(t *testing.T) {
 	s.Runs("web", 2, "1")
 }
 
+func TestABadVersionStopsAtItsCanaryInAHurry(t *testing.T) {
+	s := sideBySide(t)
+	s.Apply(canaryStack).OK(t)
+	web := s.Mark("web")
+	for _, mode := range []string{"crash", "errors"} {
+		args := s.ApplyArgs(canaryStack, "TAG=2", "MODE="+mode, "SOAK=1h", manual, "CHECKS="+httpCheck)
+		s.Stackop(append(args, "--now")...).Exits(t, exitFailed)
+		web.Untouched()
+	}
+}
+
+func TestUndoneScalingNamesTheCommand(t *testing.T) {
+	s := sideBySide(t)
+	s.Apply(canaryStack, "DEPLOY=replicas: 1").OK(t)
+	s.Edit(t, "service", "scale", "--detach", s.Full("web")+"=3")
+	s.AwaitStatus("the correction", func(status v1alpha1.StackStatus) bool {
+		return slices.ContainsFunc(status.Warnings, func(w string) bool { return strings.Contains(w, "was corrected at") })
+	})
+	s.Stackop("status", s.Name).Exits(t, 0, "from 3 back to 1", "`stackop scale "+s.Name+" web=3`")
+}
+
 // The controllers are shared, so this has the swarm to itself.
 func TestWithNoControllerEveryViewIsStale(t *testing.T) {
 	s := alone(t)
-	s.Apply(canaryStack).OK(t)
+	source, repo := s.NewSource(), serveRepo(t, s, "")
+	commit := repo.Commit("Add web", gitserver.Files{"compose.yml": s.Compose(canaryStack)})
+	source.Store(sourceSpec, repo.vars()...)
+	source.Await(commit, v1alpha1.PhaseReady)
 	scale := func(service string, n int) {
 		s.Docker("service", "scale", "--detach", fmt.Sprint(service, "=", n)).OK(t)
 	}
@@ -218,6 +242,9 @@ func TestWithNoControllerEveryViewIsStale(t *testing.T) {
 	s.AwaitRunning("web", 0)
 
 	s.Stackop("status", s.Name, "--wait").Exits(t, 6, "stale")
+	source.Run("status", "--wait").Exits(t, 6, "stale")
+	source.Run("status", "-o", "json").Exits(t, 0, `"stale": true`)
+	s.Stackop("source", "ls").Exits(t, 0, "stale")
 	s.Stackop("status", s.Name).Exits(t, 0, "stale", "✗ web", "0/1")
 	status := document[report.Status](t, s.Stackop("status", s.Name, "-o", "json"), 0)
 	if web := status.Services[0]; !status.Stale || web.Running != 0 || web.Desired != 1 || web.Image != lab.Probe("1") {
