@@ -10,7 +10,7 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/client"
 	"github.com/stackop/stackop/internal/report"
-	"github.com/stackop/stackop/internal/text"
+	"github.com/stackop/stackop/internal/report/describe"
 )
 
 type rollbackOptions struct {
@@ -72,7 +72,7 @@ func (s *session) rollback(ctx context.Context, options rollbackOptions) error {
 		if err != nil {
 			return err
 		}
-		defer s.warn(rollbackRisks(preview)...)
+		defer s.warn(describe.RollbackRisks(preview)...)
 		return s.showPlan(preview, options.preview)
 	}
 	if err := requireControllersFor(ctx, c, client.NewIn(options.request)); err != nil {
@@ -101,7 +101,7 @@ func (s *session) confirmRollback(ctx context.Context, c client.Client, options 
 	if err != nil {
 		return 0, fmt.Errorf("%w\nNothing was stored; --yes asks the controllers without looking first", err)
 	}
-	risks := rollbackRisks(preview)
+	risks := describe.RollbackRisks(preview)
 	if len(risks) == 0 || preview.Refusal != "" {
 		return preview.Restores, nil
 	}
@@ -117,16 +117,4 @@ func (s *session) confirmRollback(ctx context.Context, c client.Client, options 
 		return 0, errors.New("nothing was rolled back; --yes rolls back without asking")
 	}
 	return preview.Restores, nil
-}
-
-func rollbackRisks(preview report.Plan) (risks []string) {
-	for _, name := range preview.Stateful {
-		risks = append(risks, name+" is stateful, and this restarts or stops it")
-	}
-	for _, change := range preview.Changes {
-		if len(change.Secrets) > 0 {
-			risks = append(risks, change.Service+" gets an old secret back: "+text.List(change.Secrets))
-		}
-	}
-	return risks
 }

@@ -84,3 +84,16 @@ func Origin(commit, author, note string) string {
 	}
 	return origin + note
 }
+
+// Join is strings.Join, less the parts that are empty.
+func Join(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), separator)
+}
+
+// When returns text if condition holds, and otherwise nothing.
+func When(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}

@@ -1,15 +1,15 @@
 package view
 
 import (
+	"github.com/stackop/stackop/internal/report/describe"
 	"github.com/stackop/stackop/internal/report/doctor"
 )
 
 // Findings prints each finding, with its fix under it.
 func (p *Printer) Findings(findings []doctor.Finding) {
 	const levelWidth, checkWidth = len("problem "), len("controllers ")
-	tones := map[doctor.Level]tone{doctor.Fine: good, doctor.Warning: caution, doctor.Problem: bad}
 	for _, f := range findings {
-		p.line(pad(p.paint(tones[f.Level], string(f.Level)), levelWidth), pad(f.Check, checkWidth), clean(f.Message))
+		p.line(pad(p.paint(describe.FindingTone(f.Level), string(f.Level)), levelWidth), pad(f.Check, checkWidth), clean(f.Message))
 		if f.Fix != "" {
 			p.line(pad("", levelWidth), pad("", checkWidth), p.paint(strong, "Fix:"), clean(f.Fix))
 		}

@@ -25,17 +25,12 @@ func ago(then, now time.Time) string {
 	return strings.ToLower(units.HumanDuration(max(now.Sub(then), 0))) + " ago"
 }
 
-// when returns text if condition holds, and otherwise nothing.
-func when(condition bool, text string) string {
-	if condition {
-		return text
-	}
-	return ""
-}
-
 func date(t time.Time) string {
 	if t.IsZero() {
 		return "-"
 	}
 	return text.Time(t)
 }
+
+// Nearly every line is put together with these two.
+var join, when = text.Join, text.When

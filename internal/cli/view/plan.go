@@ -1,14 +1,11 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/report"
-	"github.com/stackop/stackop/internal/swarm/spec"
-	"github.com/stackop/stackop/internal/text"
+	"github.com/stackop/stackop/internal/report/describe"
 )
 
 // Plan prints what a manifest would do, wave by wave, and then sums it up.
@@ -49,7 +46,7 @@ func (p *Printer) Plan(preview report.Plan) {
 		p.line()
 	}
 	if preview.Refusal == "" {
-		p.line(p.paint(strong, planSummary(preview)))
+		p.line(p.paint(strong, describe.PlanSummary(preview)))
 	}
 }
 
@@ -64,65 +61,12 @@ func (p *Printer) serviceChange(c report.PlannedChange) {
 		style, sign = busy, ">"
 	default:
 	}
-	p.line(p.paint(style, sign), p.paint(strong, c.Service)+":", effect(c))
+	p.line(p.paint(style, sign), p.paint(strong, c.Service)+":", describe.Effect(c))
 	if c.Strategy != "" {
 		p.line("   ", "strategy:", clean(join(" ", string(c.Strategy), when(c.Reason != "", "("+c.Reason+")"))))
 	}
-	p.differences(c.Differences, isNew(c))
+	p.differences(c.Differences, describe.IsNew(c))
 	for _, note := range c.Notes {
 		p.line("   ", p.paint(faint, "note: "+note))
 	}
-}
-
-// isNew also knows a new one-shot, whose kind is that of any other: it had no image before.
-func isNew(c report.PlannedChange) bool {
-	return c.Kind == v1alpha1.ChangeCreate ||
-		slices.ContainsFunc(c.Differences, func(d spec.Difference) bool { return d.Field == "image" && d.From == "" })
-}
-
-func effect(c report.PlannedChange) string {
-	switch {
-	case c.Kind == v1alpha1.ChangeRun && c.Runs:
-		return when(isNew(c), "create and ") + "run this one-shot, which must succeed first"
-	case c.Kind == v1alpha1.ChangeRecreate:
-		return "remove and create again"
-	case isNew(c):
-		return "create"
-	case c.Kind == v1alpha1.ChangeSchedule:
-		return "change this one-shot between its runs"
-	case c.Restarts:
-		return "update; its tasks restart"
-	default:
-		return "update; no task restarts"
-	}
-}
-
-func planSummary(preview report.Plan) string {
-	rollback := when(preview.Restores > 0, fmt.Sprintf("the rollback to revision %d", preview.Restores))
-	if preview.Empty() {
-		return fmt.Sprintf("No changes: %s would write to no service of %s.", cmp.Or(rollback, "apply"), preview.Stack)
-	}
-	var created, restarted, run int
-	for _, change := range preview.Changes {
-		if isNew(change) {
-			created++
-		}
-		if change.Restarts {
-			restarted++
-		}
-		if change.Runs {
-			run++
-		}
-	}
-	some := func(n int, what string) string { return when(n > 0, fmt.Sprintf("%d %s", n, what)) }
-	restarts := "No task restarts."
-	if restarted > 0 {
-		restarts = "Tasks restart in " + text.Count(restarted, "service") + "."
-	}
-	return join(" ",
-		fmt.Sprintf("Plan for %s: %s.", join(", ", preview.Stack, rollback), join(", ",
-			some(created, "to create"), some(len(preview.Changes)-created, "to change"),
-			some(len(preview.Adopted), "to adopt"),
-			some(len(preview.Pruned), "to remove"), some(len(preview.Unchanged), "unchanged"))),
-		restarts, when(run > 0, text.Count(run, "one-shot")+" will run."))
 }

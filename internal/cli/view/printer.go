@@ -19,6 +19,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/report"
+	"github.com/stackop/stackop/internal/report/describe"
 )
 
 // Printer writes to one stream. It uses colour on a terminal, unless NO_COLOR is set.
@@ -48,16 +49,13 @@ func (p *Printer) canRedraw() bool {
 }
 
 // tone is the meaning of a piece of text, which chooses its look.
-type tone int
+type tone = describe.Tone
 
 const (
-	plain tone = iota
-	strong
-	faint
-	good
-	busy
-	caution
-	bad
+	plain  tone = ""
+	strong tone = "strong"
+
+	faint, good, busy, caution, bad = describe.Idle, describe.Good, describe.Busy, describe.Caution, describe.Bad
 )
 
 // The colours are the terminal's own, so that they suit its background.
@@ -77,7 +75,7 @@ func (p *Printer) paint(t tone, text string) string {
 }
 
 func (p *Printer) phase(phase v1alpha1.Phase) string {
-	return p.paint(phaseTone(phase), string(phase))
+	return p.paint(describe.PhaseTone(phase), string(phase))
 }
 
 // reportedPhase does not let a phase that no controller stands behind look good.
@@ -86,21 +84,6 @@ func (p *Printer) reportedPhase(phase v1alpha1.Phase, stale bool) string {
 		return p.paint(caution, string(phase)+" (stale)")
 	}
 	return p.phase(phase)
-}
-
-func phaseTone(phase v1alpha1.Phase) tone {
-	switch phase {
-	case v1alpha1.PhaseReady, v1alpha1.PhaseDone:
-		return good
-	case v1alpha1.PhaseFailed, v1alpha1.PhaseInvalid, v1alpha1.PhaseRejected:
-		return bad
-	case v1alpha1.PhaseDegraded, v1alpha1.PhaseOrphaned, v1alpha1.PhaseAwaitingPromotion:
-		return caution
-	case v1alpha1.PhaseSuperseded:
-		return faint
-	default:
-		return busy
-	}
 }
 
 // clean drops a program's own colours, and blanks whatever else a terminal would obey.
@@ -124,16 +107,6 @@ func isControl(r rune) bool {
 // line prints painted parts as they are, with spaces between those that are not empty.
 func (p *Printer) line(parts ...string) {
 	fmt.Fprintln(p.w, join(" ", parts...))
-}
-
-func join(separator string, parts ...string) string {
-	var kept []string
-	for _, part := range parts {
-		if part != "" {
-			kept = append(kept, part)
-		}
-	}
-	return strings.Join(kept, separator)
 }
 
 // Say prints a line.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/report"
+	"github.com/stackop/stackop/internal/report/describe"
 	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/text"
 )
@@ -61,7 +62,7 @@ func (p *Printer) frameOf(status report.Status, width, height int) []string {
 	room := max(height-1, 2)
 	var message []string
 	ended := status.Phase == v1alpha1.PhaseReady || status.Phase == v1alpha1.PhaseFailed
-	if line := stackMessage(status); line != "" && !ended {
+	if line := describe.StackMessage(status); line != "" && !ended {
 		message = []string{p.paint(faint, line)}
 	}
 	// A tree of many services is slow to lay out, and would not fit anyway.
@@ -123,7 +124,7 @@ func (c *changeLog) Update(status report.Status) {
 		if _, mentioned := c.printed[name]; isUneventful(service) && !mentioned {
 			continue
 		}
-		state, note := stateAndDetail(service)
+		state, note := describe.StateAndDetail(service)
 		c.say(name, join(": ", state, note))
 		if change := service.Change; change != nil && change.Bake != nil {
 			c.sayChecks(name+": bake", change.Bake.Checks)

@@ -3,6 +3,7 @@ package view
 import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/report"
+	"github.com/stackop/stackop/internal/report/describe"
 )
 
 // FinalMessage is the last thing that a command says of a revision.
@@ -19,7 +20,7 @@ type Suggestion struct{ Command, Purpose string }
 
 // FinalMessage prints the result, its cause, the evidence and what to do next.
 func (p *Printer) FinalMessage(m FinalMessage) {
-	p.line(p.paint(phaseTone(m.Phase), m.Headline))
+	p.line(p.paint(describe.PhaseTone(m.Phase), m.Headline))
 	if m.Detail != "" {
 		p.Say(m.Detail)
 	}

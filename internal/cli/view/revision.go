@@ -9,6 +9,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/report"
+	"github.com/stackop/stackop/internal/report/describe"
 	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/text"
 )
@@ -18,7 +19,7 @@ func (p *Printer) Shown(s report.Shown) {
 	comment := func(text string) { p.line(p.paint(faint, "# "+text)) }
 	title := fmt.Sprintf("# Revision %d of %s, created %s:", s.Revision.Revision, s.Stack, date(s.Created))
 	p.line(p.paint(faint, title), p.result(s.Revision))
-	outcome := []string{changeSummary(s.Revision), whyFailed(s.Revision)}
+	outcome := []string{describe.Changes(s.Revision), describe.WhyFailed(s.Revision)}
 	for _, line := range slices.Concat(outcome, recordLines(s.Revision)) {
 		if line != "" {
 			comment(line)

@@ -8,6 +8,7 @@ import (
 
 	sourceapi "github.com/stackop/stackop/api/source/v1alpha1"
 	"github.com/stackop/stackop/internal/report"
+	"github.com/stackop/stackop/internal/report/describe"
 	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/internal/text"
 )
@@ -78,17 +79,7 @@ func (p *Printer) SourceStack(stack report.SourceStack) {
 }
 
 func (p *Printer) stackState(state sourceapi.StackState) string {
-	look := caution
-	switch state {
-	case sourceapi.StackReady:
-		look = good
-	case sourceapi.StackProgressing, sourceapi.StackWaiting:
-		look = busy
-	case sourceapi.StackFailed, sourceapi.StackInvalid, sourceapi.StackContested:
-		look = bad
-	default:
-	}
-	return p.paint(look, string(state))
+	return p.paint(describe.SourceStackTone(state), string(state))
 }
 
 // provenance prints nothing if nothing is known.

@@ -10,10 +10,10 @@ import (
 
 	"github.com/charmbracelet/lipgloss/tree"
 	"github.com/charmbracelet/x/ansi"
-	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/report"
+	"github.com/stackop/stackop/internal/report/describe"
 	"github.com/stackop/stackop/internal/text"
 )
 
@@ -26,7 +26,7 @@ func (p *Printer) Status(status report.Status) {
 		p.line(line)
 	}
 	p.provenance(status.Provenance)
-	if message := stackMessage(status); message != "" {
+	if message := describe.StackMessage(status); message != "" {
 		p.line()
 		p.Say(message)
 	}
@@ -42,18 +42,10 @@ func (p *Printer) tree(status report.Status, brief bool) []string {
 	root := branch(p.headline(status))
 
 	nameWidth := 0
-	byWave := map[int][]report.Service{}
 	for _, service := range status.Services {
 		nameWidth = max(nameWidth, ansi.StringWidth(clean(service.Name)))
-		wave := 0
-		if service.Change != nil && status.Waves > 1 {
-			wave = service.Change.Wave
-		}
-		if wave > status.Waves {
-			wave = 0
-		}
-		byWave[wave] = append(byWave[wave], service)
 	}
+	byWave := describe.ByWave(status)
 	add := func(parent *tree.Tree, services []report.Service) {
 		folded := 0
 		for _, service := range services {
@@ -106,7 +98,7 @@ func (p *Printer) headline(s report.Status) string {
 
 func (p *Printer) serviceLine(s report.Service, nameWidth int) string {
 	style, mark := markOf(s)
-	state, note := stateAndDetail(s)
+	state, note := describe.StateAndDetail(s)
 	image := ""
 	if s.Live != nil && s.Image != "" && len(s.Tasks) == 0 {
 		image = path.Base(s.Image)
@@ -128,7 +120,7 @@ func (p *Printer) details(s report.Service) []string {
 		if group.Canary {
 			role = "canary"
 		}
-		add(role, p.paint(taskTone(group.Task), fmt.Sprintf("%d %s", group.count, group.State)),
+		add(role, p.paint(describe.TaskTone(group.Task), fmt.Sprintf("%d %s", group.count, group.State)),
 			clean(path.Base(group.Image)),
 			p.paint(faint, when(len(group.nodes) > 0, "on "+text.List(group.nodes))), p.paint(bad, group.Error))
 	}
@@ -153,7 +145,7 @@ func (p *Printer) details(s report.Service) []string {
 	}
 	for _, check := range checks {
 		add("check",
-			p.paint(resultTone(check.State), string(check.State)), clean(check.Name), p.paint(faint, check.Message))
+			p.paint(describe.ResultTone(check.State), string(check.State)), clean(check.Name), p.paint(faint, check.Message))
 	}
 	return lines
 }
@@ -197,28 +189,4 @@ func groupTasks(tasks []report.Task) []taskGroup {
 	}
 	// Canaries come last, and matter most.
 	return groups[max(len(groups)-maxTaskLines, 0):]
-}
-
-func taskTone(task report.Task) tone {
-	switch task.State {
-	case swarm.TaskStateRunning, swarm.TaskStateComplete:
-		return good
-	case swarm.TaskStateFailed, swarm.TaskStateRejected:
-		return bad
-	case swarm.TaskStateShutdown:
-		return faint
-	default:
-		return busy
-	}
-}
-
-func resultTone(result v1alpha1.Result) tone {
-	switch result {
-	case v1alpha1.ResultPassed:
-		return good
-	case v1alpha1.ResultFailed:
-		return bad
-	default:
-		return busy
-	}
 }
