@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [bench, chaos, mesh]
+  build-tags: [bench, chaos, mesh, screenshots]
 
 linters:
   default: standard

@@ -14,7 +14,7 @@ export RAPID_SEED ?= 1
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS = -s -w -X github.com/stackop/stackop/internal/version.release=$(VERSION)
 CONTROLLER_GEN ?= go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.20.1
-TAGS := bench,chaos,mesh
+TAGS := bench,chaos,mesh,screenshots
 OUT := .
 GENERATED := api/v1alpha1/zz_generated.deepcopy.go api/source/v1alpha1/zz_generated.deepcopy.go config/crd config/schema
 
@@ -26,7 +26,7 @@ ON_ENGINES := go test -count=1 -p 2 -timeout 30m
 # What also runs on the oldest engine.
 OLDEST_TESTS := ^(TestCore|TestEngine)
 
-.PHONY: build test test-unit test-engines test-mesh lint vet generate check-generated check-api demo dist bench chaos sim setup help
+.PHONY: build test test-unit test-engines test-mesh lint vet generate check-generated check-api demo screenshots dist bench chaos sim setup help
 
 build: ## Build bin/stackop
 	go build -ldflags '$(LDFLAGS)' -o bin/stackop ./cmd/stackop
@@ -72,6 +72,11 @@ check-api: ## Fail if something has left api/ since the last release
 
 demo: ## Show a canary failing, one promoted and a deploy by git push, on a throwaway swarm
 	@hack/demo
+
+screenshots: ## Photograph each view of the page into bin/screenshots, and renew the README's (needs root)
+	mkdir -p bin/screenshots docs/images
+	go test -tags screenshots -count=1 -run TestScreenshots ./test/page -out '$(CURDIR)/bin/screenshots'
+	cp bin/screenshots/stack.png docs/images/page.png
 
 dist: ## Build the release archives and their checksums in dist/
 	hack/dist '$(VERSION)' '$(LDFLAGS)'

@@ -105,11 +105,13 @@ const (
 	RoleCanary     Role = "canary"
 	RoleCheck      Role = "check"
 	RoleController Role = "controller"
+	RoleUI         Role = "ui"
 )
 
 // Names of the objects that stackop creates.
 const (
 	ControllerService    = "stackop"
+	UIService            = "stackop-ui"
 	StatusNamePrefix     = "stackop.status."
 	LeasesNamePrefix     = "stackop.leases."
 	FollowNamePrefix     = "stackop.follow."

@@ -11,6 +11,7 @@ import (
 	"github.com/stackop/stackop/internal/forge"
 	"github.com/stackop/stackop/internal/parallel"
 	"github.com/stackop/stackop/internal/source"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // hintGap is the least time between one Source's Syncs, so that a delivery played again and again costs little.
@@ -20,7 +21,7 @@ const hintGap = time.Second
 func (c *Controller) Hooks(ctx context.Context, log logr.Logger) forge.Hooks {
 	h := &hints{pending: map[string]bool{}, last: map[string]time.Time{}, store: func(name string) {
 		err := parallel.Catch(func() error {
-			_, err := c.client.SubmitSync(ctx, sourceapi.SyncSpec{Source: name})
+			_, err := c.client.SubmitSync(ctx, sourceapi.SyncSpec{Source: name}, store.Provenance{})
 			return err
 		})
 		if err != nil && ctx.Err() == nil {

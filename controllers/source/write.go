@@ -24,7 +24,8 @@ import (
 const (
 	// supersededKept is how many earlier configs of a name stay, for people to go back to.
 	supersededKept = 3
-	// The newest few answered Syncs stay for a while, for people to read.
+	// The newest few answered Syncs stay for a while, for people to read. As many again
+	// that name their author stay as long as the Source does, since nothing else records them.
 	syncsKept, syncLife = 5, 10 * time.Minute
 )
 
@@ -126,7 +127,20 @@ func (w writer) collect(ctx context.Context, found configs) (next time.Duration,
 			garbage = append(garbage, config.ID)
 		}
 	}
-	answered := slices.DeleteFunc(slices.Clone(found.syncs), func(s cachedSync) bool { return s.Phase() == "" })
+	_, sourceExists := found.inForce()
+	var recorded, answered []cachedSync
+	for _, sync := range found.syncs {
+		switch {
+		case sync.Phase() == "":
+		case sourceExists && sync.Provenance().Author != "":
+			recorded = append(recorded, sync)
+		default:
+			answered = append(answered, sync)
+		}
+	}
+	for _, sync := range recorded[:max(len(recorded)-syncsKept, 0)] {
+		garbage = append(garbage, sync.ID)
+	}
 	for i, sync := range answered {
 		if left := syncLife - w.clock.Since(sync.firstSeen); left > 0 && i >= len(answered)-syncsKept {
 			next = assess.Sooner(next, left)

@@ -2,10 +2,7 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
-	"net"
 	"net/http"
 	"os"
 
@@ -25,8 +22,8 @@ const envListen = "STACKOP_LISTEN"
 
 func newController(s *session) *cobra.Command {
 	var (
-		options      controllers.ServeOptions
-		probe, debug bool
+		options        controllers.ServeOptions
+		probing, debug bool
 	)
 	cmd := &cobra.Command{
 		Use:   "controller",
@@ -41,8 +38,8 @@ the local one. It logs JSON to standard error.`,
 				return usageError(cmd,
 					errors.New("a controller finds its manager by DOCKER_HOST alone, and takes no --host or --context"))
 			}
-			if probe {
-				return probeHealth(cmd.Context(), options.Listen)
+			if probing {
+				return probe(cmd.Context(), options.Listen, "/healthz", http.StatusOK)
 			}
 			options.Image, options.Node = os.Getenv(install.EnvImage), os.Getenv(install.EnvNode)
 			options.Version = version.String()
@@ -61,7 +58,7 @@ the local one. It logs JSON to standard error.`,
 		"`ADDRESS` at which to take push webhooks (default: none); also "+install.EnvHookListen)
 	flags.StringVar(&options.SecretsDir, "secrets-dir", secrets.SecretsDir,
 		"`DIRECTORY` of the key, the registry logins and the webhook's URL")
-	flags.BoolVar(&probe, "probe", false, "Ask a running controller's /healthz, and exit 0 if it is healthy")
+	flags.BoolVar(&probing, "probe", false, "Ask a running controller's /healthz, and exit 0 if it is healthy")
 	flags.BoolVar(&debug, "debug", false, "Log more")
 	return cmd
 }
@@ -74,31 +71,4 @@ func (s *session) jsonLogger(debug bool) *zap.Logger {
 		level = zapcore.DebugLevel
 	}
 	return zap.New(zapcore.NewCore(zapcore.NewJSONEncoder(encoding), zapcore.Lock(zapcore.AddSync(s.stderr)), level))
-}
-
-// probeHealth is the service's health check. The image holds no other program that could ask.
-func probeHealth(ctx context.Context, listen string) error {
-	host, port, err := net.SplitHostPort(listen)
-	if err != nil {
-		return fmt.Errorf("--listen: %w", err)
-	}
-	if host == "" || net.ParseIP(host).IsUnspecified() {
-		host = "127.0.0.1"
-	}
-	ctx, cancel := context.WithTimeout(ctx, optionalReadTimeout)
-	defer cancel()
-	url := "http://" + net.JoinHostPort(host, port) + "/healthz"
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return err
-	}
-	response, err := new(http.Transport).RoundTrip(request)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("the controller is not healthy: %s", response.Status)
-	}
-	return nil
 }

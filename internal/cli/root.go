@@ -61,7 +61,7 @@ func newRoot(s *session) *cobra.Command {
 	}{
 		{"Deploy:", []*cobra.Command{newApply(s), newPlan(s), newValidate(s), newRender(s), newSeal(s), newSource(s)}},
 		{"Look:", []*cobra.Command{
-			newList(s), newStatus(s), newLogs(s), newHistory(s), newShow(s), newDiff(s), newExport(s),
+			newList(s), newStatus(s), newLogs(s), newHistory(s), newShow(s), newDiff(s), newExport(s), newUI(s),
 		}},
 		{"Steer:", append(newActions(s), newRollback(s), newScale(s), newRestart(s), newLogout(s))},
 		{"Set up:", []*cobra.Command{newInstall(s), newUninstall(s), newDoctor(s), newVersion(s), newController(s)}},

@@ -181,7 +181,7 @@ which undoes a rollback, a hotfix or a delete.`,
 		if err := c.RequireController(ctx, nothingStored); err != nil {
 			return err
 		}
-		id, err := c.SubmitSync(ctx, request.Spec)
+		id, err := c.SubmitSync(ctx, request.Spec, store.Provenance{})
 		if err != nil {
 			return err
 		}

@@ -193,7 +193,7 @@ func (a *sourceAdd) deployAsPlanned(
 	if len(stacks) == 0 {
 		return config, nil
 	}
-	id, err := a.SubmitSync(ctx, sourceapi.SyncSpec{Source: a.name, Resubmit: stacks})
+	id, err := a.SubmitSync(ctx, sourceapi.SyncSpec{Source: a.name, Resubmit: stacks}, store.Provenance{})
 	if err != nil {
 		return config, err
 	}

@@ -94,7 +94,12 @@ type NamedStatus struct {
 
 // Statuses reads the Status of every stack, sorted by name.
 func (c Client) Statuses(ctx context.Context) ([]NamedStatus, error) {
-	configs, err := c.Engine.Configs(ctx, engine.Filter{NamePrefixes: []string{v1alpha1.StatusNamePrefix}})
+	return c.StatusesNamed(ctx, []string{v1alpha1.StatusNamePrefix})
+}
+
+// StatusesNamed is Statuses for the configs whose names start with one of prefixes.
+func (c Client) StatusesNamed(ctx context.Context, prefixes []string) ([]NamedStatus, error) {
+	configs, err := c.Engine.Configs(ctx, engine.Filter{NamePrefixes: prefixes})
 	if err != nil {
 		return nil, err
 	}

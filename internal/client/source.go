@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/docker/docker/api/types/swarm"
 
@@ -29,19 +30,21 @@ func SourceRevision(input Input, follows string, packed []byte) swarm.ConfigSpec
 
 // SubmitSource stores a Source's manifest, and returns its config's ID.
 func (c Client) SubmitSource(ctx context.Context, name string, data []byte) (id string, err error) {
-	return c.createForSource(ctx, sourceapi.KindSource, name, "source-", data)
+	return c.createForSource(ctx, sourceapi.KindSource, store.Provenance{Source: name}, data)
 }
 
 // SubmitSync stores a Sync, and returns its config's ID.
-func (c Client) SubmitSync(ctx context.Context, request sourceapi.SyncSpec) (id string, err error) {
-	return c.createForSource(ctx, sourceapi.KindSync, request.Source, "sync-", manifest.EncodeSync(request))
+func (c Client) SubmitSync(ctx context.Context, request sourceapi.SyncSpec, by store.Provenance) (string, error) {
+	by.Source = request.Source
+	return c.createForSource(ctx, sourceapi.KindSync, by, manifest.EncodeSync(request))
 }
 
+// createForSource labels the config, so that a list can find it before it is answered.
 func (c Client) createForSource(
-	ctx context.Context, kind v1alpha1.Kind, source, word string, data []byte,
+	ctx context.Context, kind v1alpha1.Kind, by store.Provenance, data []byte,
 ) (id string, err error) {
 	id, err = c.createOnce(ctx, swarm.ConfigSpec{Data: data, Annotations: swarm.Annotations{
-		Name: configName(source, word+randomSuffix()), Labels: store.SourceLabels(kind, source),
+		Name: configName(by.Source, strings.ToLower(string(kind))+"-"+randomSuffix()), Labels: by.Labels(kind, ""),
 	}})
 	if err != nil {
 		return "", fmt.Errorf("cannot store the %s: %w", kind, err)

@@ -13,7 +13,6 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 	"github.com/docker/docker/api/types/versions"
 
-	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/secrets"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
@@ -21,8 +20,6 @@ import (
 
 // DefaultTimeout is how long Install and Uninstall wait for the controllers' tasks.
 const DefaultTimeout = 5 * time.Minute
-
-const writeAttempts = 5
 
 // Engine is a manager that can also be given an image.
 type Engine interface {
@@ -64,6 +61,8 @@ type Options struct {
 	// Network is an existing network to join, over which Prometheus can scrape the replicas.
 	Network string
 
+	// UI is the team's page.
+	UI UIOptions
 	// Timeout is DefaultTimeout if zero.
 	Timeout time.Duration
 	// Report, if set, is given a sentence for the user before each stage of the work.
@@ -87,7 +86,11 @@ func Install(ctx context.Context, e Engine, options Options) error {
 	if err != nil {
 		return err
 	}
-	live, err := findService(ctx, in.engine)
+	live, err := controllerService.find(ctx, in.engine)
+	if err != nil {
+		return err
+	}
+	page, err := in.prepareUI(ctx)
 	if err != nil {
 		return err
 	}
@@ -99,15 +102,18 @@ func Install(ctx context.Context, e Engine, options Options) error {
 	if err != nil {
 		return err
 	}
-	oldTasks, err := controllerTasks(ctx, in.engine)
+	oldTasks, err := controllerService.tasks(ctx, in.engine)
 	if err != nil {
 		return err
 	}
-	wrote, err := in.write(ctx, want)
+	wrote, err := in.write(ctx, controllerService, want.image.auth, want.applyTo)
 	if err != nil {
 		return err
 	}
-	return in.awaitReplicas(ctx, newPriorState(before, oldTasks, wrote))
+	if err := in.awaitReplicas(ctx, newPriorState(before, oldTasks, wrote)); err != nil {
+		return err
+	}
+	return in.installUI(ctx, page, want)
 }
 
 func (o Options) validate() error {
@@ -119,7 +125,7 @@ func (o Options) validate() error {
 	case o.Image != "" && len(o.Binaries) > 0:
 		return errors.New("--image builds nothing, so it takes no --binary")
 	}
-	return nil
+	return o.UI.validate()
 }
 
 func connect(ctx context.Context, e Engine, options Options) (*installer, error) {
@@ -148,25 +154,6 @@ func (in *installer) report(format string, args ...any) {
 	}
 }
 
-// findService returns nil if the controllers are not installed.
-func findService(ctx context.Context, e engine.Engine) (*swarm.Service, error) {
-	services, err := e.Services(ctx, engine.Filter{NamePrefixes: []string{v1alpha1.ControllerService}})
-	if err != nil {
-		return nil, err
-	}
-	for _, service := range services {
-		if service.Spec.Name != v1alpha1.ControllerService {
-			continue
-		}
-		if service.Spec.Labels[v1alpha1.LabelRole] != string(v1alpha1.RoleController) {
-			return nil, fmt.Errorf("the service %q is not stackop's, since it lacks the label %s; it was left alone",
-				service.Spec.Name, controllerLabel)
-		}
-		return &service, nil
-	}
-	return nil, nil
-}
-
 // prepare checks what the options name before it creates anything.
 func (in *installer) prepare(ctx context.Context, live *swarm.Service) (wanted, error) {
 	want := wanted{replicas: uint64(in.Replicas), apiVersion: in.info.APIVersion, hookPort: in.HookPort}
@@ -184,17 +171,10 @@ func (in *installer) prepare(ctx context.Context, live *swarm.Service) (wanted, 
 		}
 		want.secrets = append(want.secrets, secretAt(mount.target, mount.name, id))
 	}
-	if in.Network != "" {
-		network, err := in.engine.Network(ctx, in.Network)
-		if errors.Is(err, engine.ErrNotFound) {
-			return want, fmt.Errorf("there is no network %[1]s: run `docker network create -d overlay %[1]s`",
-				in.Network)
-		} else if err != nil {
-			return want, err
-		}
-		want.network = network.ID
+	var err error
+	if want.network, err = in.findNetwork(ctx, in.Network); err != nil {
+		return want, err
 	}
-
 	nodes, err := in.engine.Nodes(ctx)
 	if err != nil {
 		return want, err
@@ -237,34 +217,14 @@ func (in *installer) findSecret(ctx context.Context, name string) (id string, er
 	return "", fmt.Errorf("there is no secret %[1]s: run `docker secret create %[1]s FILE`", name)
 }
 
-func (in *installer) write(ctx context.Context, want wanted) (wrote bool, err error) {
-	for range writeAttempts {
-		wrote, err = in.writeOnce(ctx, want)
-		if !errors.Is(err, engine.ErrConflict) {
-			break
-		}
+// findNetwork returns no ID for no name.
+func (in *installer) findNetwork(ctx context.Context, name string) (id string, err error) {
+	if name == "" {
+		return "", nil
 	}
-	if err != nil {
-		return false, fmt.Errorf("cannot write the service %s: %w", v1alpha1.ControllerService, err)
+	network, err := in.engine.Network(ctx, name)
+	if errors.Is(err, engine.ErrNotFound) {
+		err = fmt.Errorf("there is no network %[1]s: run `docker network create -d overlay %[1]s`", name)
 	}
-	return wrote, nil
-}
-
-func (in *installer) writeOnce(ctx context.Context, want wanted) (wrote bool, err error) {
-	live, err := findService(ctx, in.engine)
-	if err != nil {
-		return false, err
-	}
-	if live == nil {
-		in.report("Creating the service %s", v1alpha1.ControllerService)
-		_, err := in.engine.CreateService(ctx, want.applyTo(swarm.ServiceSpec{}), want.image.auth)
-		return true, err
-	}
-	spec := want.applyTo(live.Spec)
-	if sameJSON(spec, live.Spec) {
-		in.report("The service %s is up to date", v1alpha1.ControllerService)
-		return false, nil
-	}
-	in.report("Updating the service %s, one replica at a time", v1alpha1.ControllerService)
-	return true, in.engine.UpdateService(ctx, live.ID, live.Version, spec, want.image.auth)
+	return network.ID, err
 }

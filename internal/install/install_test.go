@@ -39,13 +39,13 @@ func installerOf(t *testing.T, e engine.Engine, options Options) *installer {
 // installOn does all that Install does but wait, and lets the swarm settle.
 func installOn(t *testing.T, s *model.Swarm, options Options) error {
 	in := installerOf(t, s, options)
-	live, err := findService(t.Context(), s)
+	live, err := controllerService.find(t.Context(), s)
 	if err != nil {
 		return err
 	}
 	want, err := in.prepare(t.Context(), live)
 	if err == nil {
-		_, err = in.write(t.Context(), want)
+		_, err = in.write(t.Context(), controllerService, want.image.auth, want.applyTo)
 	}
 	s.Advance(5 * time.Minute)
 	return err
@@ -120,7 +120,7 @@ func TestUpgradeKeepsWhatItIsNotGiven(t *testing.T) {
 	s := newSwarm(3)
 	must(s.CreateSecret(t.Context(), swarm.SecretSpec{Annotations: swarm.Annotations{Name: "hook"}, Data: []byte("x")}))
 	must(0, installOn(t, s, Options{Image: firstRelease, Replicas: 2, WebhookSecret: "hook"}))
-	live := must(findService(t.Context(), s))
+	live := must(controllerService.find(t.Context(), s))
 	live.Spec.Labels["team"] = "platform"
 	live.Spec.TaskTemplate.ContainerSpec.Env = append(live.Spec.TaskTemplate.ContainerSpec.Env, "HTTPS_PROXY=proxy")
 	must(0, s.UpdateService(t.Context(), live.ID, live.Version, live.Spec, ""))
@@ -190,11 +190,11 @@ func TestRefusalsWriteNothing(t *testing.T) {
 func TestPending(t *testing.T) {
 	beat := func(n uint64) []lease.Replica { return []lease.Replica{{ID: "a", Beat: n}} }
 	pendingOn := func(s *model.Swarm, before priorState, replicas []lease.Replica) (string, error) {
-		return before.pending(controllers(s), must(controllerTasks(t.Context(), s)), replicas)
+		return before.pending(controllers(s), must(controllerService.tasks(t.Context(), s)), replicas)
 	}
 	s := newSwarm(1)
 	must(0, installOn(t, s, Options{Image: firstRelease}))
-	before := newPriorState(beat(7), must(controllerTasks(t.Context(), s)), true)
+	before := newPriorState(beat(7), must(controllerService.tasks(t.Context(), s)), true)
 
 	if pending := must(pendingOn(s, before, beat(7))); !strings.Contains(pending, "0 of 1 controllers have a heartbeat") {
 		t.Errorf("with a heartbeat that stands still, %q is pending", pending)

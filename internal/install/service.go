@@ -17,6 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/text"
 )
 
 // The variables that tell a controller about itself.
@@ -30,7 +31,6 @@ const (
 )
 
 const (
-	controllerLabel = v1alpha1.LabelRole + "=" + string(v1alpha1.RoleController)
 	// labelPushedTo remembers --push for the next upgrade.
 	labelPushedTo = "stackop.pushed-to"
 
@@ -91,33 +91,41 @@ func (w wanted) applyTo(live swarm.ServiceSpec) swarm.ServiceSpec {
 
 	task := &spec.TaskTemplate
 	task.ContainerSpec = w.container(ptr.Deref(task.ContainerSpec, swarm.ContainerSpec{}))
-	task.Placement = w.placement(ptr.Deref(task.Placement, swarm.Placement{}), runsLocalImage(live))
+	w.place(task, runsLocalImage(live), w.network)
 	task.Placement.MaxReplicas = w.maxPerNode(replicas)
-	task.RestartPolicy = &swarm.RestartPolicy{
-		Condition: swarm.RestartPolicyConditionAny, Delay: ptr.To(2 * time.Second), MaxAttempts: ptr.To[uint64](0),
-	}
-	isWanted := func(n swarm.NetworkAttachmentConfig) bool { return n.Target == w.network }
-	if w.network != "" && !slices.ContainsFunc(task.Networks, isWanted) {
-		task.Networks = append(slices.Clone(task.Networks), swarm.NetworkAttachmentConfig{Target: w.network})
-	}
 	if w.hookPort != nil {
 		setHookPort(&spec, *w.hookPort)
 	}
 	return spec
 }
 
-// setHookPort publishes the listener for push webhooks through the routing mesh, or with 0 turns it off.
+// place has tasks run on the managers that have the image, for good, and join a network if one is given.
+func (w wanted) place(task *swarm.TaskSpec, wasLocal bool, network string) {
+	task.Placement = w.placement(ptr.Deref(task.Placement, swarm.Placement{}), wasLocal)
+	task.RestartPolicy = &swarm.RestartPolicy{
+		Condition: swarm.RestartPolicyConditionAny, Delay: ptr.To(2 * time.Second), MaxAttempts: ptr.To[uint64](0),
+	}
+	isWanted := func(n swarm.NetworkAttachmentConfig) bool { return n.Target == network }
+	if network != "" && !slices.ContainsFunc(task.Networks, isWanted) {
+		task.Networks = append(slices.Clone(task.Networks), swarm.NetworkAttachmentConfig{Target: network})
+	}
+}
+
+// setHookPort publishes the listener for push webhooks, or with 0 turns it off.
 func setHookPort(spec *swarm.ServiceSpec, port uint32) {
 	const target = 9000
-	c, endpoint := spec.TaskTemplate.ContainerSpec, ptr.Deref(spec.EndpointSpec, swarm.EndpointSpec{})
-	isListener := func(entry string) bool { return strings.HasPrefix(entry, EnvHookListen+"=") }
+	setVariable(spec.TaskTemplate.ContainerSpec, EnvHookListen, text.When(port != 0, fmt.Sprint(":", target)))
+	publish(spec, target, port)
+}
+
+// publish has the routing mesh serve a target at a port, or with 0 at none.
+func publish(spec *swarm.ServiceSpec, target, port uint32) {
+	endpoint := ptr.Deref(spec.EndpointSpec, swarm.EndpointSpec{})
 	if port == 0 {
-		c.Env = slices.DeleteFunc(slices.Clone(c.Env), isListener)
 		endpoint.Ports = slices.DeleteFunc(slices.Clone(endpoint.Ports), func(p swarm.PortConfig) bool {
 			return p.TargetPort == target
 		})
 	} else {
-		c.Env = upsert(c.Env, fmt.Sprintf("%s=:%d", EnvHookListen, target), variableName)
 		endpoint.Mode = cmp.Or(endpoint.Mode, swarm.ResolutionModeVIP)
 		endpoint.Ports = upsert(endpoint.Ports, swarm.PortConfig{
 			Protocol: swarm.PortConfigProtocolTCP, TargetPort: target, PublishedPort: port,
@@ -126,6 +134,15 @@ func setHookPort(spec *swarm.ServiceSpec, port uint32) {
 	}
 	if spec.EndpointSpec != nil || port != 0 {
 		spec.EndpointSpec = &endpoint
+	}
+}
+
+// setVariable removes one whose value is empty.
+func setVariable(c *swarm.ContainerSpec, name, value string) {
+	if value == "" {
+		c.Env = slices.DeleteFunc(slices.Clone(c.Env), func(entry string) bool { return variableName(entry) == name })
+	} else {
+		c.Env = upsert(c.Env, name+"="+value, variableName)
 	}
 }
 
@@ -151,14 +168,21 @@ func (w wanted) replicasFor(live swarm.ServiceSpec) uint64 {
 }
 
 func (w wanted) container(c swarm.ContainerSpec) *swarm.ContainerSpec {
-	c.Image = w.image.reference
 	if len(c.Args) == 0 {
 		c.Args = []string{"controller"}
 	}
-	for _, entry := range []string{EnvImage + "=" + w.image.reference, EnvNode + "={{.Node.Hostname}}"} {
-		c.Env = upsert(c.Env, entry, variableName)
-	}
-	for _, secret := range w.secrets {
+	setVariable(&c, EnvImage, w.image.reference)
+	setVariable(&c, EnvNode, "{{.Node.Hostname}}")
+	return w.confined(c, w.secrets, "controller", "--probe")
+}
+
+// confined gives a container the image, some secrets and the manager's socket, and as little else as can be.
+// probe are the arguments of its health check.
+func (w wanted) confined(
+	c swarm.ContainerSpec, secrets []*swarm.SecretReference, probe ...string,
+) *swarm.ContainerSpec {
+	c.Image = w.image.reference
+	for _, secret := range secrets {
 		c.Secrets = upsert(c.Secrets, secret, func(s *swarm.SecretReference) string { return s.File.Name })
 	}
 	if !slices.ContainsFunc(c.Mounts, func(m mount.Mount) bool { return m.Target == socketPath }) {
@@ -170,7 +194,7 @@ func (w wanted) container(c swarm.ContainerSpec) *swarm.ContainerSpec {
 	c.CapabilityDrop = []string{"ALL"}
 	c.StopGracePeriod = ptr.To(30 * time.Second)
 	c.Healthcheck = &container.HealthConfig{
-		Test:     []string{"CMD", binaryPath, "controller", "--probe"},
+		Test:     append([]string{"CMD", binaryPath}, probe...),
 		Interval: 5 * time.Second, Timeout: 10 * time.Second, Retries: 6, StartPeriod: time.Minute,
 	}
 	if versions.GreaterThanOrEqualTo(w.apiVersion, "1.44") {

@@ -28,22 +28,22 @@ type Left struct {
 	Content []string
 }
 
-// Uninstall removes the controllers and waits until they have exited. It
+// Uninstall removes the page and the controllers, and waits until those have exited. It
 // touches no workload. Of the options it uses Timeout and Report.
 func Uninstall(ctx context.Context, e Engine, options Options) (Left, error) {
 	in, err := connect(ctx, e, options)
 	if err != nil {
 		return Left{}, err
 	}
-	service, err := findService(ctx, in.engine)
+	service, err := controllerService.find(ctx, in.engine)
 	if err != nil {
 		return Left{}, err
 	}
-	if service != nil {
-		in.report("Removing the service %s", service.Spec.Name)
-		if err := in.engine.RemoveService(ctx, service.ID); err != nil && !errors.Is(err, engine.ErrNotFound) {
-			return Left{}, err
-		}
+	if err := in.removeUI(ctx); err != nil {
+		return Left{}, err
+	}
+	if err := in.remove(ctx, service); err != nil {
+		return Left{}, err
 	}
 	if err := in.poll(ctx, func() (string, error) { return in.stillRunning(ctx) }); err != nil {
 		return Left{}, err
@@ -62,7 +62,7 @@ func Uninstall(ctx context.Context, e Engine, options Options) (Left, error) {
 
 // stillRunning does not count tasks on nodes that are down, which would never report their exit.
 func (in *installer) stillRunning(ctx context.Context) (string, error) {
-	tasks, err := controllerTasks(ctx, in.engine)
+	tasks, err := controllerService.tasks(ctx, in.engine)
 	if err != nil {
 		return "", err
 	}

@@ -55,20 +55,16 @@ type stoppedWaiting struct {
 func (e stoppedWaiting) Error() string { return e.message }
 func (e stoppedWaiting) Unwrap() error { return e.cause }
 
-func controllerTasks(ctx context.Context, e engine.Engine) ([]swarm.Task, error) {
-	return e.Tasks(ctx, engine.Filter{NamePrefixes: []string{v1alpha1.ControllerService + "."}})
-}
-
 func (in *installer) awaitReplicas(ctx context.Context, before priorState) error {
 	return in.poll(ctx, func() (string, error) {
-		service, err := findService(ctx, in.engine)
+		service, err := controllerService.find(ctx, in.engine)
 		if err != nil {
 			return "", err
 		}
 		if service == nil {
 			return "the service " + v1alpha1.ControllerService + " does not exist", nil
 		}
-		tasks, err := controllerTasks(ctx, in.engine)
+		tasks, err := controllerService.tasks(ctx, in.engine)
 		if err != nil {
 			return "", err
 		}

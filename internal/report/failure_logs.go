@@ -1,6 +1,10 @@
 package report
 
 import (
+	"cmp"
+
+	"github.com/docker/docker/api/types/swarm"
+
 	"context"
 	"maps"
 	"slices"
@@ -8,8 +12,10 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/load"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/observed"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 const (
@@ -34,7 +40,42 @@ func FailureLogs(ctx context.Context, e engine.Engine, stack string, status *v1a
 	ctx, cancel := context.WithTimeout(ctx, logsTimeout)
 	defer cancel()
 	services, _ := load.Services(ctx, e, stack)
-	var logs []Logs
+	return logsOf(ctx, e, services, failed)
+}
+
+// InTrouble reports whether TroubleLogs could find anything.
+func InTrouble(status *v1alpha1.StackStatus) bool {
+	return status.Phase == v1alpha1.PhaseDegraded || cmp.Or(store.Target(status), &v1alpha1.RevisionStatus{}).Cause != ""
+}
+
+// TroubleLogs is FailureLogs, and also reads the tasks that failed before their service was put
+// back, and those of a service that makes the stack Degraded. The lines are redacted.
+func TroubleLogs(ctx context.Context, e engine.Engine, services *snapshot.Index, status *v1alpha1.StackStatus) []Logs {
+	ctx, cancel := context.WithTimeout(ctx, logsTimeout)
+	defer cancel()
+	failed := failedServices(status)
+	logs := logsOf(ctx, e, services, failed)
+	cause := store.FailedService(cmp.Or(store.Target(status), &v1alpha1.RevisionStatus{}).Cause)
+	for _, name := range slices.Sorted(maps.Keys(status.Services)) {
+		service, inTrouble := services.Live(name), name == cause || status.Services[name].Unhealthy != nil
+		if service == nil || !inTrouble || slices.Contains(failed, name) || len(logs) == maxFailedServices {
+			continue
+		}
+		crashed := service.Tasks.Where(func(t observed.Task) bool { return t.Status.State == swarm.TaskStateFailed })
+		if len(crashed) > 0 {
+			logs = append(logs, Logs{service.Spec.Name, lastLines(ctx, e, service, crashed[len(crashed)-1:])})
+		}
+	}
+	values := redactorOf(services.Stack)
+	for _, log := range logs {
+		for i, line := range log.Lines {
+			log.Lines[i] = values.hide(line)
+		}
+	}
+	return logs
+}
+
+func logsOf(ctx context.Context, e engine.Engine, services *snapshot.Index, failed []string) (logs []Logs) {
 	for _, name := range failed[:min(len(failed), maxFailedServices)] {
 		service := services.Live(name)
 		for _, sibling := range services.Siblings[name] {
@@ -44,19 +85,19 @@ func FailureLogs(ctx context.Context, e engine.Engine, stack string, status *v1a
 		}
 		// Not every logging driver can be read back, so a service with no lines is still listed.
 		if service != nil {
-			logs = append(logs, Logs{Service: service.Spec.Name, Lines: lastLines(ctx, e, service)})
+			logs = append(logs, Logs{service.Spec.Name, lastLines(ctx, e, service, service.LastRun())})
 		}
 	}
 	return logs
 }
 
-func lastLines(ctx context.Context, e engine.Engine, service *observed.Service) (texts []string) {
+func lastLines(ctx context.Context, e engine.Engine, service *observed.Service, tasks observed.Tasks) (texts []string) {
 	reader, canRead := e.(engine.LogReader)
 	if !canRead {
 		return nil
 	}
 	var lines []engine.LogLine
-	run := service.LastRun().IDs()
+	run := tasks.IDs()
 	_ = reader.ReadLogs(ctx, service.ID, engine.LogOptions{Tail: failureLogLines}, func(line engine.LogLine) {
 		if slices.Contains(run, line.TaskID) {
 			lines = append(lines, line)

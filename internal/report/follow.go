@@ -5,6 +5,7 @@ import (
 
 	"github.com/stackop/stackop/internal/client"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // FollowedImage is a set of services that follow the same images, and are on the same one.
@@ -25,7 +26,11 @@ type FollowedImage struct {
 // FollowedImages reads what a stack follows. It costs one read, and is nil for a stack that follows nothing.
 func FollowedImages(ctx context.Context, e engine.Engine, stack string) ([]FollowedImage, error) {
 	state, err := client.New(e).FollowState(ctx, stack)
-	var images []FollowedImage
+	return FollowedIn(state), err
+}
+
+// FollowedIn is FollowedImages for a state that has been read.
+func FollowedIn(state store.FollowState) (images []FollowedImage) {
 	for _, followed := range state.Images {
 		for _, running := range followed.Running {
 			image := FollowedImage{
@@ -38,5 +43,5 @@ func FollowedImages(ctx context.Context, e engine.Engine, stack string) ([]Follo
 			images = append(images, image)
 		}
 	}
-	return images, err
+	return images
 }

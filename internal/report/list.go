@@ -2,6 +2,7 @@ package report
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -31,15 +32,15 @@ func List(ctx context.Context, c client.Client, stale bool) ([]Summary, error) {
 	}
 	stacks := []Summary{}
 	for _, status := range statuses {
-		summary := summaryOf(status)
+		summary := SummaryOf(status)
 		summary.Stale = stale
 		stacks = append(stacks, summary)
 	}
 	return stacks, nil
 }
 
-// summaryOf reads a Status from its public labels, which every release writes alike.
-func summaryOf(status client.NamedStatus) Summary {
+// SummaryOf reads a Status from its public labels, which every release writes alike.
+func SummaryOf(status client.NamedStatus) Summary {
 	labels := status.Spec.Labels
 	summary := Summary{
 		Stack: status.Stack, Phase: v1alpha1.Phase(labels[v1alpha1.LabelPhase]), Message: labels[v1alpha1.LabelMessage],
@@ -56,4 +57,12 @@ func summaryOf(status client.NamedStatus) Summary {
 		summary.Services = len(status.State.Services) // A very large Status has no room for their labels.
 	}
 	return summary
+}
+
+// NeedsPerson reports whether a stack stays in a phase until somebody acts.
+func NeedsPerson(phase v1alpha1.Phase) bool {
+	return slices.Contains([]v1alpha1.Phase{
+		v1alpha1.PhaseFailed, v1alpha1.PhaseInvalid, v1alpha1.PhaseDegraded, v1alpha1.PhaseOrphaned,
+		v1alpha1.PhaseAwaitingPromotion,
+	}, phase)
 }

@@ -86,6 +86,16 @@ func (r *LiveReader) Read(ctx context.Context, status *v1alpha1.StackStatus) (ma
 	return found, nil
 }
 
+// LiveWithTasks is what a LiveReader makes of services, but lists the tasks of every one.
+func LiveWithTasks(services *snapshot.Index, status *v1alpha1.StackStatus) map[string]*Live {
+	found := make(map[string]*Live, len(status.Services))
+	for name, own := range status.Services {
+		found[name] = liveOf(services.Live(name), own)
+		found[name].Tasks = tasksOf(services, name)
+	}
+	return found
+}
+
 // liveOf takes nil for a service that does not exist.
 func liveOf(service *observed.Service, status *v1alpha1.ServiceStatus) *Live {
 	live := &Live{}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/docker/docker/api/types/swarm"
+
 	sourceapi "github.com/stackop/stackop/api/source/v1alpha1"
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/client"
@@ -117,13 +119,24 @@ func hasSource(sources []Source, name string) bool {
 // and which images it follows. What cannot be read is left out.
 func (s *Status) AddOrigin(ctx context.Context, c client.Client, stored *v1alpha1.StackStatus) {
 	if target := store.Target(stored); target != nil {
-		if config, err := c.Engine.Config(ctx, target.ID); err == nil {
-			s.Provenance = store.RevisionOf(config).Provenance()
-		}
+		s.Provenance, _ = ProvenanceOf(ctx, c.Engine, target.ID)
 	}
 	s.Followed, _ = FollowedImages(ctx, c.Engine, s.Stack)
-	sources, err := Sources(ctx, c)
-	if err == nil && s.Source != "" && !hasSource(sources, s.Source) {
+	if sources, err := Sources(ctx, c); err == nil {
+		s.AddSource(sources)
+	}
+}
+
+// ProvenanceOf reads that of the revision with this config ID.
+func ProvenanceOf(ctx context.Context, e engine.Engine, id string) (store.Provenance, error) {
+	config, err := e.Config(ctx, id)
+	return store.RevisionOf(config).Provenance(), err
+}
+
+// AddSource is the part of AddOrigin that needs all the Sources. Call it once Provenance is set.
+func (s *Status) AddSource(sources []Source) {
+	s.Warnings = slices.Clip(s.Warnings) // They may be the stored status's own.
+	if s.Source != "" && !hasSource(sources, s.Source) {
 		s.Warnings = append(s.Warnings, Abandoned{s.Stack, s.Source}.Warning())
 	}
 	for _, from := range sources {
@@ -141,4 +154,28 @@ func (s *Status) AddOrigin(ctx context.Context, c client.Client, stored *v1alpha
 		default:
 		}
 	}
+}
+
+// Sync is one request to fetch. Phase is empty until a controller has answered.
+type Sync struct {
+	ID, Source string
+	Created    time.Time
+	Resubmit   []string
+	Phase      v1alpha1.Phase
+	Message    string
+	By         store.Provenance
+}
+
+// Syncs lists those that are kept, of every Source, newest first.
+func Syncs(ctx context.Context, e engine.Engine) (syncs []Sync, err error) {
+	configs, err := e.Configs(ctx, engine.Filter{Labels: []string{v1alpha1.LabelKind + "=" + string(sourceapi.KindSync)}})
+	slices.SortFunc(configs, func(a, b swarm.Config) int { return cmp.Compare(store.Index(b), store.Index(a)) })
+	for _, config := range configs {
+		sync := store.SyncOf(config)
+		syncs = append(syncs, Sync{
+			ID: sync.ID, Source: sync.Request.Source, Created: sync.CreatedAt, Resubmit: sync.Request.Resubmit,
+			Phase: sync.Phase(), Message: sync.Message(), By: sync.Provenance(),
+		})
+	}
+	return syncs, err
 }

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"debug/elf"
 	"fmt"
 	"maps"
 	"math"
@@ -77,7 +76,7 @@ func newSite(t *testing.T, vars ...string) *site {
 
 func siteOn(t *testing.T, stack *lab.Stack, vars ...string) *site {
 	t.Helper()
-	s := &site{Stack: stack, t: t, vars: append(vars, traefikMounts(t))}
+	s := &site{Stack: stack, t: t, vars: append(vars, lab.TraefikMounts(t))}
 	s.store().Await(v1alpha1.PhaseReady)
 	s.AwaitGossip()
 	proxy := s.AwaitRunning("proxy", 1)[0]
@@ -93,26 +92,6 @@ func siteOn(t *testing.T, stack *lab.Stack, vars ...string) *site {
 
 	s.Load = lab.StartLoad(t, client, url, 20*time.Millisecond)
 	return s
-}
-
-// traefikMounts binds the program and its loader into a container, which is quicker than an image of its size.
-func traefikMounts(t *testing.T) string {
-	t.Helper()
-	path := lab.Program(t, "traefik")
-	program, err := elf.Open(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = program.Close() }()
-	mounts := fmt.Sprintf(`TRAEFIK="%s:/traefik:ro"`, path)
-	if section := program.Section(".interp"); section != nil {
-		loader, err := section.Data()
-		if err != nil {
-			t.Fatal(err)
-		}
-		mounts += fmt.Sprintf(`, "%s:%[1]s:ro"`, strings.TrimRight(string(loader), "\x00"))
-	}
-	return mounts
 }
 
 func (s *site) store(vars ...string) lab.Object {

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"cmp"
+	"debug/elf"
 	"fmt"
 	"os"
 	"os/exec"
@@ -125,4 +126,25 @@ func snapshotBinary(dir string) (string, error) {
 		return "", fmt.Errorf("build stackop: %w\n%s", err, output)
 	}
 	return path, nil
+}
+
+// TraefikMounts is the variable TRAEFIK of a template: a list of volumes. It binds the program and
+// its loader into a container, which is quicker than an image of its size.
+func TraefikMounts(t testing.TB) string {
+	t.Helper()
+	path := Program(t, "traefik")
+	program, err := elf.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = program.Close() }()
+	mounts := fmt.Sprintf(`TRAEFIK="%s:/traefik:ro"`, path)
+	if section := program.Section(".interp"); section != nil {
+		loader, err := section.Data()
+		if err != nil {
+			t.Fatal(err)
+		}
+		mounts += fmt.Sprintf(`, "%s:%[1]s:ro"`, strings.TrimRight(string(loader), "\x00"))
+	}
+	return mounts
 }

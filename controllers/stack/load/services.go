@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/docker/docker/api/types/swarm"
 	"github.com/go-logr/logr"
@@ -16,6 +18,7 @@ import (
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/text"
 )
 
 // readServices also finds a service of someone else's that has one of our names.
@@ -45,6 +48,25 @@ func Services(ctx context.Context, e engine.Engine, stack string) (*snapshot.Ind
 	return snapshot.NewIndex(s), err
 }
 
+// ServicesOfEach is Services for several stacks, at the cost in calls of one. c only keeps the nodes.
+func ServicesOfEach(
+	ctx context.Context, e engine.Engine, c *cache.Cache, stacks []string,
+) (map[string]*snapshot.Index, error) {
+	list, err := listServices(ctx, e, c, stacks...)
+	if err != nil {
+		return nil, err
+	}
+	all := &snapshot.Stack{Services: map[string]*observed.Service{}}
+	list.addTo(all, func(id string) string { return id })
+	each := make(map[string]*snapshot.Index, len(stacks))
+	for _, stack := range stacks {
+		own, prefix := maps.Clone(all.Services), spec.FullName(stack, "")
+		maps.DeleteFunc(own, func(name string, _ *observed.Service) bool { return !strings.HasPrefix(name, prefix) })
+		each[stack] = snapshot.NewIndex(&snapshot.Stack{Name: stack, Services: own})
+	}
+	return each, nil
+}
+
 type serviceList struct {
 	services []swarm.Service
 	tasks    []swarm.Task
@@ -52,13 +74,18 @@ type serviceList struct {
 }
 
 // listServices lists by name prefix, which Swarm answers from an index, so the cost does not grow with other stacks.
-func listServices(ctx context.Context, e engine.Engine, c *cache.Cache, stack string) (list serviceList, err error) {
-	filter := engine.Filter{NamePrefixes: []string{spec.FullName(stack, "")}}
+func listServices(
+	ctx context.Context, e engine.Engine, c *cache.Cache, stacks ...string,
+) (list serviceList, err error) {
+	var filter engine.Filter
+	for _, stack := range stacks {
+		filter.NamePrefixes = append(filter.NamePrefixes, spec.FullName(stack, ""))
+	}
 	if list.services, err = e.Services(ctx, filter); err != nil {
-		return serviceList{}, fmt.Errorf("cannot list the services of %s: %w", stack, err)
+		return serviceList{}, fmt.Errorf("cannot list the services of %s: %w", text.List(stacks), err)
 	}
 	if list.tasks, err = e.Tasks(ctx, filter); err != nil {
-		return serviceList{}, fmt.Errorf("cannot list the tasks of %s: %w", stack, err)
+		return serviceList{}, fmt.Errorf("cannot list the tasks of %s: %w", text.List(stacks), err)
 	}
 	list.nodes, err = c.NodesOf(ctx, list.tasks)
 	return list, err

@@ -3,10 +3,12 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/change"
+	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/internal/text"
@@ -36,6 +38,19 @@ func (p *planner) answer(action store.Action) {
 	}
 	p.status.Verdicts = append(p.status.Verdicts, verdict)
 	p.status.Marks.ActionIndex = max(p.status.Marks.ActionIndex, action.Index)
+}
+
+// PreviewAction says why the controllers would reject a request that was stored now, or nothing if they would not.
+// queued is set if an earlier revision or action is still to be answered, and so could change that.
+func PreviewAction(snap *snapshot.Stack, request v1alpha1.ActionSpec) (rejection string, queued bool) {
+	p := newPlanner(Input{Snapshot: snap})
+	queued = len(snap.Unnumbered()) > 0 || slices.ContainsFunc(p.status.Verdicts, isPendingRollback) ||
+		slices.ContainsFunc(snap.Actions, func(action store.Action) bool { return !p.isAnswered(action) })
+	verdict := p.carryOut(store.Action{Request: request, Index: math.MaxInt64})
+	if verdict.Phase == v1alpha1.PhaseRejected {
+		rejection = verdict.Message
+	}
+	return rejection, queued
 }
 
 func (p *planner) carryOut(action store.Action) v1alpha1.Verdict {

@@ -14,6 +14,7 @@ import (
 	"github.com/stackop/stackop/controllers/stack/traffic"
 	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/internal/text"
 )
 
@@ -82,7 +83,7 @@ func previewRoutes(p *v1alpha1.Preview) (routes []string) {
 		routes = append(routes, "header "+p.Header+": 1")
 	}
 	if p != nil && p.Host != "" {
-		routes = append(routes, "host "+p.Host)
+		routes = append(routes, store.PreviewByHost(p.Host))
 	}
 	return routes
 }
@@ -91,12 +92,12 @@ func previewRoutes(p *v1alpha1.Preview) (routes []string) {
 func waysToReach(canary *observed.Service, p *v1alpha1.Preview) (ways []string) {
 	for _, port := range slices.Concat(sibling.Endpoint(previewPorts(p)).Ports, canary.Endpoint.Ports) {
 		if port.PublishedPort != 0 && !placement.IsHostMode(port) {
-			ways = append(ways, claim.OfPort(port).String()+" on any node")
+			ways = append(ways, store.PreviewByPort(claim.OfPort(port).String(), ""))
 		}
 	}
 	for _, task := range canary.Tasks.Where(observed.Task.Up) {
 		for _, port := range task.Status.PortStatus.Ports {
-			ways = append(ways, claim.OfPort(port).String()+" on "+task.Node.Name)
+			ways = append(ways, store.PreviewByPort(claim.OfPort(port).String(), task.Node.Name))
 		}
 	}
 	ways = text.Distinct(ways)

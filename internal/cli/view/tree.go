@@ -45,7 +45,7 @@ func (p *Printer) tree(status report.Status, brief bool) []string {
 	for _, service := range status.Services {
 		nameWidth = max(nameWidth, ansi.StringWidth(clean(service.Name)))
 	}
-	byWave := describe.ByWave(status)
+	byWave := groupByWave(status)
 	add := func(parent *tree.Tree, services []report.Service) {
 		folded := 0
 		for _, service := range services {
@@ -189,4 +189,17 @@ func groupTasks(tasks []report.Task) []taskGroup {
 	}
 	// Canaries come last, and matter most.
 	return groups[max(len(groups)-maxTaskLines, 0):]
+}
+
+// groupByWave groups the services by the wave of their change. Those in no wave, or in the only one, are under 0.
+func groupByWave(status report.Status) map[int][]report.Service {
+	byWave := map[int][]report.Service{}
+	for _, service := range status.Services {
+		wave := 0
+		if service.Change != nil && status.Waves > 1 && service.Change.Wave <= status.Waves {
+			wave = service.Change.Wave
+		}
+		byWave[wave] = append(byWave[wave], service)
+	}
+	return byWave
 }

@@ -86,16 +86,3 @@ func StackMessage(s report.Status) string {
 	}
 	return s.Message
 }
-
-// ByWave groups the services by the wave of their change. Those in no wave, or in the only one, are under 0.
-func ByWave(status report.Status) map[int][]report.Service {
-	byWave := map[int][]report.Service{}
-	for _, service := range status.Services {
-		wave := 0
-		if service.Change != nil && status.Waves > 1 && service.Change.Wave <= status.Waves {
-			wave = service.Change.Wave
-		}
-		byWave[wave] = append(byWave[wave], service)
-	}
-	return byWave
-}

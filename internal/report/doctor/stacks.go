@@ -9,6 +9,7 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/report"
 	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/internal/text"
 )
@@ -23,10 +24,6 @@ func checkStacks(facts Facts) (found findings) {
 		found.add(Problem, "the config "+name+" is not stackop's, and has a name that a stack needs",
 			"run `docker config rm "+name+"` if nothing needs it")
 	}
-	needAttention := []v1alpha1.Phase{
-		v1alpha1.PhaseFailed, v1alpha1.PhaseInvalid, v1alpha1.PhaseDegraded, v1alpha1.PhaseOrphaned,
-		v1alpha1.PhaseAwaitingPromotion,
-	}
 	for _, stack := range slices.Sorted(maps.Keys(facts.Statuses)) {
 		switch status := facts.Statuses[stack]; {
 		case slices.Contains(facts.Newer, stack):
@@ -35,7 +32,7 @@ func checkStacks(facts Facts) (found findings) {
 		case status == nil:
 			found.add(Warning, "the status of "+stack+" cannot be read",
 				"run `docker config rm "+v1alpha1.StatusNamePrefix+stack+"`, and a controller rebuilds it")
-		case slices.Contains(needAttention, status.Phase):
+		case report.NeedsPerson(status.Phase):
 			found.add(Warning, fmt.Sprintf("%s is %s: %s", stack, status.Phase, status.Message),
 				"see `stackop status "+stack+"`")
 		}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -95,4 +96,23 @@ func Deleted(stack string, notes []string) string {
 		volumes = "no named volume was removed"
 	}
 	return strings.Join(append([]string{"stack " + stack + " is deleted", volumes}, notes...), "; ")
+}
+
+// PreviewByHost is the entry of Trial.Preview for a host name.
+func PreviewByHost(host string) string { return "host " + host }
+
+// PreviewByPort is the entry for a port, given as "port 80/tcp". node is empty for one of the routing mesh.
+func PreviewByPort(port, node string) string { return port + " on " + cmp.Or(node, anyNode) }
+
+const anyNode = "any node"
+
+var previewWay = regexp.MustCompile(`^(?:host ([A-Za-z0-9.-]+)|port (\d+)/tcp on (.+))$`)
+
+// PreviewAddress reads a PreviewByHost, or a PreviewByPort for TCP. All is empty for any other entry.
+func PreviewAddress(way string) (host, port, node string) {
+	parts := previewWay.FindStringSubmatch(way)
+	if parts == nil {
+		return "", "", ""
+	}
+	return parts[1], parts[2], text.When(parts[3] != anyNode, parts[3])
 }

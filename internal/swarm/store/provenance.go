@@ -34,6 +34,9 @@ func (r Revision) Provenance() Provenance { return provenanceOf(r.Config) }
 // Provenance is fit to print: anyone can write these labels.
 func (a Action) Provenance() Provenance { return provenanceOf(a.Config) }
 
+// Provenance is fit to print: anyone can write these labels.
+func (s Sync) Provenance() Provenance { return provenanceOf(s.Config) }
+
 func provenanceOf(config swarm.Config) Provenance {
 	labels := config.Spec.Labels
 	return Provenance{

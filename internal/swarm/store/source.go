@@ -144,11 +144,6 @@ func (s Sync) Labels(source string, phase v1alpha1.Phase, message string) map[st
 	return answered(s.Config, sourceapi.KindSync, source, phase, message)
 }
 
-// SourceLabels are those with which a Source or a Sync is created, so that a list can find it before it is answered.
-func SourceLabels(kind v1alpha1.Kind, source string) map[string]string {
-	return Stamp(map[string]string{v1alpha1.LabelSource: source}, kind, "")
-}
-
 func answered(
 	config swarm.Config, kind v1alpha1.Kind, source string, phase v1alpha1.Phase, message string,
 ) map[string]string {

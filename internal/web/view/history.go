@@ -1,0 +1,54 @@
+package view
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/report"
+	"github.com/stackop/stackop/internal/web/feed"
+)
+
+// History is a stack's timeline.
+type History struct {
+	StackHeader
+	// Entries are newest first.
+	Entries []Entry
+}
+
+// Entry is one revision. Its actions are newest first too.
+type Entry struct {
+	report.Revision
+	Badge    Badge
+	DiffPath string
+	Offers   []Offer
+}
+
+// Diff is what differs between two revisions.
+type Diff struct {
+	StackHeader
+	From, To   int
+	Comparison feed.Reading[feed.Comparison]
+}
+
+func (History) template() string { return "history" }
+func (Diff) template() string    { return "diff" }
+
+// HistoryOf takes the revisions oldest first.
+func HistoryOf(header StackHeader, revisions []report.Revision) History {
+	history := History{StackHeader: header}
+	for _, r := range slices.Backward(revisions) {
+		entry := Entry{
+			Revision: r, DiffPath: header.DiffPath(r.Revision),
+			// Only these phases can be out of date.
+			Badge: phaseBadge(r.Phase, header.Stale && (r.InForce || r.Phase.InFlight())),
+		}
+		entry.Actions = slices.Clone(r.Actions)
+		slices.Reverse(entry.Actions)
+		if header.mayAct() && r.WasReady && r.Revision != header.Revision {
+			entry.Offers = []Offer{header.offer("Roll back to this", v1alpha1.VerbRollback, "to", strconv.Itoa(r.Revision))}
+		}
+		history.Entries = append(history.Entries, entry)
+	}
+	return history
+}
