@@ -31,7 +31,7 @@ linters:
         - pattern: '^time\.(Now|Since|Until|Sleep|After\w*|New(Timer|Ticker)|Tick)$'
           msg: pure code is given the time
     depguard:
-      # Each rule but the last two lists all that its packages may import. A name matches as a prefix, unless it ends in $.
+      # Each rule but the last three lists all that its packages may import. A name matches as a prefix, unless it ends in $.
       rules:
         api:
           list-mode: strict
@@ -214,6 +214,13 @@ linters:
             - github.com/stackop/stackop/internal/tags
             - github.com/stackop/stackop/internal/text
             - github.com/stackop/stackop/internal/webhook
+        # The page reaches the controllers only through the swarm, and runs none of their code that writes.
+        web:
+          list-mode: lax
+          files: ["**/internal/web/**", "!$test"]
+          deny:
+            - {pkg: github.com/stackop/stackop/controllers/stack/apply, desc: the page creates only Actions and Syncs}
+            - {pkg: github.com/stackop/stackop/internal/secrets, desc: the page reads no secret}
         # The controllers hold a manager's socket. Only the CLI's package origin runs a program, which is git.
         programs:
           files: ["$all", "!$test", "!**/test/**", "!**/internal/swarm/docker/**", "!**/internal/cli/origin/**"]

@@ -70,7 +70,7 @@ check-generated: ## Fail if `make generate` would change anything
 check-api: ## Fail if something has left api/ since the last release
 	go test -count=1 ./test/apicompat
 
-demo: ## Show a canary failing, one promoted and a deploy by git push, on a throwaway swarm
+demo: ## Show a canary failing, one promoted, a deploy by git push and the page, on a throwaway swarm
 	@hack/demo
 
 screenshots: ## Photograph each view of the page into bin/screenshots, and renew the README's (needs root)

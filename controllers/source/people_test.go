@@ -6,6 +6,7 @@ import (
 
 	sourceapi "github.com/stackop/stackop/api/source/v1alpha1"
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/stackfile/manifest"
 )
 
 // portainer/portainer#10552
@@ -88,6 +89,27 @@ func TestSyncFetchesAtOnceAndIsCollected(t *testing.T) {
 
 	infra.remove()
 	w.sync().await(v1alpha1.PhaseRejected, "there is no Source infra")
+}
+
+func TestAPersonsSyncsAreKeptAsLongAsTheSource(t *testing.T) {
+	w := newWorld(t)
+	infra := w.deployed("shop")
+	var syncs []object
+	for range 6 {
+		data := manifest.EncodeSync(sourceapi.SyncSpec{Source: "infra"})
+		syncs = append(syncs, w.create(string(data), map[string]string{v1alpha1.LabelAuthor: "oncall"}).await(v1alpha1.PhaseDone))
+	}
+	for range 6 {
+		w.sync().await(v1alpha1.PhaseDone)
+	}
+	w.pass(time.Hour)
+	for i, sync := range syncs {
+		if kept := sync.label(v1alpha1.LabelAuthor) == "oncall"; kept != (i > 0) {
+			t.Errorf("Sync %d of 6 is kept: %t", i+1, kept)
+		}
+	}
+	infra.remove()
+	w.until("the Syncs removed", func() bool { return syncs[5].label(v1alpha1.LabelPhase) == "" })
 }
 
 func TestSuspendedSourceAsksAndSubmitsNothing(t *testing.T) {

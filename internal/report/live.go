@@ -87,11 +87,20 @@ func (r *LiveReader) Read(ctx context.Context, status *v1alpha1.StackStatus) (ma
 }
 
 // LiveWithTasks is what a LiveReader makes of services, but lists the tasks of every one.
+// Those of a one-shot are its last run's.
 func LiveWithTasks(services *snapshot.Index, status *v1alpha1.StackStatus) map[string]*Live {
 	found := make(map[string]*Live, len(status.Services))
 	for name, own := range status.Services {
-		found[name] = liveOf(services.Live(name), own)
-		found[name].Tasks = tasksOf(services, name)
+		stable := services.Live(name)
+		live := liveOf(stable, own)
+		if live.Run == "" {
+			live.Tasks = tasksOf(services, name)
+		} else if stable != nil {
+			for _, task := range stable.LastRun() {
+				live.Tasks = append(live.Tasks, taskOf(task, false))
+			}
+		}
+		found[name] = live
 	}
 	return found
 }
@@ -144,13 +153,15 @@ func tasksOf(services *snapshot.Index, name string) (tasks []Task) {
 			if role == v1alpha1.RoleCheck || task.Spec.ContainerSpec == nil || !worthShowing(task.Task, canary) {
 				continue
 			}
-			image, _, _ := strings.Cut(task.Spec.ContainerSpec.Image, "@")
-			tasks = append(tasks, Task{
-				Canary: canary, Image: image, Node: task.Node.Name, State: task.Status.State, Error: task.Status.Err,
-			})
+			tasks = append(tasks, taskOf(task, canary))
 		}
 	}
 	return tasks
+}
+
+func taskOf(task observed.Task, canary bool) Task {
+	image, _, _ := strings.Cut(cmp.Or(task.Spec.ContainerSpec, &swarm.ContainerSpec{}).Image, "@")
+	return Task{Canary: canary, Image: image, Node: task.Node.Name, State: task.Status.State, Error: task.Status.Err}
 }
 
 func stableAndSiblings(services *snapshot.Index, name string) []*observed.Service {

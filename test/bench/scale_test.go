@@ -31,27 +31,16 @@ func TestManyStacks(t *testing.T) {
 	})
 
 	b := start(t)
-	events, file := b.listen(), compose(servicesEach, "same")
+	events := b.listen()
 	b.settle()
-	took := timed(func() {
-		b.inParallel(*stacks, func(i int) error { return b.store(fmt.Sprint("many", i), fmt.Sprint("many", i, "-v1"), file) })
-		lab.Within(t, 20*time.Minute, "every stack is Ready", func() error { return b.allReady(events()) })
-	})
+	took := timed(func() { b.createMany(events) })
 	t.Logf("%d stacks: Ready in %.1f s, floor %.1f s, ratio %.1f", *stacks, took.Seconds(), floor.Seconds(), took.Seconds()/floor.Seconds())
 
 	peak := b.scrape()
 	for i, metrics := range peak {
 		t.Logf("replica %d in the burst: %.1f s of processor; calls: %s", i+1, metrics["process_cpu_seconds_total"], callsBetween(nil, metrics))
 	}
-	// Swarm's allocator goes on writing to the services long after they exist, and a survey follows its last write.
-	lab.Within(t, 20*time.Minute, "Swarm is at rest", func() error {
-		for _, e := range slices.Backward(events()) {
-			if !isHeartbeat(e) && time.Since(e.at) < 15*time.Second {
-				return fmt.Errorf("%s was just written", e.Name)
-			}
-		}
-		return nil
-	})
+	b.awaitRest(events)
 	before, seen := b.scrape(), len(events())
 	time.Sleep(*idle)
 	writes := slices.DeleteFunc(slices.Clone(events()[seen:]), isHeartbeat)
@@ -63,6 +52,25 @@ func TestManyStacks(t *testing.T) {
 			i+1, after["stackop_leases"], peak[i][memory]/mebibyte, after[memory]/mebibyte,
 			100*grown("process_cpu_seconds_total")/idle.Seconds(), after["stackop_full_lists_total"], callsBetween(before[i], after))
 	}
+}
+
+// createMany stores many stacks at once, and waits until all are Ready.
+func (b bench) createMany(events func() []heard) {
+	file := compose(servicesEach, "same")
+	b.inParallel(*stacks, func(i int) error { return b.store(fmt.Sprint("many", i), fmt.Sprint("many", i, "-v1"), file) })
+	lab.Within(b.t, 20*time.Minute, "every stack is Ready", func() error { return b.allReady(events()) })
+}
+
+func (b bench) awaitRest(events func() []heard) {
+	// Swarm's allocator goes on writing to the services long after they exist, and a survey follows its last write.
+	lab.Within(b.t, 20*time.Minute, "Swarm is at rest", func() error {
+		for _, e := range slices.Backward(events()) {
+			if !isHeartbeat(e) && time.Since(e.at) < 15*time.Second {
+				return fmt.Errorf("%s was just written", e.Name)
+			}
+		}
+		return nil
+	})
 }
 
 func isHeartbeat(e heard) bool { return strings.HasPrefix(e.Name, v1alpha1.ControllerNamePrefix) }

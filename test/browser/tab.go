@@ -55,6 +55,15 @@ func (tab *Tab) Go(url string) {
 	must(tab, chromedp.Navigate(url))
 }
 
+// TryGo is Go for a site that may not be up yet. It fails unless the page has such an element.
+func (tab *Tab) TryGo(url, selector string) error {
+	if _, err := run(tab, chromedp.Navigate(url)); err != nil {
+		return err
+	}
+	_, err := evaluate[string](tab, fmt.Sprintf(`document.querySelector(%q).tagName`, selector))
+	return err
+}
+
 // Path returns the address, less the site.
 func (tab *Tab) Path() string {
 	tab.t.Helper()

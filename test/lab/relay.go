@@ -5,12 +5,15 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/docker/docker/api/types/versions"
@@ -32,12 +35,35 @@ var (
 // in the task template restarts the tasks. As in Engine 29, a list of networks has no containers.
 func (n *Node) Relay(t testing.TB) *Node {
 	t.Helper()
-	relayed := n.at(strings.TrimSuffix(n.socket, ".sock") + "-relay.sock")
+	return n.behind(t, "relay", relay{engineAPI: n.APIVersion(t), transport: n.transport()})
+}
+
+// Calls counts what a client asks of an engine.
+type Calls struct{ Reads, Writes atomic.Int64 }
+
+// Counted returns the same manager, behind a relay that counts the calls until the test ends.
+func (n *Node) Counted(t testing.TB) (*Node, *Calls) {
+	t.Helper()
+	calls, proxy := &Calls{}, httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "docker"})
+	proxy.Transport, proxy.FlushInterval, proxy.ErrorLog = n.transport(), -1, log.New(io.Discard, "", 0)
+	return n.behind(t, "counted", http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if request.Method == http.MethodGet || request.Method == http.MethodHead {
+			calls.Reads.Add(1)
+		} else {
+			calls.Writes.Add(1)
+		}
+		proxy.ServeHTTP(w, request)
+	})), calls
+}
+
+func (n *Node) behind(t testing.TB, name string, handler http.Handler) *Node {
+	t.Helper()
+	relayed := n.at(strings.TrimSuffix(n.socket, ".sock") + "-" + name + ".sock")
 	listener, err := net.Listen("unix", relayed.socket)
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := &http.Server{Handler: relay{engineAPI: n.APIVersion(t), transport: n.transport()}}
+	server := &http.Server{Handler: handler}
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { _ = server.Close() })
 	return relayed

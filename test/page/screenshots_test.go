@@ -22,7 +22,7 @@ const shop = `
 	x-stackop: {rollout: {retries: 0, soak: 1s, proxyDelay: 0s}}
 	x-quick: &quick {parallelism: 0, order: start-first, monitor: 1s}
 	services:
-	  db: {image: "${IMAGES}/db:16.4", volumes: [data:/data]}
+	  db: {image: "${IMAGES}/db:16.4", volumes: [data:/data], deploy: {placement: {constraints: [node.hostname==n1]}}}
 	  migrate:
 	    image: ${IMAGES}/migrate:${TAG}
 	    environment: {MODE: job}
@@ -108,6 +108,7 @@ func TestScreenshots(t *testing.T) {
 		stack.Await(v1alpha1.PhaseReady)
 	}
 	s.Stackop("scale", "shop", "web=5", "--author", "operator", "--message", "The sale starts at noon").OK(t)
+	s.Stackop("scale", "shop", "--reset", "--author", "operator", "--message", "The sale is over").OK(t)
 	apply(billing, web, "Read rates from the new table", "TAG=2", "MODE=crash", "REPLICAS=2")
 	apply(search, web, "Rank by recent sales", "TAG=2", "PROMOTE=Manual", "REPLICAS=2")
 	billing.Await(v1alpha1.PhaseFailed)

@@ -66,9 +66,13 @@ func Changes(r report.Revision) string {
 	if r.Changes != nil && summary == "" {
 		summary = "no service"
 	}
-	how := text.Join(" ", text.When(r.Rollback, "rollback"), text.When(r.Restores > 0, "to "+strconv.Itoa(r.Restores)),
+	return text.Join(": ", How(r), summary)
+}
+
+// How says what sort of rollback a revision is, and whether it was hurried. It is empty for an ordinary one.
+func How(r report.Revision) string {
+	return text.Join(" ", text.When(r.Rollback, "rollback"), text.When(r.Restores > 0, "to "+strconv.Itoa(r.Restores)),
 		text.When(r.ImagesOnly, "--images-only"), text.When(r.Now, "--now"))
-	return text.Join(": ", how, summary)
 }
 
 func fieldSummary(c spec.Change) string {

@@ -84,3 +84,18 @@ func TestWarningWithoutPosition(t *testing.T) {
 		}
 	}
 }
+
+func TestPreviewAddressesAreReadBack(t *testing.T) {
+	for way, want := range map[string][3]string{
+		PreviewByHost("next.example"):      {"next.example", "", ""},
+		PreviewByPort("port 81/tcp", ""):   {"", "81", ""},
+		PreviewByPort("port 81/tcp", "n2"): {"", "81", "n2"},
+		PreviewByPort("port 81/udp", ""):   {},
+		PreviewByHost("a.example/@b"):      {},
+		"header X-Canary: 1":               {},
+	} {
+		if host, port, node := PreviewAddress(way); [3]string{host, port, node} != want {
+			t.Errorf("%q gives %q, %q and %q", way, host, port, node)
+		}
+	}
+}

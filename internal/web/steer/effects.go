@@ -62,9 +62,9 @@ func changesAt(status *v1alpha1.StackStatus, stages ...v1alpha1.Stage) (names []
 	return names
 }
 
-// ifAny is a sentence that ends with some names, or nothing if there are none.
-func ifAny(start string, names []string) string {
-	return text.When(len(names) > 0, start+": "+text.List(names)+".")
+// ifAny says what happens to some services, or nothing if there are none.
+func ifAny(names []string, fate string) string {
+	return text.When(len(names) > 0, text.List(names)+": "+fate+".")
 }
 
 func promoteEffects(snap *snapshot.Stack) (effects, risks []string) {
@@ -81,12 +81,12 @@ func promoteEffects(snap *snapshot.Stack) (effects, risks []string) {
 			soaking = append(soaking, name)
 		}
 	}
-	risks = present(ifAny("This does not wait for you yet, and its soak is cut short", soaking))
+	risks = present(ifAny(soaking, "not waiting for a person yet, so the soak is cut short"))
 	if len(effects) == 0 {
-		effects = present(ifAny("This counts as done once its checks pass", changesAt(status, v1alpha1.StageBaking)))
+		effects = present(ifAny(changesAt(status, v1alpha1.StageBaking), "done once the checks pass"))
 		risks = []string{"The rest of the bake is left out."}
 	}
-	return append(effects, present(ifAny("After that come", changesAt(status, v1alpha1.StageWaiting)))...), risks
+	return append(effects, present(ifAny(changesAt(status, v1alpha1.StageWaiting), "rolled out afterwards"))...), risks
 }
 
 func nextForCanary(name string, change *v1alpha1.Change, want *spec.Service) string {
@@ -117,11 +117,11 @@ func abortEffects(status *v1alpha1.StackStatus) []string {
 	return present(
 		fmt.Sprintf("Revision %d fails", status.Revision)+
 			text.When(status.StableRevision > 0, fmt.Sprintf(", and revision %d stays in force", status.StableRevision))+".",
-		ifAny("The trial stops, and the stable tasks are not touched", changesAt(status, v1alpha1.StageTrial)),
-		ifAny("Put back to the earlier version, unless it is stateful and was updated well", written),
-		ifAny("Not undone, as it is a one-shot", ran),
-		ifAny("Kept, as it is new, unless it took over from another service", created),
-		ifAny("Not reached, and left as it is", changesAt(status, v1alpha1.StageWaiting)),
+		ifAny(changesAt(status, v1alpha1.StageTrial), "any canary is stopped, and the stable tasks are not touched"),
+		ifAny(written, "put back to the earlier version, unless stateful and already updated well"),
+		ifAny(ran, "not undone, as going back would run a one-shot"),
+		ifAny(created, "new, and kept, unless it took over from another service"),
+		ifAny(changesAt(status, v1alpha1.StageWaiting), "not reached, and left alone"),
 	)
 }
 
@@ -134,7 +134,7 @@ func retryEffects(status *v1alpha1.StackStatus) []string {
 	}
 	return present(
 		fmt.Sprintf("Revision %d is rolled out again, unchanged, from its first wave.", status.Revision),
-		ifAny("This one-shot failed, and runs again", failedRuns),
+		ifAny(failedRuns, "failed, and so runs again"),
 		"A one-shot that has succeeded does not run again.",
 	)
 }

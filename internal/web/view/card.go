@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/docker/docker/api/types/swarm"
@@ -17,6 +18,7 @@ import (
 	"github.com/stackop/stackop/internal/report/describe"
 	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/swarm/store"
+	"github.com/stackop/stackop/internal/text"
 )
 
 // mostChips bounds the nodes that are drawn for one version.
@@ -39,6 +41,8 @@ type Card struct {
 
 // Version is the tasks of one role and one image.
 type Version struct {
+	// Role is Stable, Canary, or for a one-shot Run.
+	Role   string
 	Canary bool
 	Image  string
 	Chips  []Chip
@@ -67,7 +71,7 @@ type Preview struct{ Text, URL string }
 func cardOf(h StackHeader, s report.Service, services *snapshot.Index) Card {
 	state, detail := describe.StateAndDetail(s)
 	card := Card{
-		Service: s, Badge: Badge{describe.ServiceTone(s), cmp.Or(clean(state), "Waiting")}, Detail: detail,
+		Service: s, Badge: Badge{describe.ServiceTone(s), cmp.Or(inWords(state), "Waiting")}, Detail: detail,
 		Versions: versionsOf(s.Live),
 	}
 	switch c := s.Change; {
@@ -117,6 +121,7 @@ func versionsOf(live *report.Live) (versions []Version) {
 		versions[i].add(task)
 	}
 	for i, version := range versions {
+		versions[i].Role = cmp.Or(text.When(version.Canary, "Canary"), text.When(live.Run != "", "Run"), "Stable")
 		if len(version.Chips) > mostChips {
 			slices.SortStableFunc(version.Chips, func(a, b Chip) int {
 				return firstIf(a.Tone != describe.Good, b.Tone != describe.Good)
@@ -144,7 +149,9 @@ func timeBar(label string, elapsed, whole int) []Bar {
 	if whole <= 0 {
 		return nil
 	}
-	shown := func(seconds int) string { return (time.Duration(seconds) * time.Second).String() }
+	shown := func(seconds int) string {
+		return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace((time.Duration(seconds) * time.Second).String())
+	}
 	return []Bar{{label, shown(elapsed) + " of " + shown(whole), elapsed, whole}}
 }
 

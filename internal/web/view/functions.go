@@ -5,6 +5,7 @@ import (
 	"html/template"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -43,7 +44,7 @@ var functions = template.FuncMap{
 	"stackState":  stackStateBadge,
 	"findingTone": describe.FindingTone,
 	"fate":        describe.Fate,
-	"changes":     describe.Changes,
+	"how":         describe.How,
 	"whyFailed":   describe.WhyFailed,
 	"action":      describe.Action,
 	"effect":      describe.Effect,
@@ -65,14 +66,20 @@ type Badge struct {
 
 // phaseBadge does not let a phase that no controller stands behind look good.
 func phaseBadge(phase v1alpha1.Phase, stale bool) Badge {
-	word := cmp.Or(clean(string(phase)), "Waiting")
-	if phase == v1alpha1.PhaseAwaitingPromotion {
-		word = "Awaiting promotion"
-	}
+	word := cmp.Or(inWords(string(phase)), "Waiting")
 	if stale {
 		return Badge{describe.Caution, word + " (stale)"}
 	}
 	return Badge{describe.PhaseTone(phase), word}
+}
+
+var innerCapital = regexp.MustCompile(`[a-z][A-Z]`)
+
+// inWords turns a state such as AwaitingPromotion into "Awaiting promotion".
+func inWords(state string) string {
+	return innerCapital.ReplaceAllStringFunc(clean(state), func(pair string) string {
+		return pair[:1] + " " + strings.ToLower(pair[1:])
+	})
 }
 
 // clean drops a program's colours, and blanks the characters that could reorder or hide the text around them.

@@ -21,7 +21,9 @@ type Entry struct {
 	report.Revision
 	Badge    Badge
 	DiffPath string
-	Offers   []Offer
+	// More counts the changes that are left out.
+	More   int
+	Offers []Offer
 }
 
 // Diff is what differs between two revisions.
@@ -42,6 +44,10 @@ func HistoryOf(header StackHeader, revisions []report.Revision) History {
 			Revision: r, DiffPath: header.DiffPath(r.Revision),
 			// Only these phases can be out of date.
 			Badge: phaseBadge(r.Phase, header.Stale && (r.InForce || r.Phase.InFlight())),
+		}
+		const mostChanges = 8
+		if len(r.Changes) > mostChanges {
+			entry.Changes, entry.More = r.Changes[:mostChanges], len(r.Changes)-mostChanges
 		}
 		entry.Actions = slices.Clone(r.Actions)
 		slices.Reverse(entry.Actions)

@@ -2,6 +2,7 @@ package view
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/report"
 	"github.com/stackop/stackop/internal/report/describe"
+	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/internal/text"
 	"github.com/stackop/stackop/internal/web/feed"
 )
@@ -119,7 +121,15 @@ func rowOf(stack *feed.Stack, blockage string, stale bool) Row {
 	flag(invalidNewest(state) != nil && stack.Phase != v1alpha1.PhaseInvalid, "Invalid revision")
 	flag(meta.IsStatusConditionTrue(state.Conditions, v1alpha1.ConditionDrifted), "Drifted")
 	flag(len(state.Held) > 0, "Held")
-	row.Message = cmp.Or(blockage, row.Message)
+	// The messages of these two phases go on to name commands, where the page has buttons.
+	switch target := store.Target(state); {
+	case blockage != "":
+		row.Message = blockage
+	case stack.Phase == v1alpha1.PhaseFailed && target != nil:
+		row.Message = cmp.Or(target.Cause, row.Message)
+	case stack.Phase == v1alpha1.PhaseAwaitingPromotion:
+		row.Message = fmt.Sprintf("revision %d waits to be promoted or aborted", stack.Revision)
+	}
 	switch {
 	case report.NeedsPerson(stack.Phase) || len(row.Flags) > 0:
 		row.group = needsPerson

@@ -1,7 +1,6 @@
 package view
 
 import (
-	"cmp"
 	"net/url"
 
 	sourceapi "github.com/stackop/stackop/api/source/v1alpha1"
@@ -57,8 +56,5 @@ func (s Source) offer(label string, query url.Values) []Offer {
 }
 
 func stackStateBadge(state sourceapi.StackState) Badge {
-	word := map[sourceapi.StackState]string{
-		sourceapi.StackAwaiting: "Awaiting promotion", sourceapi.StackOutOfStep: "Out of step",
-	}[state]
-	return Badge{describe.SourceStackTone(state), cmp.Or(word, clean(string(state)))}
+	return Badge{describe.SourceStackTone(state), inWords(string(state))}
 }

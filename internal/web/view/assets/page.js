@@ -91,6 +91,7 @@ function refresh() {
   const began = performance.now();
   request.open("GET", location.pathname + location.search);
   request.responseType = "document";
+  request.overrideMimeType("text/html"); // An answer with no type, such as 304, would be parsed as XML.
   request.timeout = timeoutMillis;
   if (entityTag) request.setRequestHeader("If-None-Match", entityTag);
   request.onloadend = () => {
