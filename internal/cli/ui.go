@@ -39,7 +39,7 @@ func newUI(s *session) *cobra.Command {
 		Long: `Serve the page on this machine until Ctrl-C, over your own connection to the swarm.
 The address that it prints has a token for this run, and whoever has that can act
 under your name. For a team, see --ui-users-secret of install.`,
-		Example:           "  stackop ui\n  stackop -H ssh://ops@manager ui --listen 127.0.0.1:8800",
+		Example:           "  stackop ui\n  stackop ui --listen 127.0.0.1:8800",
 		Args:              noArguments,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {

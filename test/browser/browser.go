@@ -3,6 +3,7 @@ package browser
 
 import (
 	"context"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -45,8 +46,11 @@ func (b *Browser) Open(url string) *Tab {
 	go func() {
 		defer close(ended)
 		for message, err := range messages {
-			// An answer such as 401 is logged as an error too.
-			if err == nil && message.Source != "network" && (message.IsException() || message.Type == "error") {
+			// Also logged as errors: an answer such as 401, and that an opener policy counts only under TLS.
+			if err != nil || message.Source == "network" || strings.Contains(message.String(), "origin was untrustworthy") {
+				continue
+			}
+			if message.IsException() || message.Type == "error" {
 				b.t.Errorf("the console has: %s", message)
 			}
 		}

@@ -108,15 +108,16 @@ func TestARolloutIsWatchedAndPromoted(t *testing.T) {
 func TestTheListPutsTroubleFirstAndIsSearched(t *testing.T) {
 	s := sideBySide(t)
 	calm, failed := s.Lab.NewStack(t), s.Lab.NewStack(t)
-	calm.Name, failed.Name = "a-"+s.Name, "z-"+s.Name
+	calm.Name, failed.Name = "a-"+calm.Name, "z-"+failed.Name
+	inBoth, _, _ := strings.Cut(s.Name, "-")
 	b := browser.Start(t)
 	tab := b.Open(s.StartPage(t).URL)
 	tab.Await("h1", "Stacks")
 	sameDocument := markDocument(t, tab)
 	tab.Press("/")
 	tab.Until(`document.activeElement.id === "search"`)
-	tab.Fill("Search the stacks", s.Name)
-	tab.Await(".empty", "No stack matches", s.Name)
+	tab.Fill("Search the stacks", inBoth)
+	tab.Await(".empty", "No stack matches", inBoth)
 	tab.Audit()
 
 	calm.Deploy(web, "REPLICAS=0")
