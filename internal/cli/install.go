@@ -55,7 +55,8 @@ upgrades them and keeps every setting that it is not given.`,
 	flags.StringVar(&options.WebhookSecret, "webhook-secret", "", "Swarm `SECRET` that holds the URL to notify")
 	flags.StringVar(&options.KeysSecret, "keys-secret", "",
 		"Swarm `SECRET` that holds more age keys, to open sealed values and SOPS files with")
-	flags.Func("git-webhook-port", "Publish this `PORT` for push webhooks, or 0 to take none", setPort(&options.HookPort))
+	flags.Func("git-webhook-port", "Publish this `PORT` for push webhooks, or 0 to take none",
+		setPort(&options.HookPort))
 	flags.StringVar(&options.Network, "network", "",
 		"Overlay `NETWORK` to join, so that Prometheus can scrape the controllers")
 	addUIFlags(cmd, &options.UI)
@@ -68,7 +69,8 @@ func addUIFlags(cmd *cobra.Command, ui *install.UIOptions) {
 	flags.StringVar(&ui.UsersSecret, "ui-users-secret", "",
 		"Run the page for the users in this Swarm `SECRET`, an htpasswd file (bcrypt)")
 	flags.StringSliceVar(&ui.Operators, "ui-operators", nil, "`NAMES` of the users who may act; the others only look")
-	flags.StringSliceVar(&ui.HostNames, "ui-hostname", nil, "Host `NAME` under which the page answers, beside addresses")
+	flags.StringSliceVar(&ui.HostNames, "ui-hostname", nil,
+		"Host `NAME` under which the page answers, beside addresses")
 	flags.StringVar(&ui.Network, "ui-network", "", "Overlay `NETWORK` for the page to join, such as your proxy's")
 	flags.Func("ui-port", "Publish the page on this `PORT`, with no TLS, or with 0 on none", setPort(&ui.Port))
 	flags.BoolVar(&ui.Remove, "no-ui", false, "Remove the page")

@@ -55,7 +55,8 @@ under your name. For a team, see --ui-users-secret of install.`,
 	listFrom := func(variable string) []string { return text.Distinct(strings.Split(os.Getenv(variable), ",")) }
 	flags := cmd.Flags()
 	flags.StringVar(&options.listen, "listen", "127.0.0.1:0", "`ADDRESS` to serve at; port 0 is any that is free")
-	flags.StringVar(&options.users, "users", "", "Ask for a login from this htpasswd `FILE` (bcrypt), and make no token")
+	flags.StringVar(&options.users, "users", "",
+		"Ask for a login from this htpasswd `FILE` (bcrypt), and make no token")
 	flags.StringSliceVar(&options.operators, "operators", listFrom(install.EnvUIOperators),
 		"`NAMES` of the users who may act; also "+install.EnvUIOperators)
 	flags.StringSliceVar(&options.hostNames, "hostname", listFrom(install.EnvUIHostNames),

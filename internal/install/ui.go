@@ -53,8 +53,8 @@ func (o UIOptions) validate() error {
 		return errors.New("--no-ui removes the page, so it takes no --ui- flag")
 	}
 	for _, name := range o.Operators {
-		// Swarm would take {{ for a template.
-		if strings.ContainsAny(name, ":,") || strings.Contains(name, "{{") || text.Line(name) != strings.TrimSpace(name) {
+		isTemplate := strings.Contains(name, "{{") // Swarm would expand it.
+		if isTemplate || strings.ContainsAny(name, ":,") || text.Line(name) != strings.TrimSpace(name) {
 			return fmt.Errorf("--ui-operators: %q is not a user's name", name)
 		}
 	}

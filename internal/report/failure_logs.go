@@ -45,7 +45,8 @@ func FailureLogs(ctx context.Context, e engine.Engine, stack string, status *v1a
 
 // InTrouble reports whether TroubleLogs could find anything.
 func InTrouble(status *v1alpha1.StackStatus) bool {
-	return status.Phase == v1alpha1.PhaseDegraded || cmp.Or(store.Target(status), &v1alpha1.RevisionStatus{}).Cause != ""
+	target := store.Target(status)
+	return status.Phase == v1alpha1.PhaseDegraded || target != nil && target.Cause != ""
 }
 
 // TroubleLogs is FailureLogs, and also reads the tasks that failed before their service was put

@@ -168,7 +168,8 @@ type Sync struct {
 
 // Syncs lists those that are kept, of every Source, newest first.
 func Syncs(ctx context.Context, e engine.Engine) (syncs []Sync, err error) {
-	configs, err := e.Configs(ctx, engine.Filter{Labels: []string{v1alpha1.LabelKind + "=" + string(sourceapi.KindSync)}})
+	isSync := v1alpha1.LabelKind + "=" + string(sourceapi.KindSync)
+	configs, err := e.Configs(ctx, engine.Filter{Labels: []string{isSync}})
 	slices.SortFunc(configs, func(a, b swarm.Config) int { return cmp.Compare(store.Index(b), store.Index(a)) })
 	for _, config := range configs {
 		sync := store.SyncOf(config)

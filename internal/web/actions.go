@@ -43,7 +43,8 @@ func (s *Server) act(x exchange) {
 func actionRequestOf(x exchange) (steer.Request, bool) {
 	request := steer.Request{Seen: x.number("seen"), ActionSpec: v1alpha1.ActionSpec{
 		Stack: x.r.PathValue("stack"), Verb: v1alpha1.Verb(x.r.PathValue("verb")), Revision: x.number("to"),
-		Service: x.r.FormValue("service"), Reset: x.flag("reset"), Now: x.flag("now"), ImagesOnly: x.flag("images-only"),
+		Service: x.r.FormValue("service"),
+		Reset:   x.flag("reset"), Now: x.flag("now"), ImagesOnly: x.flag("images-only"),
 	}}
 	if replicas, err := strconv.Atoi(x.r.FormValue("replicas")); err == nil && !request.Reset {
 		request.Replicas = &replicas
@@ -53,8 +54,8 @@ func actionRequestOf(x exchange) (steer.Request, bool) {
 
 // sync is act for a Source.
 func (s *Server) sync(x exchange) {
-	request := steer.SyncRequest{Seen: x.r.FormValue("seen"), SyncSpec: sourceapi.SyncSpec{Source: x.r.PathValue("source")}}
-	request.Resubmit = x.r.Form["resubmit"]
+	request := steer.SyncRequest{Seen: x.r.FormValue("seen")}
+	request.SyncSpec = sourceapi.SyncSpec{Source: x.r.PathValue("source"), Resubmit: x.r.Form["resubmit"]}
 	var (
 		id      string
 		preview steer.Preview

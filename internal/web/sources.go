@@ -31,7 +31,8 @@ func (s *Server) showSource(x exchange) {
 			}
 			body := view.Source{Source: sources[i], Operator: x.person.Operator, Asked: x.r.FormValue("sync")}
 			body.Stale = stale
-			body.Syncs = slices.DeleteFunc(slices.Clone(syncs.Value), func(s report.Sync) bool { return s.Source != name })
+			isAnothers := func(s report.Sync) bool { return s.Source != name }
+			body.Syncs = slices.DeleteFunc(slices.Clone(syncs.Value), isAnothers)
 			return body
 		})
 	}, into(&sources, s.feed.Sources), into(&syncs, s.feed.Syncs))

@@ -9,7 +9,8 @@ import (
 func (p *Printer) Findings(findings []doctor.Finding) {
 	const levelWidth, checkWidth = len("problem "), len("controllers ")
 	for _, f := range findings {
-		p.line(pad(p.paint(describe.FindingTone(f.Level), string(f.Level)), levelWidth), pad(f.Check, checkWidth), clean(f.Message))
+		level := p.paint(describe.FindingTone(f.Level), string(f.Level))
+		p.line(pad(level, levelWidth), pad(f.Check, checkWidth), clean(f.Message))
 		if f.Fix != "" {
 			p.line(pad("", levelWidth), pad("", checkWidth), p.paint(strong, "Fix:"), clean(f.Fix))
 		}

@@ -13,7 +13,8 @@ func (p *Printer) History(history []report.Revision) {
 	rows := [][]string{{"REVISION", "CREATED", "RESULT", "CHANGES"}}
 	var failures []string
 	for _, r := range history {
-		rows = append(rows, []string{numberOrDash(r.Revision), date(r.Created), p.result(r), clean(describe.Changes(r))})
+		changes := clean(describe.Changes(r))
+		rows = append(rows, []string{numberOrDash(r.Revision), date(r.Created), p.result(r), changes})
 		if why := describe.WhyFailed(r); why != "" {
 			failures = append(failures, fmt.Sprintf("Revision %d: %s", r.Revision, why))
 		}

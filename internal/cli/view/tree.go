@@ -144,8 +144,8 @@ func (p *Printer) details(s report.Service) []string {
 		checks = c.Canary.Checks
 	}
 	for _, check := range checks {
-		add("check",
-			p.paint(describe.ResultTone(check.State), string(check.State)), clean(check.Name), p.paint(faint, check.Message))
+		state := p.paint(describe.ResultTone(check.State), string(check.State))
+		add("check", state, clean(check.Name), p.paint(faint, check.Message))
 	}
 	return lines
 }

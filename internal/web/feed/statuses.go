@@ -122,7 +122,8 @@ func (m *statusMirror) replace(prefixes []string, statuses []client.NamedStatus)
 			stack = &Stack{Summary: report.SummaryOf(status), index: status.Version.Index, serial: m.serial}
 			if status.State != nil && !store.Newer(status.Config) {
 				stack.State = status.State
-				maps.DeleteFunc(stack.State.Services, func(_ string, s *v1alpha1.ServiceStatus) bool { return s == nil })
+				isNull := func(_ string, s *v1alpha1.ServiceStatus) bool { return s == nil }
+				maps.DeleteFunc(stack.State.Services, isNull)
 			}
 		}
 		next[status.Stack] = stack

@@ -114,9 +114,10 @@ func abortEffects(status *v1alpha1.StackStatus) []string {
 			written = append(written, name)
 		}
 	}
+	stable := status.StableRevision
+	stays := text.When(stable > 0, fmt.Sprintf(", and revision %d stays in force", stable))
 	return present(
-		fmt.Sprintf("Revision %d fails", status.Revision)+
-			text.When(status.StableRevision > 0, fmt.Sprintf(", and revision %d stays in force", status.StableRevision))+".",
+		fmt.Sprintf("Revision %d fails%s.", status.Revision, stays),
 		ifAny(changesAt(status, v1alpha1.StageTrial), "any canary is stopped, and the stable tasks are not touched"),
 		ifAny(written, "put back to the earlier version, unless stateful and already updated well"),
 		ifAny(ran, "not undone, as going back would run a one-shot"),

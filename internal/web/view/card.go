@@ -114,7 +114,8 @@ func versionsOf(live *report.Live) (versions []Version) {
 		versions = []Version{{Image: live.Image}}
 	}
 	for _, task := range live.Tasks {
-		i := slices.IndexFunc(versions, func(v Version) bool { return v.Canary == task.Canary && v.Image == task.Image })
+		isItsVersion := func(v Version) bool { return v.Canary == task.Canary && v.Image == task.Image }
+		i := slices.IndexFunc(versions, isItsVersion)
 		if i < 0 {
 			i, versions = len(versions), append(versions, Version{Canary: task.Canary, Image: task.Image})
 		}
@@ -136,7 +137,8 @@ func (v *Version) add(task report.Task) {
 	const mostErrors = 3
 	i := slices.IndexFunc(v.Chips, func(c Chip) bool { return c.Node == task.Node && c.State == task.State })
 	if i < 0 {
-		i, v.Chips = len(v.Chips), append(v.Chips, Chip{Tone: describe.TaskTone(task), Node: task.Node, State: task.State})
+		i = len(v.Chips)
+		v.Chips = append(v.Chips, Chip{Tone: describe.TaskTone(task), Node: task.Node, State: task.State})
 	}
 	v.Chips[i].Count++
 	if task.Error != "" && !slices.Contains(v.Errors, task.Error) && len(v.Errors) < mostErrors {

@@ -72,11 +72,12 @@ func actionTitle(r steer.Request) string {
 
 // ConfirmSync is the form for a Sync.
 func ConfirmSync(request steer.SyncRequest, p steer.Preview) Confirm {
+	commit := text.When(request.Seen != "", "commit "+text.Commit(request.Seen)+" of ")
 	return Confirm{
 		Preview: p, Title: "Sync " + request.Source, Subject: request.Source, Back: SourcePath(request.Source),
 		Path:   SourcePath(request.Source) + "/sync",
 		Hidden: url.Values{"seen": {request.Seen}, "resubmit": request.Resubmit},
-		Seen:   text.When(request.Seen != "", "commit "+text.Commit(request.Seen)+" of ") + "the Source " + request.Source,
+		Seen:   commit + "the Source " + request.Source,
 		Harsh:  len(request.Resubmit) > 0,
 	}
 }

@@ -52,7 +52,8 @@ func HistoryOf(header StackHeader, revisions []report.Revision) History {
 		entry.Actions = slices.Clone(r.Actions)
 		slices.Reverse(entry.Actions)
 		if header.mayAct() && r.WasReady && r.Revision != header.Revision {
-			entry.Offers = []Offer{header.offer("Roll back to this", v1alpha1.VerbRollback, "to", strconv.Itoa(r.Revision))}
+			to := strconv.Itoa(r.Revision)
+			entry.Offers = []Offer{header.offer("Roll back to this", v1alpha1.VerbRollback, "to", to)}
 		}
 		history.Entries = append(history.Entries, entry)
 	}

@@ -52,7 +52,8 @@ func (s Source) offer(label string, query url.Values) []Offer {
 		return nil
 	}
 	query.Set("seen", s.Commit)
-	return []Offer{{Label: label, For: query.Get("resubmit"), Path: SourcePath(s.Source.Source) + "/sync?" + query.Encode()}}
+	path := SourcePath(s.Source.Source) + "/sync?" + query.Encode()
+	return []Offer{{Label: label, For: query.Get("resubmit"), Path: path}}
 }
 
 func stackStateBadge(state sourceapi.StackState) Badge {

@@ -90,7 +90,8 @@ func StackOf(header StackHeader, facts StackFacts, showAll bool) Stack {
 			wave.Badge = waveBadge(services)
 		}
 		if !showAll && len(services) > mostCards {
-			slices.SortStableFunc(services, func(a, b report.Service) int { return firstIf(isEventful(a), isEventful(b)) })
+			eventfulFirst := func(a, b report.Service) int { return firstIf(isEventful(a), isEventful(b)) }
+			slices.SortStableFunc(services, eventfulFirst)
 			services, wave.More = services[:mostCards], len(services)-mostCards
 		}
 		for _, service := range services {
