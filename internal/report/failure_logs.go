@@ -2,13 +2,12 @@ package report
 
 import (
 	"cmp"
-
-	"github.com/docker/docker/api/types/swarm"
-
 	"context"
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/load"

@@ -38,6 +38,9 @@ type Revision struct {
 	Stale bool `json:"stale,omitempty"`
 }
 
+// CanGoStale reports whether its phase needs a controller to stay true.
+func (r Revision) CanGoStale() bool { return r.InForce || r.Phase.InFlight() }
+
 // HistoryOf lists a stack's revisions, oldest first.
 func HistoryOf(snap *snapshot.Stack, stale bool) []Revision {
 	history := []Revision{}

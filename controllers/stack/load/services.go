@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -60,8 +59,12 @@ func ServicesOfEach(
 	list.addTo(all, func(id string) string { return id })
 	each := make(map[string]*snapshot.Index, len(stacks))
 	for _, stack := range stacks {
-		own, prefix := maps.Clone(all.Services), spec.FullName(stack, "")
-		maps.DeleteFunc(own, func(name string, _ *observed.Service) bool { return !strings.HasPrefix(name, prefix) })
+		own, prefix := map[string]*observed.Service{}, spec.FullName(stack, "")
+		for name, service := range all.Services {
+			if strings.HasPrefix(name, prefix) {
+				own[name] = service
+			}
+		}
 		each[stack] = snapshot.NewIndex(&snapshot.Stack{Name: stack, Services: own})
 	}
 	return each, nil

@@ -49,7 +49,6 @@ func recordLines(r report.Revision) (lines []string) {
 }
 
 func (p *Printer) result(r report.Revision) string {
-	// Only these phases can be out of date.
-	phase := p.reportedPhase(r.Phase, r.Stale && (r.InForce || r.Phase.InFlight()))
+	phase := p.reportedPhase(r.Phase, r.Stale && r.CanGoStale())
 	return join(", ", phase, describe.Fate(r))
 }

@@ -41,6 +41,7 @@ var functions = template.FuncMap{
 
 	"phase":       phaseBadge,
 	"result":      func(r v1alpha1.Result) Badge { return Badge{describe.ResultTone(r), string(r)} },
+	"answer":      answerOf,
 	"stackState":  stackStateBadge,
 	"findingTone": describe.FindingTone,
 	"fate":        describe.Fate,
@@ -71,6 +72,17 @@ func phaseBadge(phase v1alpha1.Phase, stale bool) Badge {
 		return Badge{describe.Caution, word + " (stale)"}
 	}
 	return Badge{describe.PhaseTone(phase), word}
+}
+
+// answer is what the controllers have said to the request that a person has just stored.
+type answer struct {
+	Request string
+	Phase   v1alpha1.Phase
+	Message string
+}
+
+func answerOf(request string, phase v1alpha1.Phase, message string) answer {
+	return answer{request, phase, message}
 }
 
 var innerCapital = regexp.MustCompile(`[a-z][A-Z]`)

@@ -42,8 +42,7 @@ func HistoryOf(header StackHeader, revisions []report.Revision) History {
 	for _, r := range slices.Backward(revisions) {
 		entry := Entry{
 			Revision: r, DiffPath: header.DiffPath(r.Revision),
-			// Only these phases can be out of date.
-			Badge: phaseBadge(r.Phase, header.Stale && (r.InForce || r.Phase.InFlight())),
+			Badge: phaseBadge(r.Phase, header.Stale && r.CanGoStale()),
 		}
 		const mostChanges = 8
 		if len(r.Changes) > mostChanges {

@@ -70,15 +70,15 @@ func ListOf(stacks feed.Stacks, blockages map[string]string, stale bool, query s
 	if stale {
 		list.Groups[atRest].Tone = describe.Idle
 	}
-	stacks = slices.Clip(stacks)
+	all := slices.Clip(stacks)
 	for _, name := range slices.Sorted(maps.Keys(blockages)) {
-		if !slices.ContainsFunc(stacks, func(s *feed.Stack) bool { return s.Stack == name }) {
-			stacks = append(stacks, &feed.Stack{Summary: report.Summary{Stack: name}})
+		if stacks.Find(name) == nil {
+			all = append(all, &feed.Stack{Summary: report.Summary{Stack: name}})
 		}
 	}
 	var rows []Row
 	words := strings.Fields(strings.ToLower(query))
-	for _, stack := range stacks {
+	for _, stack := range all {
 		if row := rowOf(stack, blockages[stack.Stack], stale); row.matches(words, stack.State) {
 			rows = append(rows, row)
 			list.Groups[row.group].Count++
@@ -88,7 +88,7 @@ func ListOf(stacks feed.Stacks, blockages map[string]string, stale bool, query s
 	slices.SortStableFunc(rows, func(a, b Row) int {
 		return cmp.Or(cmp.Compare(a.group, b.group), firstIf(isBad(a), isBad(b)))
 	})
-	list.Total, list.Matches, list.Pages = len(stacks), len(rows), max((len(rows)+pageSize-1)/pageSize, 1)
+	list.Total, list.Matches, list.Pages = len(all), len(rows), max((len(rows)+pageSize-1)/pageSize, 1)
 	list.Page = min(max(page, 1), list.Pages)
 	for _, row := range rows[(list.Page-1)*pageSize : min(list.Page*pageSize, len(rows))] {
 		list.Groups[row.group].Rows = append(list.Groups[row.group].Rows, row)
@@ -118,7 +118,7 @@ func rowOf(stack *feed.Stack, blockage string, stale bool) Row {
 	}
 	flag(blockage != "", "Blocked")
 	flag(stack.State == nil && stack.Phase != "", "Unreadable")
-	flag(invalidNewest(state) != nil && stack.Phase != v1alpha1.PhaseInvalid, "Invalid revision")
+	flag(newestIsInvalid(state) && stack.Phase != v1alpha1.PhaseInvalid, "Invalid revision")
 	flag(meta.IsStatusConditionTrue(state.Conditions, v1alpha1.ConditionDrifted), "Drifted")
 	flag(len(state.Held) > 0, "Held")
 	// The messages of these two phases go on to name commands, where the page has buttons.
@@ -139,12 +139,10 @@ func rowOf(stack *feed.Stack, blockage string, stale bool) Row {
 	return row
 }
 
-// invalidNewest is the newest revision if that is Invalid. The stack's phase is then an older one's.
-func invalidNewest(state *v1alpha1.StackStatus) *v1alpha1.RevisionStatus {
-	if n := len(state.Revisions); n > 0 && state.Revisions[n-1].Phase == v1alpha1.PhaseInvalid {
-		return &state.Revisions[n-1]
-	}
-	return nil
+// newestIsInvalid may hold while the stack has an older revision's phase.
+func newestIsInvalid(state *v1alpha1.StackStatus) bool {
+	n := len(state.Revisions)
+	return n > 0 && state.Revisions[n-1].Phase == v1alpha1.PhaseInvalid
 }
 
 // matches wants every word in the name, the phase, a flag or the name of a service.
