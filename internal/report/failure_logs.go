@@ -62,8 +62,9 @@ func TroubleLogs(ctx context.Context, e engine.Engine, services *snapshot.Index,
 			continue
 		}
 		crashed := service.Tasks.Where(func(t observed.Task) bool { return t.Status.State == swarm.TaskStateFailed })
+		// The newest alone will not do: it may have been stopped before it started.
 		if len(crashed) > 0 {
-			logs = append(logs, Logs{service.Spec.Name, lastLines(ctx, e, service, crashed[len(crashed)-1:])})
+			logs = append(logs, Logs{service.Spec.Name, lastLines(ctx, e, service, crashed.LastRun())})
 		}
 	}
 	values := redactorOf(services.Stack)
@@ -85,7 +86,7 @@ func logsOf(ctx context.Context, e engine.Engine, services *snapshot.Index, fail
 		}
 		// Not every logging driver can be read back, so a service with no lines is still listed.
 		if service != nil {
-			logs = append(logs, Logs{service.Spec.Name, lastLines(ctx, e, service, service.LastRun())})
+			logs = append(logs, Logs{service.Spec.Name, lastLines(ctx, e, service, service.Tasks.LastRun())})
 		}
 	}
 	return logs

@@ -96,7 +96,7 @@ func LiveWithTasks(services *snapshot.Index, status *v1alpha1.StackStatus) map[s
 		if live.Run == "" {
 			live.Tasks = tasksOf(services, name)
 		} else if stable != nil {
-			for _, task := range stable.LastRun() {
+			for _, task := range stable.Tasks.LastRun() {
 				live.Tasks = append(live.Tasks, taskOf(task, false))
 			}
 		}

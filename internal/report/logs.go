@@ -124,7 +124,7 @@ func (r *logsReader) learn(name string, service *observed.Service) {
 	role := cmp.Or(LogRole(service.Spec.Labels[v1alpha1.LabelRole]), StableLog)
 	var lastRun []string
 	if role == StableLog && isOneShot(service, r.Status.Services[name]) {
-		role, lastRun = EarlierRunLog, service.LastRun().IDs()
+		role, lastRun = EarlierRunLog, service.Tasks.LastRun().IDs()
 	}
 	for _, task := range service.Tasks {
 		line := LogLine{Service: name, Role: role, Task: task.ID, Slot: task.Slot, Node: task.Node.Name}

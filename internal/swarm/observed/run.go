@@ -78,8 +78,8 @@ func (s *Service) Run() Run {
 
 // LastRun returns the tasks of the newest run that has had any. That need not be on the current spec: a
 // failed job is parked by an update, which is a run with no task.
-func (s *Service) LastRun() (run Tasks) {
-	started := s.Tasks.Where(func(t Task) bool { return !spec.RunsNowhere(t.Spec) })
+func (ts Tasks) LastRun() (run Tasks) {
+	started := ts.Where(func(t Task) bool { return !spec.RunsNowhere(t.Spec) })
 	if len(started) == 0 {
 		return nil
 	}
