@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/stackop/stackop/internal/check/protocol"
+	"github.com/stackop/stackop/internal/parallel"
 )
 
 // defaultMarker is on the one file system that a read-only container can write to.
@@ -114,18 +115,9 @@ func probe(ctx context.Context, marker string, patience time.Duration) error {
 		if _, err := os.Stat(marker); err == nil {
 			return nil
 		}
-		if sleep(ctx, 25*time.Millisecond) != nil {
+		if parallel.Sleep(ctx, 25*time.Millisecond) != nil {
 			return errors.New("the check has not passed yet")
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
 	}
 }
 

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/stackop/stackop/internal/parallel"
 )
 
 // maxBody is how much of an answer is searched for the expected text.
@@ -104,7 +106,7 @@ func (c *httpCheck) awaitFirstResult(ctx context.Context, target string, out *lo
 			return fmt.Errorf("no good answer in %s: %w", c.patience, err)
 		}
 		waiting.note(err)
-		if err := sleep(ctx, c.interval); err != nil {
+		if err := parallel.Sleep(ctx, c.interval); err != nil {
 			return err
 		}
 	}
@@ -113,7 +115,7 @@ func (c *httpCheck) awaitFirstResult(ctx context.Context, target string, out *lo
 // repeat sends requests until one answer more than is tolerated has not been good.
 func (c *httpCheck) repeat(ctx context.Context, target string, out *log.Logger) error {
 	for {
-		if err := sleep(ctx, c.interval); err != nil {
+		if err := parallel.Sleep(ctx, c.interval); err != nil {
 			return err
 		}
 		err := c.checkOnce(ctx, target)

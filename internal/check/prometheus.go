@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/stackop/stackop/internal/check/promql"
+	"github.com/stackop/stackop/internal/parallel"
 )
 
 // These mark the failures that say nothing about the new version, and that may pass with time.
@@ -67,7 +68,7 @@ func (c *prometheusCheck) watch(ctx context.Context, out *log.Logger, passed fun
 func (c *prometheusCheck) awaitFirstResult(ctx context.Context, out *log.Logger) error {
 	waiting := waitLog{out: out}
 	for {
-		if err := sleep(ctx, c.interval); err != nil {
+		if err := parallel.Sleep(ctx, c.interval); err != nil {
 			return err
 		}
 		shortened, err := c.checkOnce(ctx)
@@ -88,7 +89,7 @@ func (c *prometheusCheck) repeat(ctx context.Context, out *log.Logger) error {
 	waiting := waitLog{out: out}
 	var silentSince time.Time
 	for {
-		if err := sleep(ctx, c.interval); err != nil {
+		if err := parallel.Sleep(ctx, c.interval); err != nil {
 			return err
 		}
 		switch _, err := c.checkOnce(ctx); {

@@ -37,7 +37,7 @@ func (RealScheduler) Go(f func()) { go f() }
 
 // AfterFunc implements Scheduler.
 func (RealScheduler) AfterFunc(d time.Duration, f func()) (stop func()) {
-	timer := time.AfterFunc(d, f)
+	timer := time.AfterFunc(max(d, time.Nanosecond), f) // Never already due, for the reason at parallel.Sleep.
 	return func() { timer.Stop() }
 }
 

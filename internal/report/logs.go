@@ -179,10 +179,8 @@ func (r *logsReader) follow(ctx context.Context, services []*observed.Service) e
 			}
 		}
 		options.Tail = -1
-		select {
-		case <-ctx.Done():
+		if parallel.Sleep(ctx, newServicePoll) != nil {
 			return context.Cause(ctx)
-		case <-time.After(newServicePoll):
 		}
 		r.mu.Lock()
 		services, _ = r.list(ctx) // If the engine does not answer, the streams say so.

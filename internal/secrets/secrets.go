@@ -8,6 +8,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/stackop/stackop/internal/parallel"
 	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
@@ -24,10 +25,8 @@ func retryOnConflict[T any](ctx context.Context, attempt func() (T, error)) (T, 
 		if n == attempts || !errors.Is(err, engine.ErrConflict) {
 			return result, err
 		}
-		select {
-		case <-ctx.Done():
-			return result, ctx.Err()
-		case <-time.After(time.Duration(n-1) * backoff):
+		if err := parallel.Sleep(ctx, time.Duration(n-1)*backoff); err != nil {
+			return result, err
 		}
 	}
 }

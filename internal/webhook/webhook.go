@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/parallel"
 	"github.com/stackop/stackop/internal/text"
 )
 
@@ -70,10 +71,8 @@ func Parse(secret string) (*Webhook, error) {
 // The error is a *Refusal if sending n again is unlikely to help.
 func (w *Webhook) Post(ctx context.Context, n v1alpha1.Notification) error {
 	for wait := w.takeTurn(); wait > 0; wait = w.takeTurn() {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(wait):
+		if err := parallel.Sleep(ctx, wait); err != nil {
+			return err
 		}
 	}
 	err := w.send(ctx, n)

@@ -58,12 +58,12 @@ func Start(ctx context.Context, e engine.Engine, log logr.Logger) *Feed {
 		for ctx.Err() == nil {
 			_ = f.survive(f.listen) // The readings say if the swarm does not answer.
 			f.invalidate()
-			pause(ctx, retryAfter)
+			_ = parallel.Sleep(ctx, retryAfter)
 		}
 	}()
 	go func() {
 		for ctx.Err() == nil {
-			pause(ctx, unusedLife)
+			_ = parallel.Sleep(ctx, unusedLife)
 			f.forgetUnused()
 		}
 	}()

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/stackop/stackop/internal/parallel"
 )
 
 const (
@@ -118,7 +120,7 @@ func look[T any](f *Feed, q query[T]) (_ Reading[T], done <-chan struct{}, wait 
 func (s *slot[T]) refresh(f *Feed, q query[T], rest time.Duration) {
 	ctx, cancel := context.WithTimeout(f.ctx, readTimeout)
 	defer cancel()
-	pause(ctx, rest)
+	_ = parallel.Sleep(ctx, rest)
 	began := time.Now()
 	var value T
 	err := f.survive(func() (err error) {
@@ -136,11 +138,4 @@ func (s *slot[T]) refresh(f *Feed, q query[T], rest time.Duration) {
 	}
 	close(s.done)
 	s.done = nil
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }
