@@ -106,6 +106,21 @@ var updateClauses = clauses{
 		s.update(func(spec *swarm.ServiceSpec) { spec.TaskTemplate.ForceUpdate++ })
 		same(s, "the new task's count", 1, s.await(finished, finished)[1].Spec.ForceUpdate)
 	},
+}
+
+// quietClauses need the nodes to stay as they are, so they run alone, before the others. A node changes whenever it
+// joins or leaves a network. Swarm then replaces its outdated global task at once, and the update under way may
+// replace it again. It also rejects a task there whose service has been given a constraint that the node fails.
+var quietClauses = clauses{
+	"a fixed one-shot runs everywhere": func(s *subject) {
+		spec := s.specWithoutRestarts(1, "MODE=crash")
+		spec.Mode = swarm.ServiceMode{Global: &swarm.GlobalService{}}
+		spec.UpdateConfig = &swarm.UpdateConfig{Parallelism: 1, FailureAction: swarm.UpdateFailureActionContinue}
+		s.create(spec)
+		s.await(failed, failed)
+		s.update(setEnv("MODE=job"))
+		s.await(failed, failed, finished, finished)
+	},
 
 	"a stopped service frees its port": func(s *subject) {
 		before := s.spec(2)
@@ -134,19 +149,5 @@ var updateClauses = clauses{
 		if task := s.await(stopped, pending)[1]; task.ServiceID != id || task.NodeID != "" {
 			s.Errorf("the replacement is %+v, want it on no node", task)
 		}
-	},
-}
-
-// quietClauses update a global service, so they run before the others. When a node changes, as it does whenever
-// it joins or leaves a network, Swarm replaces its task at once, and the update under way may replace it again.
-var quietClauses = clauses{
-	"a fixed one-shot runs everywhere": func(s *subject) {
-		spec := s.specWithoutRestarts(1, "MODE=crash")
-		spec.Mode = swarm.ServiceMode{Global: &swarm.GlobalService{}}
-		spec.UpdateConfig = &swarm.UpdateConfig{Parallelism: 1, FailureAction: swarm.UpdateFailureActionContinue}
-		s.create(spec)
-		s.await(failed, failed)
-		s.update(setEnv("MODE=job"))
-		s.await(failed, failed, finished, finished)
 	},
 }
