@@ -343,3 +343,19 @@ func TestAGiverThatIsDroppedInMidUpdateHoldsNobodyUp(t *testing.T) {
 	w.deploy("services: {web: {image: 'app:1', ports: ['8001:80']}}")
 	w.runs("api", 1, "app:2")
 }
+
+func TestCreateThatLandsAfterARenameIsStopped(t *testing.T) {
+	w := newWorld(t)
+	thing := exclusiveThings["volume"]
+	w.deploy(renamed, "db", "app:1", thing, "1", "true")
+	late, _ := w.Service(stack + "_db")
+	w.deploy(renamed, "pg", "app:1", thing, "1", "true")
+	w.awaitGone("db")
+	w.deploy(renamed, "pg", "app:1", thing, "1", "false")
+
+	_, err := w.CreateService(t.Context(), late.Spec, "")
+	w.must(err)
+	w.awaitGone("db")
+	w.runs("pg", 1, "app:1")
+	w.wrote("create db", "update db", "remove db")
+}

@@ -1,13 +1,18 @@
 package stack_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // Every write is a round of Raft, so their number is what a deploy costs the swarm.
@@ -32,4 +37,110 @@ func TestWritesOfOursDoNotGrowWithTheServices(t *testing.T) {
 			}
 		})
 	}
+}
+
+// deafened loses every event while deaf is set.
+type deafened struct {
+	engine.Engine
+	deaf bool
+}
+
+func (d *deafened) Events(ctx context.Context, opened func(), handle func(engine.Event)) error {
+	return d.Engine.Events(ctx, opened, func(event engine.Event) {
+		if !d.deaf {
+			handle(event)
+		}
+	})
+}
+
+func TestCountOutlastsAnOlderManifestThatIsFoundLate(t *testing.T) {
+	const counted = `services: {web: {image: "app:1", deploy: {replicas: $1}}}`
+	w := newWorld(t)
+	lossy := &deafened{Engine: w.engine}
+	w.engine = lossy
+	w.restart()
+	w.deploy(counted, "1")
+	lossy.deaf = true
+	older := w.store(counted, "2")
+	w.pass(time.Second)
+	lossy.deaf = false
+	w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbScale, Service: "web", Replicas: new(3)}).await(v1alpha1.PhaseDone)
+	if revision := w.status().Revision; revision != 1 {
+		t.Fatalf("revision %d was seen", revision)
+	}
+
+	w.restart()
+	older.await(v1alpha1.PhaseReady)
+	w.pass(time.Minute)
+	w.runs("web", 3, "app:1")
+}
+
+func TestScaleIsNotRejectedForAManifestThatWasNeverLabelled(t *testing.T) {
+	w := newWorld(t)
+	w.stop()
+	first := w.store(oneService, "1")
+	scale := w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbScale, Service: "web", Replicas: new(3)})
+	// So a controller leaves the labels if it dies half way through them, and the Status is then lost.
+	second, err := w.Config(t.Context(), w.store(oneService, "2").id)
+	w.must(err)
+	numbered := v1alpha1.RevisionStatus{Number: 2, Phase: v1alpha1.PhaseProgressing, Record: store.RevisionKey(second.Version.Index)}
+	w.must(w.LabelConfig(t.Context(), second, store.RevisionOf(second).Labels(stack, numbered)))
+
+	w.restart()
+	first.await(v1alpha1.PhaseSuperseded)
+	scale.await(v1alpha1.PhaseDone)
+}
+
+// Another replica may have seen the action before the manifest, and it must not be both rejected and carried out.
+func TestActionForAStackWithNoConfigIsRejectedEvenIfAManifestFollows(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(oneService, "1")
+	w.stop()
+	w.removeAll(v1alpha1.KindStack, v1alpha1.KindRecord, v1alpha1.KindStatus, v1alpha1.KindLeases)
+	scale := w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbScale, Service: "web", Replicas: new(5)})
+	w.store(oneService, "1")
+	w.restart()
+	scale.await(v1alpha1.PhaseRejected)
+}
+
+// slowScaling lets the first update of a service land half a minute after it has timed out.
+type slowScaling struct {
+	engine.Engine
+	w    *world
+	sent bool
+}
+
+func (s *slowScaling) UpdateService(ctx context.Context, id string, v swarm.Version, spec swarm.ServiceSpec, auth string) error {
+	if !s.sent {
+		s.sent = true
+		s.w.scheduler.AfterFunc(30*time.Second, func() { _ = s.w.UpdateService(context.WithoutCancel(ctx), id, v, spec, auth) })
+		s.w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbScale, Service: "web", Replicas: new(1)})
+		s.w.scheduler.Sleep(time.Second)
+		return engine.ErrUnknownOutcome
+	}
+	return s.Engine.UpdateService(ctx, id, v, spec, auth)
+}
+
+func TestCountOutlastsTheLateWriteOfAnEarlierOne(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(`services: {web: {image: "app:1"}}`)
+	w.engine, w.faulty = &slowScaling{Engine: w.engine, w: w}, true
+	w.restart()
+	w.scale("web", 3)
+	w.pass(2 * time.Minute)
+	w.runs("web", 1, "app:1")
+}
+
+func TestScaleOfARevisionThatNeverBeganIsTakenAfterTheStatusIsLost(t *testing.T) {
+	w := newWorld(t)
+	w.stop()
+	revision := w.store(oneService, "1")
+	w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbAbort})
+	w.restart()
+	revision.await(v1alpha1.PhaseFailed)
+	w.stop()
+	w.removeAll(v1alpha1.KindStatus)
+	scale := w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbScale, Service: "web", Replicas: new(3)})
+	w.restart()
+	scale.await(v1alpha1.PhaseDone)
 }

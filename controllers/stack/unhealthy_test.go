@@ -3,6 +3,7 @@ package stack_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 )
@@ -28,5 +29,55 @@ func TestTaskThatWasNeverHealthyNeverPasses(t *testing.T) {
 				w.wrote(writes...)
 			})
 		}
+	}
+}
+
+func TestServiceThatKeepsRelapsingStaysDegraded(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(oneService, "late")
+	w.pass(time.Minute)
+	for range 120 {
+		if w.pass(time.Second); w.status().Phase != v1alpha1.PhaseDegraded {
+			t.Fatalf("it is %s", w.status().Phase)
+		}
+	}
+}
+
+func TestFailedCanaryKeepsNoCrashLoopOfASupersededRevision(t *testing.T) {
+	const file = `{x-stackop: {rollout: {soak: 1s, retries: 0, promote: $2}}, services: {web: {image: "app:$1"}}}`
+	w := newWorld(t)
+	w.deploy(file, "1", "Auto")
+	w.store(file, "late", "Auto").await(v1alpha1.PhasePromoting)
+	w.pass(time.Second)
+	last := w.store(file, "2", "Manual")
+	last.await(v1alpha1.PhaseAwaitingPromotion)
+	w.pass(time.Minute)
+	w.awaitRunning("web", 0)
+	w.awaitRunning("web", 1)
+	w.KillTask(w.Running("shop_web-canary")[0].ID)
+	last.await(v1alpha1.PhaseFailed)
+	w.runs("web", 1, "app:1")
+}
+
+func TestDatabaseThatASupersededRevisionUpdatedIsKeptOnlyIfItStaysUp(t *testing.T) {
+	const file = `
+	services:
+	  migrate: {image: "job:$1", deploy: {mode: replicated-job}}
+	  db: {image: "app:$2", depends_on: [migrate], volumes: ["data:/data"]}
+	volumes: {data: {}}`
+	for image, want := range map[string]string{"soon": "app:1", "2": "app:2"} {
+		t.Run(image, func(t *testing.T) {
+			w := newWorld(t)
+			w.Push("app:soon", "MODE=crash-later", "AFTER=3s")
+			w.deploy(file, "1", "1")
+			w.store(file, "1", image)
+			w.awaitRunning("db", 0)
+			w.awaitRunning("db", 1)
+			last := w.store(file, "slow", "3")
+			last.await(v1alpha1.PhaseProgressing)
+			w.do(v1alpha1.VerbAbort)
+			last.await(v1alpha1.PhaseFailed)
+			w.runs("db", 1, want)
+		})
 	}
 }

@@ -147,9 +147,11 @@ func (j *judge) configRemoved(config swarm.Config) {
 	}
 	switch v1alpha1.Kind(config.Spec.Labels[v1alpha1.LabelKind]) {
 	case v1alpha1.KindStatus:
-		j.status, j.statusLostAt = nil, j.now
-		j.noteLostPhases()
-		j.noteLostSpecs()
+		j.noteLostStatus()
+	case v1alpha1.KindStack:
+		if j.statusLooksCopied() {
+			j.noteLostStatus()
+		}
 	case v1alpha1.KindRecord:
 		j.noteLostSpecs()
 		j.noteLostImages()
@@ -183,6 +185,20 @@ func (j *judge) configRemoved(config swarm.Config) {
 			}
 		}
 	}
+}
+
+func (j *judge) noteLostStatus() {
+	j.status, j.statusLostAt = nil, j.now
+	j.noteLostPhases()
+	j.noteLostSpecs()
+}
+
+// statusLooksCopied is true of one that was never updated and has no manifest left. Nothing ties it to this swarm.
+func (j *judge) statusLooksCopied() bool {
+	statuses := j.configs(ofKind(v1alpha1.KindStatus))
+	return len(statuses) > 0 && store.NeverUpdated(statuses[0]) && !slices.ContainsFunc(j.revisions, func(r *revision) bool {
+		return !r.gone && r.phase != ""
+	})
 }
 
 // noteLostScales also covers a count that has been taken and not yet written, which only the Status knows.

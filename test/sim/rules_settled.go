@@ -231,6 +231,12 @@ func (j *judge) checkLeftovers(vs *verdicts) {
 	}
 	for _, name := range left {
 		excuse := j.excuses.current(name, LateCreate, LostRecord, NotAdopted, UnsubmittedContent)
+		if name == store.StatusName(j.name) || name == store.LeasesName(j.name) {
+			// A late Record of services that still run makes an Orphaned stack of them.
+			for _, record := range j.configs(ofKind(v1alpha1.KindRecord)) {
+				excuse = cmp.Or(excuse, j.excuses.current(record.Spec.Name, LateCreate))
+			}
+		}
 		vs.require(LeftBehind, false, excuse, "%s outlives the stack", name)
 	}
 }

@@ -149,9 +149,21 @@ func (j *judge) checkRewrite(w serviceWrite, r release) {
 	case !reflect.DeepEqual(before.TaskTemplate, after.TaskTemplate):
 		j.require(NeedlessWrite, false, excuse, "%s restarts the tasks of %s", w, r)
 	default:
-		needed := j.scales(w) || j.scalesForAPerson(w, r.service) || j.resumes(w) || (j.unlabelled[w.id] && onlyAddsLabels(*before, *after))
+		// A person's edit can leave a committed write with nothing but its hashes to change.
+		marks := (j.unlabelled[w.id] && onlyAddsLabels(*before, *after)) || (hasHandEdit(before) && onlyRehashes(*before, *after))
+		needed := j.scales(w) || j.scalesForAPerson(w, r.service) || j.resumes(w) || marks
 		j.require(NeedlessWrite, needed, excuse, "%s, which has %s already", w, r)
 	}
+}
+
+func onlyRehashes(before, after swarm.ServiceSpec) bool {
+	rehashed := before.Labels[v1alpha1.LabelSpecHash] != after.Labels[v1alpha1.LabelSpecHash]
+	before.Labels, after.Labels = maps.Clone(before.Labels), maps.Clone(after.Labels)
+	for _, hash := range []string{v1alpha1.LabelSpecHash, v1alpha1.LabelTaskHash} {
+		delete(before.Labels, hash)
+		delete(after.Labels, hash)
+	}
+	return rehashed && reflect.DeepEqual(before, after)
 }
 
 // scales reports whether a write gives web the replicas of the revision in flight, or puts back earlier ones.

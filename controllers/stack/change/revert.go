@@ -171,6 +171,11 @@ func (in Input) whyKeep(failedInTrial bool) string {
 
 // revertStateful lets an update run its course, because going back half way is what corrupts data.
 func (m *machine) revertStateful() {
+	if m.Is(Waiting, InTrial, Blocked) {
+		// A superseded revision wrote it, and its tasks have not been seen to stay up.
+		m.setChange(written(v1alpha1.ChangeUpdate))
+		m.watchEarlierWrite()
+	}
 	well := m.Live.Health().Full()
 	if m.Is(Converging) {
 		assessment := m.watchTasks()

@@ -89,6 +89,7 @@ var Transitions = []Transition{
 	{"Watch", []State{Converging}, []State{Baking, Done, Failed}},
 	{"Bake", []State{Baking}, []State{Done, Failed}},
 	{"Revert", []State{Waiting, InTrial, Blocked, Converging, Baking, Done, Failed}, []State{Idle, PuttingBack, Kept}},
+	{"Revert", []State{Waiting, InTrial, Blocked}, []State{Converging}},
 	{"Revert", []State{Converging}, []State{Failed}},
 	{"Revert", []State{Idle}, []State{Converging, PuttingBack, Kept}},
 	{"Revert", []State{PuttingBack}, []State{PutBack, Kept}},

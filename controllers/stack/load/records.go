@@ -75,8 +75,14 @@ func (l *Loader) PlanWith(
 // unbuiltTargetToScale finds a target that has no Record, while a scaling has to know its counts.
 func unbuiltTargetToScale(snap *snapshot.Stack) []store.Revision {
 	isOpenScale := func(a store.Action) bool { return a.Request.Verb == v1alpha1.VerbScale && a.Phase() == "" }
-	if snap.State() == nil || !slices.ContainsFunc(snap.Actions, isOpenScale) {
+	if !slices.ContainsFunc(snap.Actions, isOpenScale) {
 		return nil
+	}
+	if snap.State() == nil {
+		// Which of them is the target is known only once the Status is rebuilt.
+		return slices.DeleteFunc(slices.Clone(snap.Revisions), func(r store.Revision) bool {
+			return r.Status().Number == 0 || snap.Records[r.Status().Record].Stack != nil
+		})
 	}
 	target := cmp.Or(store.Target(snap.State()), &v1alpha1.RevisionStatus{})
 	if manifest, found := snap.RevisionWithID(target.ID); found && snap.Records[target.Record].Stack == nil {
