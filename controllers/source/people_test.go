@@ -209,3 +209,14 @@ func TestTwoSourcesThatStartTogetherMakeOneRevision(t *testing.T) {
 	w.pass(time.Minute)
 	w.revisions("shop", 1)
 }
+
+func TestResubmitThatIsOlderThanTheSourceIsRejected(t *testing.T) {
+	w := newWorld(t)
+	w.deployed("shop").remove()
+	w.stop()
+	sync := w.sync("shop")
+	w.source("infra", discover)
+	w.restart()
+	sync.await(v1alpha1.PhaseRejected, "older than the Source")
+	w.revisions("shop", 1)
+}

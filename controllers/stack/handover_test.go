@@ -359,3 +359,31 @@ func TestCreateThatLandsAfterARenameIsStopped(t *testing.T) {
 	w.runs("pg", 1, "app:1")
 	w.wrote("create db", "update db", "remove db")
 }
+
+func TestNewServiceIsNotTakenToHoldAPortOfItsEarlierRevisions(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(`services: {web: {image: "app:1", ports: [80:8080], environment: {DRAIN: 5s}}}`)
+	w.stop()
+	w.must(w.RemoveService(t.Context(), stack+"_web"))
+	w.store(`
+	services:
+	  web: {image: "app:1", deploy: {update_config: {monitor: 10m}}}
+	  api: {image: "app:1", ports: [80:8080]}`)
+	w.engine, w.faulty = &losesOneCreate{Engine: w.engine, name: "shop_api"}, true
+	w.restart()
+	w.pass(time.Minute)
+	w.runs("api", 1, "app:1")
+}
+
+type losesOneCreate struct {
+	engine.Engine
+	name string
+}
+
+func (l *losesOneCreate) CreateService(ctx context.Context, spec swarm.ServiceSpec, auth string) (string, error) {
+	if spec.Name == l.name {
+		l.name = ""
+		return "", engine.ErrUnknownOutcome
+	}
+	return l.Engine.CreateService(ctx, spec, auth)
+}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // In each of these someone removes one of our configs at a bad moment.
@@ -101,4 +103,33 @@ func TestCommittedWriteEndsWhenItsRecordIsRebuiltWithoutItsDigest(t *testing.T) 
 	revision.await(v1alpha1.PhaseReady)
 	w.runs("db", 1, "app:2")
 	w.wrote("update db")
+}
+
+// The next pass could not tell such a Status from a copy, and would drop the commit that fences the write.
+func TestNoServiceIsWrittenUnderANewStatusWithNoManifest(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(renamed, "db", "app:1", exclusiveThings["volume"], "1", "true")
+	w.store(renamed, "pg", "app:1", exclusiveThings["volume"], "1", "true")
+	w.until("db is stopped", func() bool { db, _ := w.Service("shop_db"); return spec.Stopped(db.Spec) })
+	w.stop()
+	w.removeAll(v1alpha1.KindStack, v1alpha1.KindRecord, v1alpha1.KindStatus)
+	w.pass(3 * time.Minute)
+
+	w.engine = beforeUpdate{w.engine, func() {
+		if store.NeverUpdated(w.configs(v1alpha1.KindStatus)[0]) {
+			t.Error("the Status was never updated")
+		}
+	}}
+	w.restart()
+	w.awaitRunning("db", 1)
+}
+
+type beforeUpdate struct {
+	engine.Engine
+	check func()
+}
+
+func (b beforeUpdate) UpdateService(ctx context.Context, id string, v swarm.Version, next swarm.ServiceSpec, auth string) error {
+	b.check()
+	return b.Engine.UpdateService(ctx, id, v, next, auth)
 }

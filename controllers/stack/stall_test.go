@@ -39,3 +39,24 @@ func TestPromotionOutlastsTheNodeOfAStartingTask(t *testing.T) {
 		})
 	}
 }
+
+func TestUpdateThatSwarmGivesUpInSilenceIsResumed(t *testing.T) {
+	const file = `
+	services:
+	  web:
+	    image: app:$1
+	    healthcheck: {test: [CMD, check], interval: 3s}
+	    deploy: {replicas: 3, update_config: {order: start-first, monitor: 2s}}`
+	w := newWorld(t)
+	w.deploy(file, "1")
+	revision := w.store(file, "2")
+	starting := func(task swarm.Task) bool { return task.Status.State == swarm.TaskStateStarting }
+	w.until("a new task is starting", func() bool { return slices.ContainsFunc(w.TasksOf("shop_web"), starting) })
+
+	w.edit("web", func(*swarm.ServiceSpec) {})
+	tasks := w.TasksOf("shop_web")
+	w.SetAvailability(tasks[slices.IndexFunc(tasks, starting)].NodeID, swarm.NodeAvailabilityDrain)
+
+	revision.await(v1alpha1.PhaseReady)
+	w.runs("web", 3, "app:2")
+}

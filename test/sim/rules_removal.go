@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/docker/docker/api/types/swarm"
+
+	"github.com/stackop/stackop/internal/swarm/engine"
 )
 
 func (j *judge) checkServiceRemoval(w serviceWrite, service string) {
@@ -42,6 +44,9 @@ func (j *judge) requireExited(w *write, which func(*task) bool) {
 			subject = t.release.service
 		}
 		excuse := j.excuses.current(subject, LateCreate, NotAdopted)
+		if w.kind == engine.TypeService {
+			excuse = cmp.Or(excuse, j.unfenced(w)) // The task may have started since its commit was lost.
+		}
 		j.require(CutShort, !t.active(), excuse, "%s while a task of %s runs", w, t.service)
 	}
 }

@@ -149,7 +149,12 @@ func (j *judge) wasReadyOn(s *source, c *commit, by time.Duration) bool {
 		if slices.ContainsFunc(j.revisions, func(r *revision) bool {
 			// A rollback has the index of its action, and may become Ready long after that.
 			since := r.index >= candidate.index || r.readyAt >= candidate.landedAt
-			return since && r.file.equals(candidate.file) && r.readyAt != 0 && r.readyAt <= by
+			// If the submission is removed or superseded, the revision that was in force may stay so.
+			ended := candidate.gone || j.revisions[len(j.revisions)-1].index > candidate.index
+			stays := ended && !slices.ContainsFunc(j.revisions, func(later *revision) bool {
+				return later.readyAt > r.readyAt && later.readyAt <= candidate.landedAt
+			})
+			return (since || stays) && r.file.equals(candidate.file) && r.readyAt != 0 && r.readyAt <= by
 		}) {
 			return true
 		}

@@ -177,7 +177,9 @@ func (j *judge) scales(w serviceWrite) bool {
 // Swarm starts afresh only for a spec that differs, so the monitor window must move by a trifle.
 func (j *judge) resumes(w serviceWrite) bool {
 	before, after, update := w.before.Spec, w.after.Spec, w.before.UpdateStatus
-	if update == nil || update.CompletedAt != nil {
+	if update == nil {
+		update = &swarm.UpdateStatus{StartedAt: &time.Time{}} // A person's write of the same spec has cleared it.
+	} else if update.CompletedAt != nil {
 		return false
 	}
 	was, is := effectiveUpdateConfig(&before), effectiveUpdateConfig(&after)

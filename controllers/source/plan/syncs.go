@@ -27,6 +27,9 @@ func answerSyncs(in Input, status *sourceapi.SourceStatus) []Answer {
 		case len(sync.Request.Resubmit) > 0 && sync.Index <= status.Synced:
 			// Its effect has been stored, whatever has become of the Source since.
 			answer.Phase, answer.Message = v1alpha1.PhaseDone, fetchedNote(status.Commit)
+		case len(sync.Request.Resubmit) > 0 && sync.Index < status.Since:
+			// An earlier Source of this name may have carried it out, with an answer that this replica has missed.
+			answer.Message = "it is older than the Source; ask again if you still mean it"
 		case in.Invalid != "":
 			answer.Message = "the Source is Invalid: " + in.Invalid
 		case in.Spec.Suspend:

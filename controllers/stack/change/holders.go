@@ -127,7 +127,9 @@ func (in Input) claimsByTasks(taker swarm.TaskSpec) claim.Set {
 		unreplaced := t.ServiceID == in.Live.ID && t.Up() && !in.Live.RunsCurrentSpec(t)
 		return !t.Wanted() || in.Stopped() || in.Live.Deferred(t) || unreplaced
 	}
-	if in.updateGoesOn() || running.Any(isOld) {
+	neverUpdated := in.Live.PreviousSpec == nil && in.Live.UpdateStatus == nil &&
+		!running.Any(func(t observed.Task) bool { return t.ServiceID != in.Live.ID })
+	if !neverUpdated && (in.updateGoesOn() || running.Any(isOld)) {
 		claims = append(claims, claim.Ports(*previous)...)
 		for _, key := range slices.Sorted(maps.Keys(in.Records)) {
 			claims = append(claims, in.claimsIn(key).Ports()...)

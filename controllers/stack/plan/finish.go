@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/controllers/stack/assess"
 	"github.com/stackop/stackop/controllers/stack/change"
 	"github.com/stackop/stackop/controllers/stack/garbage"
 	"github.com/stackop/stackop/controllers/stack/op"
@@ -23,6 +24,10 @@ const checkpoint = 30 * time.Second
 func (p *planner) finish() Plan {
 	for _, name := range p.where(change.Input.Forgettable) {
 		delete(p.status.Services, name)
+	}
+	if len(p.plan.Operations) > 0 && p.createsUntiedStatus() {
+		p.plan.Operations = nil
+		p.requeue(assess.FastPoll)
 	}
 	writing := len(p.plan.Operations) > 0
 	collected := garbage.Collect(garbage.Input{
@@ -58,6 +63,12 @@ func (p *planner) finish() Plan {
 		p.status.Clock = v1alpha1.Clock{Keeper: p.in.Controller, At: metav1.NewMicroTime(p.in.Now), Reading: p.now}
 	}
 	return p.plan
+}
+
+// createsUntiedStatus reports whether the Status is new and lists no manifest. The next pass cannot tell such a one
+// from a copy, and rebuilds it, so it keeps no commit that could fence a write.
+func (s state) createsUntiedStatus() bool {
+	return s.snap.Status == nil && len(s.status.Revisions) == 0
 }
 
 // onlyRetries reports whether the plan's first writes have all just failed, under a Status that was stored in this
