@@ -49,6 +49,9 @@ func (n *Node) ForceNewCluster(t testing.TB) {
 		return output
 	}
 	succeeds(n, "swarm", "init", "--force-new-cluster", "--advertise-addr", n.Address)
+	// Until it restarts, the engine may reject every task, as if it were in no swarm (moby/moby#34864).
+	n.Kill(t)
+	n.Start(t)
 	token := succeeds(n, "swarm", "join-token", "-q", "manager")
 	for _, other := range n.lab.Managers() {
 		if other.Name == n.Name {
