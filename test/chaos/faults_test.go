@@ -3,18 +3,26 @@
 package chaos
 
 import (
+	"context"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/docker/docker/api/types/swarm"
+
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
 	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/test/lab"
 )
 
-// quorumOutage outlasts a soak, and a heartbeat's life.
-const quorumOutage = 25 * time.Second
+const (
+	// quorumOutage outlasts a soak, and a heartbeat's life.
+	quorumOutage = 25 * time.Second
+	// silence is longer than a node takes to find a new leader.
+	silence = 45 * time.Second
+)
 
 type fault struct {
 	name   string
@@ -112,7 +120,32 @@ func (w *world) without(victim *lab.Node, take, restore func(*lab.Node, testing.
 	w.watch.lose(victim)
 	take(victim, w.t)
 	defer restore(victim, w.t)
-	w.awaitEnds(w.managersBut(victim)[0])
+	via := w.managersBut(victim)[0]
+	e := via.Engine(w.t)
+	for _, r := range w.rollouts {
+		lab.Eventually(w.t, "the "+r.name+" rollout has ended", func() error {
+			if w.hasSilentNode(e, victim) {
+				w.t.Logf("a node reports no task, so the %s rollout is not waited for until %s is back", r.name, victim.Name)
+				return nil
+			}
+			return r.inFlight(via)
+		})
+	}
+}
+
+// hasSilentNode reports whether a task has long been assigned to a node that stayed up. A report that was
+// on its way to a leader as that was cut off has no deadline in Swarm, and holds up all later ones of its node.
+func (w *world) hasSilentNode(e engine.Engine, victim *lab.Node) bool {
+	ctx, cancel := context.WithTimeout(w.t.Context(), lookLimit)
+	defer cancel()
+	nodes, _ := e.Nodes(ctx)
+	tasks, _ := e.Tasks(ctx, engine.Filter{})
+	return slices.ContainsFunc(tasks, func(task swarm.Task) bool {
+		return task.DesiredState == swarm.TaskStateRunning && task.Status.State == swarm.TaskStateAssigned &&
+			time.Since(task.UpdatedAt) > silence && slices.ContainsFunc(nodes, func(node swarm.Node) bool {
+			return node.ID == task.NodeID && node.Status.State == swarm.NodeStateReady && node.Description.Hostname != victim.Name
+		})
+	})
 }
 
 func (w *world) kill(victims ...*lab.Node) {
