@@ -102,7 +102,8 @@ func (w *world) lookupFailed(image string) {
 }
 
 func (j *judge) removedByHand(service string) {
-	if j.inFlight() != nil {
+	unread := j.newestWhere(func(r *revision) bool { return r.phase == "" && !r.gone })
+	if j.inFlight() != nil || unread != nil {
 		j.excuses.open(RemovedByHand, service)
 	}
 }

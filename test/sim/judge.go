@@ -67,6 +67,8 @@ type judge struct {
 	rebuilding   bool
 
 	lastWrite, lastServiceWrite, lastStatusWrite time.Duration
+	// lateCheckAt is when the create of a check last landed late.
+	lateCheckAt time.Duration
 	// idleWrites counts the Statuses in a row that said nothing new, with no other write sent since.
 	idleWrites int
 }
@@ -216,6 +218,8 @@ func (j *judge) committed(w *write, before swarm.Service) {
 			j.canaryWritten(w, before)
 		} else if !isSibling(w.name) {
 			j.serviceWritten(w, before)
+		} else if j.unfenced(w) == LateCreate {
+			j.lateCheckAt = j.now
 		}
 	case w.action == engine.Removed:
 		j.excuses.close(w.name, LateCreate, NotAdopted)

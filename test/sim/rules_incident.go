@@ -49,8 +49,10 @@ func (j *judge) standingScale(service string) *action {
 		return nil
 	}
 	count := countIn(j.newestWhere(func(r *revision) bool { return r.index < scale.index }), service)
-	// If that manifest has been removed, or its rollout never began, an earlier one's count may be the one that is replaced.
-	begun := j.newestWhere(func(r *revision) bool { return r.index < scale.index && !r.removed && r.record != "" })
+	// If that manifest has gone, or its rollout never began, an earlier one's count may be the one that is replaced.
+	begun := j.newestWhere(func(r *revision) bool {
+		return r.index < scale.index && !r.removed && r.record != "" && (!r.gone || r.goneAt > scale.answered)
+	})
 	if count != countIn(begun, service) {
 		return nil
 	}

@@ -167,6 +167,9 @@ func (j *judge) checkFailure(r *revision, stale Excuse) {
 	if strings.Contains(r.cause, api+" has port") || strings.Contains(r.cause, "waiting for "+api+" to let go") {
 		stale = cmp.Or(stale, j.excuses.current(api, PausedGiver))
 	}
+	if strings.Contains(r.cause, "has not passed: it is starting") && j.now-j.lateCheckAt < time.Second {
+		stale = cmp.Or(stale, LateCreate) // The engine took the whole deadline to create the check.
+	}
 	if strings.Contains(r.cause, "not ours to stop") {
 		stale = cmp.Or(stale, j.excuseOfRivals(blamed, NotAdopted))
 	}

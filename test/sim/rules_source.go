@@ -20,6 +20,8 @@ type submission struct {
 	// stay is the place in the repository's tips of the commit that it was made from.
 	stay             int
 	sentAt, landedAt time.Duration
+	// heldUntil is the end of its controller's last freeze. It may have been decided before that.
+	heldUntil time.Duration
 	// recorded is set while a config of the Source has it in its state.
 	recorded bool
 }
@@ -35,7 +37,7 @@ func (j *judge) lastSubmission() *submission {
 func (j *judge) submitted(w *write, r *revision) {
 	name, hash := w.labels[v1alpha1.LabelSource], w.labels[v1alpha1.LabelCommit]
 	s := j.sources[slices.IndexFunc(j.sources, func(s *source) bool { return s.name == name })]
-	next := &submission{revision: r, source: s, sentAt: w.sentAt, landedAt: j.now}
+	next := &submission{revision: r, source: s, sentAt: w.sentAt, landedAt: j.now, heldUntil: w.by.heldUpUntil()}
 	r.late = j.unfenced(w)
 	last := j.lastSubmission()
 	defer func() {
@@ -94,6 +96,9 @@ func (j *judge) checkChange(last, next *submission) {
 			(sync.phase == "" || sync.answered > last.sentAt)
 	})
 	excuse := cmp.Or(next.late, j.excuses.current(j.name, LostSubmission))
+	if next.heldUntil >= last.landedAt {
+		excuse = cmp.Or(excuse, last.late)
+	}
 	if asked >= 0 && excuse == noExcuse {
 		s.syncs[asked].spent = true
 	}

@@ -86,6 +86,11 @@ func (s *source) checkSubmitted(vs *verdicts, stack *stack) {
 		vs.require(NotSubmitted, true, lost, "")
 		vs.require(j.ruleForRepeating(last), true, lost, "")
 	default:
+		// A Source that is stored again goes by its own last manifest, if the one that replaced it is gone.
+		isOwn := func(older *submission) bool { return older.source == s && !older.gone && older.file.equals(f) }
+		if last != nil && last.gone && last.source != s && slices.ContainsFunc(j.submissions, isOwn) {
+			lost = LostSubmission
+		}
 		vs.require(NotSubmitted, false, lost, "%s has %s for %s", s.name, f, stack.name)
 	}
 }

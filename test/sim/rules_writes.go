@@ -216,6 +216,9 @@ func (j *judge) checkOneShotRewrite(w serviceWrite, r release) {
 		j.require(Rerun, true, noExcuse, "")
 		return
 	}
+	if r.service == cron && hasDigest(&w.before.Spec) != hasDigest(&w.after.Spec) {
+		excuse = cmp.Or(j.excuses.current(r.String(), NoDigest), excuse) // A write starts no run of it.
+	}
 	j.require(Rerun, failed, excuse, "%s, which has %s already", w, r)
 	if failed {
 		j.checkRun(r, excuse)
