@@ -10,21 +10,22 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 )
 
-func TestPromotionOutlastsTheNodeOfAStartingTask(t *testing.T) {
-	const file = `
+const slowToStart = `
 	services:
 	  web:
 	    image: app:$1
 	    healthcheck: {test: [CMD, check], interval: 3s}
 	    deploy: {replicas: 3, update_config: {order: start-first, monitor: 2s}}`
+
+func TestPromotionOutlastsTheNodeOfAStartingTask(t *testing.T) {
 	for name, lose := range map[string]func(w *world, node string){
 		"killed":  func(w *world, node string) { w.KillNode(node) },
 		"drained": func(w *world, node string) { w.SetAvailability(node, swarm.NodeAvailabilityDrain) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			w.deploy(file, "1")
-			revision := w.store(file, "2")
+			w.deploy(slowToStart, "1")
+			revision := w.store(slowToStart, "2")
 			starting := func(task swarm.Task) bool { return task.Status.State == swarm.TaskStateStarting }
 			w.until("a new task is starting", func() bool { return slices.ContainsFunc(w.TasksOf("shop_web"), starting) })
 
@@ -41,15 +42,9 @@ func TestPromotionOutlastsTheNodeOfAStartingTask(t *testing.T) {
 }
 
 func TestUpdateThatSwarmGivesUpInSilenceIsResumed(t *testing.T) {
-	const file = `
-	services:
-	  web:
-	    image: app:$1
-	    healthcheck: {test: [CMD, check], interval: 3s}
-	    deploy: {replicas: 3, update_config: {order: start-first, monitor: 2s}}`
 	w := newWorld(t)
-	w.deploy(file, "1")
-	revision := w.store(file, "2")
+	w.deploy(slowToStart, "1")
+	revision := w.store(slowToStart, "2")
 	starting := func(task swarm.Task) bool { return task.Status.State == swarm.TaskStateStarting }
 	w.until("a new task is starting", func() bool { return slices.ContainsFunc(w.TasksOf("shop_web"), starting) })
 
