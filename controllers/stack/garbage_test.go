@@ -3,6 +3,7 @@ package stack_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -69,6 +70,32 @@ func TestContentWithNoManifestGoesInTheEnd(t *testing.T) {
 			w.keepsContentOf(1)
 		})
 	}
+}
+
+func TestContentGoesEvenIfTheStackIsNeverQuiet(t *testing.T) {
+	const draining = `
+	x-stackop: {historyLimit: 0, rollout: {strategy: Rolling}}
+	services:
+	  web: {image: "app:1", configs: [site], secrets: [token], deploy: {replicas: 0}}
+	  old: {image: "app:1", secrets: [token], stop_grace_period: 3h, environment: {DRAIN: 2h}}
+	configs: {site: {file: ./site}}
+	secrets: {token: {file: ./token}}`
+	w := newWorld(t)
+	w.apply(draining, version(0)...)
+	ofDrainingTask := w.secretNames()[0]
+	w.stop()
+	w.must(w.RemoveService(t.Context(), stack+"_old"))
+	w.submit(withContent, version(1, "LIMIT=0")...)
+	w.restart()
+	for n := range 30 {
+		w.apply(withContent, version(2+n, "LIMIT=0")...)
+	}
+	secrets := w.secretNames()
+	if len(secrets) > 12 || len(w.configs(v1alpha1.KindRecord)) > 12 || !slices.Contains(secrets, ofDrainingTask) {
+		t.Errorf("%d secrets are kept: %v", len(secrets), secrets)
+	}
+	w.pass(3 * time.Hour)
+	w.keepsContentOf(1)
 }
 
 // slowRemoval holds up each removal of the stack's content, and says when the first is on its way.

@@ -139,14 +139,17 @@ func (c *collector) collect() {
 	for _, config := range c.Snapshot.ObsoleteCredentials {
 		c.discardConfig(config)
 	}
-	switch target := store.Target(c.Status); {
+	switch target := cmp.Or(store.Target(c.Status), &v1alpha1.RevisionStatus{}); {
+	case target.Phase == v1alpha1.PhaseFailed && target.Record == "",
+		c.Status.Rollout != nil && c.Records[target.Record].Stack == nil:
+		// It has not begun, so no record names the content that it needs.
 	case c.Status.Rollout != nil || c.Writing:
-	case target != nil && target.Phase == v1alpha1.PhaseFailed && target.Record == "":
-		// It never began, so no record names the content that a retry needs.
+		c.collectBacklog()
 	case c.Snapshot.Leftovers.Any(observed.Task.Alive):
+		c.collectBacklog()
 		c.out.RequeueAfter = assess.Sooner(c.out.RequeueAfter, assess.SlowPoll)
 	default:
-		c.collectRecords()
+		c.collectRecords(NeededRecords(c.Snapshot, c.Status))
 	}
 }
 

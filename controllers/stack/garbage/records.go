@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/assess"
 	"github.com/stackop/stackop/controllers/stack/op"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
@@ -12,12 +13,37 @@ import (
 	"github.com/stackop/stackop/internal/swarm/store"
 )
 
-// unnamedContentLife is how long content that no record names outlasts a newer revision.
-const unnamedContentLife = 24 * time.Hour
+const (
+	// unnamedContentLife is how long content that no record names outlasts a newer revision.
+	unnamedContentLife = 24 * time.Hour
+	// maxBacklog is how many records that are not needed may wait for a quiet moment.
+	maxBacklog = 10
+)
+
+// collectBacklog is for a stack whose rollouts follow each other with no pause. It keeps what any task still uses.
+func (c *collector) collectBacklog() {
+	needed := NeededRecords(c.Snapshot, c.Status)
+	var kept []*spec.Stack
+	for key, record := range c.Records {
+		if needed[key] {
+			kept = append(kept, record.Stack)
+		}
+	}
+	if len(c.Records)-len(kept) <= maxBacklog {
+		return
+	}
+	usedByTasks, used := c.usedByTasks(), c.inUse(kept)
+	for key, record := range c.Records {
+		for ref := range ownedBy([]*spec.Stack{record.Stack}) {
+			needed[key] = needed[key] || (usedByTasks[ref] && !used[ref])
+		}
+	}
+	c.collectRecords(needed)
+}
 
 // collectRecords removes the records that are not needed, after the objects that only they name.
-func (c *collector) collectRecords() {
-	needed, marks := NeededRecords(c.Snapshot, c.Status), c.Status.Marks
+func (c *collector) collectRecords(needed map[v1alpha1.RecordKey]bool) {
+	marks := c.Status.Marks
 	var expired []store.Record
 	// A record from outside the stack's history may be a copy, whose manifest is about to follow its content.
 	var kept, ofAnyRevision, ofOurRevisions []*spec.Stack

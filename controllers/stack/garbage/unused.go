@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/docker/docker/api/types/swarm"
+
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/op"
 	"github.com/stackop/stackop/controllers/stack/prerequisite"
 	"github.com/stackop/stackop/controllers/stack/snapshot"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/spec"
 )
 
@@ -60,6 +63,24 @@ func (in Input) inUse(kept []*spec.Stack) map[op.Ref]bool {
 		for _, ref := range prerequisite.Of(live.Spec) {
 			used[ref] = true
 		}
+	}
+	return used
+}
+
+// usedByTasks returns what the tasks that have yet to exit refer to.
+func (in Input) usedByTasks() map[op.Ref]bool {
+	tasks := slices.Clone(in.Snapshot.Leftovers)
+	for _, live := range in.Snapshot.Services {
+		tasks = append(tasks, live.Tasks...)
+	}
+	used := map[op.Ref]bool{}
+	for _, task := range tasks.Where(observed.Task.Alive) {
+		for _, ref := range prerequisite.Of(swarm.ServiceSpec{TaskTemplate: task.Spec}) {
+			used[ref] = true
+		}
+	}
+	for name, network := range in.Snapshot.Networks {
+		used[op.Network(name)] = used[op.Network(name)] || used[op.Network(network.ID)]
 	}
 	return used
 }
