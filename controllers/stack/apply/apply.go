@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
+	"github.com/docker/docker/api/types/swarm"
 	"github.com/go-logr/logr"
 
 	"github.com/stackop/stackop/controllers/stack/op"
@@ -39,16 +41,17 @@ type Applier struct {
 	parallelism int
 	writers     chan struct{}
 
-	// claims has the stacks whose Leases this controller has ever tried to write. Such a write can land late.
+	// claims has the stacks whose Leases this controller has ever tried to write, and the version that it
+	// last tried to replace. Such a write can land late.
 	claimsMu sync.Mutex
-	claims   map[string]bool
+	claims   map[string]swarm.Version
 }
 
 // New returns an Applier. With a parallelism of 1 it starts no goroutine.
 func New(e engine.Engine, c *cache.Cache, members *lease.Members, parallelism int) *Applier {
 	return &Applier{
 		engine: e, cache: c, members: members, self: members.Self().ID,
-		parallelism: parallelism, writers: make(chan struct{}, 2*parallelism), claims: map[string]bool{},
+		parallelism: parallelism, writers: make(chan struct{}, 2*parallelism), claims: map[string]swarm.Version{},
 	}
 }
 
@@ -75,6 +78,8 @@ type run struct {
 	term   string
 	// state is the stored status that the operations rest on.
 	state string
+	// heldUp is set once the create of a prerequisite has timed out.
+	heldUp atomic.Bool
 
 	mu     sync.Mutex
 	report Report

@@ -12,11 +12,15 @@ import (
 	"github.com/stackop/stackop/controllers/stack/op"
 	"github.com/stackop/stackop/controllers/stack/plan"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/lease"
 	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 func (r *run) storeRecords(ctx context.Context) error {
 	for _, record := range r.plan.Records {
+		if r.lapsed() {
+			return lease.ErrLapsed
+		}
 		config, err := record.Config()
 		if err != nil {
 			err = engine.NewError(engine.ErrRefused, err.Error())

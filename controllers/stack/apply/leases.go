@@ -1,9 +1,12 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
+
+	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/controllers/stack/load"
 	"github.com/stackop/stackop/internal/swarm/lease"
@@ -23,6 +26,7 @@ func (r *run) holdLeases(ctx context.Context) error {
 	working := r.plan.WriteStatus || r.plan.Active() || len(r.plan.Operations) > 0
 	switch {
 	case working:
+		changed = changed || r.mayLandOn(r.snap.Name, r.snap.Leases) // A new version fences it.
 	case r.members.Assigned(r.snap.Name) != r.self:
 		claimed, changed = claimed.Release(r.self)
 		changed = changed && slices.Contains(table.Controllers(), r.self)
@@ -35,7 +39,7 @@ func (r *run) holdLeases(ctx context.Context) error {
 	if !r.members.Healthy() {
 		return lease.ErrLapsed
 	}
-	r.noteClaim(r.snap.Name)
+	r.noteClaim(r.snap.Name, r.snap.Leases)
 	return r.put(ctx, r.snap.Leases, store.LeasesName(r.snap.Name), claimed.Labels(r.snap.Name))
 }
 
@@ -49,6 +53,7 @@ func (a *Applier) Release(ctx context.Context, stack string) error {
 	if !changed {
 		return nil
 	}
+	a.noteClaim(stack, &config.Config)
 	return a.engine.LabelConfig(ctx, config.Config, released.Labels(stack))
 }
 
@@ -60,18 +65,26 @@ func (a *Applier) MayHold(stack string) bool {
 	}
 	a.claimsMu.Lock()
 	defer a.claimsMu.Unlock()
-	return a.claims[stack]
+	_, tried := a.claims[stack]
+	return tried
 }
 
-func (a *Applier) noteClaim(stack string) {
+// mayLandOn reports whether a write that this controller has sent could still replace the Leases.
+func (a *Applier) mayLandOn(stack string, leases *swarm.Config) bool {
 	a.claimsMu.Lock()
 	defer a.claimsMu.Unlock()
-	a.claims[stack] = true
+	return leases != nil && a.claims[stack] == leases.Version
+}
+
+func (a *Applier) noteClaim(stack string, leases *swarm.Config) {
+	a.claimsMu.Lock()
+	defer a.claimsMu.Unlock()
+	a.claims[stack] = cmp.Or(leases, &swarm.Config{}).Version
 }
 
 // ForgetClaimsOfGoneStacks bounds the memory of MayHold.
 func (a *Applier) ForgetClaimsOfGoneStacks() {
 	a.claimsMu.Lock()
 	defer a.claimsMu.Unlock()
-	maps.DeleteFunc(a.claims, func(stack string, _ bool) bool { return !a.cache.HasGroup(load.Group(stack)) })
+	maps.DeleteFunc(a.claims, func(stack string, _ swarm.Version) bool { return !a.cache.HasGroup(load.Group(stack)) })
 }

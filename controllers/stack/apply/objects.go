@@ -20,7 +20,8 @@ func (r *run) createPrerequisites(ctx context.Context) error {
 		return nil
 	}
 	err := worstError([]error{
-		each(ctx, r, r.plan.Create.Networks, r.createNetwork), each(ctx, r, r.plan.Create.Objects, r.createObject),
+		each(ctx, r, r.plan.Create.Networks, whileCurrent(r, r.createNetwork)),
+		each(ctx, r, r.plan.Create.Objects, whileCurrent(r, r.createObject)),
 	})
 	if err == nil || r.refusedAny() {
 		return errReplan
@@ -31,6 +32,23 @@ func (r *run) createPrerequisites(ctx context.Context) error {
 	}
 	r.report.Moved = errors.Is(err, errReplan)
 	return nil
+}
+
+// whileCurrent makes no create after one has timed out. The plan is old by then, and no version fences a create.
+func whileCurrent[T any](r *run, create func(context.Context, T) error) func(context.Context, T) error {
+	return func(ctx context.Context, object T) error {
+		if r.lapsed() {
+			return lease.ErrLapsed
+		}
+		if r.heldUp.Load() {
+			return errReplan
+		}
+		err := create(ctx, object)
+		if timedOut(err) {
+			r.heldUp.Store(true)
+		}
+		return err
+	}
 }
 
 func (r *run) refusedAny() bool {
@@ -61,9 +79,6 @@ func (r *run) createNetwork(ctx context.Context, network spec.Network) error {
 }
 
 func (r *run) createObject(ctx context.Context, object spec.Object) error {
-	if r.lapsed() {
-		return lease.ErrLapsed
-	}
 	inline := object.Inline
 	named := swarm.Annotations{Name: object.Name, Labels: inline.Labels}
 	if object.Kind == spec.Config {
