@@ -118,6 +118,8 @@ type RevisionStatus struct {
 	// Cause is set from the moment that the revision starts to fail.
 	Cause    string `json:"cause,omitempty"`
 	WasReady bool   `json:"wasReady,omitempty"`
+	// Refused is set if it failed before it had tried anything.
+	Refused bool `json:"refused,omitempty"`
 
 	// Now is set if its last rollout had no soak, steps, bake or approval.
 	Now bool `json:"now,omitempty"`

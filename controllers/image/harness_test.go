@@ -50,6 +50,8 @@ type world struct {
 	listed []string
 	// beforeCreate, if set, is called before the replica creates a config.
 	beforeCreate func(swarm.ConfigSpec)
+	// beforeLabel, if set, is called before the replica updates a config, and may fail that. Errors are then expected.
+	beforeLabel func(swarm.Config) error
 	// deaf is set while the replica's events are lost in silence.
 	deaf bool
 }
@@ -75,7 +77,7 @@ func (w *world) restart() {
 	w.serial++
 	w.metrics = prometheus.NewRegistry()
 	log := funcr.New(func(_, line string) {
-		if strings.Contains(line, `"error"=`) {
+		if strings.Contains(line, `"error"=`) && w.beforeLabel == nil {
 			w.t.Error(line)
 		}
 	}, funcr.Options{})
@@ -135,6 +137,15 @@ func (c connection) CreateConfig(ctx context.Context, config swarm.ConfigSpec) (
 		c.w.beforeCreate(config)
 	}
 	return c.Engine.CreateConfig(ctx, config)
+}
+
+func (c connection) LabelConfig(ctx context.Context, config swarm.Config, labels map[string]string) error {
+	if c.w.beforeLabel != nil {
+		if err := c.w.beforeLabel(config); err != nil {
+			return err
+		}
+	}
+	return c.Engine.LabelConfig(ctx, config, labels)
 }
 
 func (c connection) ResolveImage(ctx context.Context, reference, auth string) (engine.Image, error) {

@@ -87,6 +87,8 @@ func (c *Controller) follow(
 		return manager.Result{Conflict: true, RequeueAfter: time.Second}, nil
 	}
 	c.metrics.observe(request.Key, p.State)
+	// The stack may have been created afresh since its delete, and our own removal brings no event.
+	result.Requeue = p.RemoveState && !c.cache.HasGroup(stateGroup(snap.Name))
 	return result, err
 }
 

@@ -4,7 +4,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/docker/docker/api/types/swarm"
+
 	"github.com/stackop/stackop/api/v1alpha1"
+	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/store"
 )
 
@@ -54,4 +57,44 @@ func TestLateCopyOfARemovedFollowIsNotTaken(t *testing.T) {
 	if got := w.shop.status().Marks.Revision; got != 2 {
 		t.Errorf("the aborted image has made revision %d", got)
 	}
+}
+
+func TestImageOfARefusedRevisionStillHasItsTurn(t *testing.T) {
+	const blocker = `
+		  other: {image: "other:1", ports: ["80:80"]}`
+	w := newWorld(t)
+	w.shop.deploy(web + blocker)
+	w.shop.do(v1alpha1.VerbHold)
+	w.Push("app:1.4.1")
+	w.shop.submit(edited(web, "1.4.0", "1.4.1") + `
+		    ports: ["80:80"]`)
+	w.shop.await(2, failed)
+	w.shop.do(v1alpha1.VerbRelease)
+	w.shop.apply(web + blocker)
+	w.shop.await(4, ready)
+	w.shop.runs("web", "1.4.1")
+}
+
+func TestFollowingGoesOnInAStackThatWasCreatedAfreshMeanwhile(t *testing.T) {
+	w := newWorld(t)
+	w.shop.deploy(web)
+	w.pass(time.Minute)
+	heldUp := true
+	w.beforeLabel = func(config swarm.Config) error {
+		if config.Spec.Name != store.FollowName("shop") || !heldUp {
+			return nil
+		}
+		for heldUp {
+			w.scheduler.Sleep(time.Second)
+		}
+		return engine.ErrUnknownOutcome
+	}
+	w.Push("app:1.4.1")
+	w.pass(2 * time.Minute)
+	w.shop.do(v1alpha1.VerbDelete)
+	w.shop.deploy(web)
+	w.pass(time.Minute)
+
+	heldUp = false
+	w.shop.await(2, ready)
 }

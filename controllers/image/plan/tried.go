@@ -76,6 +76,7 @@ func (p *planner) outcome(revision v1alpha1.RevisionStatus, name string, now tag
 	case revision.WasReady:
 		entry.Outcome = howLeft(had, now)
 	case revision.Cause == "" || couldNotPull(revision.Cause) || had.Digest == "":
+	case revision.Refused && !offered: // One that was offered would be offered again at once.
 	case offered, store.FailedService(revision.Cause) == name && had.Repository == now.Repository && had != now:
 		entry.Outcome = store.ImageFailed
 	}

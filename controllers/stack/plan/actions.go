@@ -164,7 +164,7 @@ func (p *planner) retry(revision *v1alpha1.RevisionStatus, action store.Action) 
 		revision.Record = store.RetryKey(revision.Index, action.Index)
 	}
 	revision.Phase, revision.Message, revision.Cause = v1alpha1.PhaseProgressing, "", ""
-	revision.Now = action.Request.Now
+	revision.Now, revision.Refused = action.Request.Now, false
 	p.status.Rollout = &v1alpha1.RolloutStatus{Revision: revision.Number, Retry: true, Since: p.now}
 	p.tell(p.names(), change.Cancel)
 	return done(fmt.Sprintf("revision %d is being tried again", revision.Number))

@@ -57,6 +57,7 @@ func (p *planner) begin() {
 	outline := p.outline()
 	p.noteChanges(outline)
 	if outline.refusal != "" {
+		revision.Refused = r.Waves == 0
 		p.fail(outline.refusal)
 		return
 	}
