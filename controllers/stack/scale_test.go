@@ -144,3 +144,36 @@ func TestScaleOfARevisionThatNeverBeganIsTakenAfterTheStatusIsLost(t *testing.T)
 	w.restart()
 	scale.await(v1alpha1.PhaseDone)
 }
+
+func TestScaleThatComesWithTheAdoptionIsWrittenAndKept(t *testing.T) {
+	w := newWorld(t)
+	w.stop()
+	w.deployByHand(strings.ReplaceAll(adoptable, "$1", "1"))
+	revision := w.store(strings.Replace(adoptable, `"app:1",`,
+		`"app:2", deploy: {replicas: 2}, x-stackop: {rollout: {promote: Manual}},`, 1), "1")
+	w.scale("web", 4)
+	w.restart()
+	revision.await(v1alpha1.PhaseAwaitingPromotion)
+	w.runs("web", 4, "app:1")
+	w.do(v1alpha1.VerbAbort)
+	w.pass(time.Minute)
+	w.runs("web", 4, "app:1")
+}
+
+func TestScaleOutlastsAnUnreadRevisionThatTheServiceRunsAlready(t *testing.T) {
+	const file = `services: {web: {image: "app:1", deploy: {replicas: $1}}}`
+	w := newWorld(t)
+	w.deploy(file, "1")
+	second := w.deploy(file, "2")
+	w.stop()
+	record := store.RecordName(stack, w.status().Stable)
+	second.remove()
+	w.must(w.RemoveConfig(t.Context(), record))
+	w.removeAll(v1alpha1.KindStatus)
+	w.scale("web", 3)
+	again := w.store(file, "2")
+	w.restart()
+	again.await(v1alpha1.PhaseReady)
+	w.pass(time.Minute)
+	w.runs("web", 3, "app:1")
+}

@@ -329,3 +329,39 @@ func TestPlanSaysWhenNothingChecksAServiceButItsExit(t *testing.T) {
 		}
 	}
 }
+
+func TestStableTasksAreNotCutWhileAWeightCountsOnThem(t *testing.T) {
+	w := newWorld(t)
+	const file = proxied + `
+	  api: {image: "app:$1", x-stackop: {rollout: {soak: 1h, checks: [{prometheus: {url: "http://p", query: q, max: 1}}]}}}`
+	w.SetMetric("q", 0)
+	w.deploy(file, "1", shared, "a")
+	w.store(file, "2", shared+", steps: [{weight: 10, soak: 1h}]", "a")
+	w.until("the canary in the proxy", w.canaryInProxy)
+	w.edit("web", func(s *swarm.ServiceSpec) { s.Mode.Replicated.Replicas = new(uint64(8)) })
+	w.pass(time.Minute)
+	w.Writes()
+
+	w.SetMetric("q", 2)
+	w.awaitRunning("web", 4)
+	writes := w.Writes().To(engine.TypeService)
+	first := slices.IndexFunc(writes, func(e engine.Event) bool { return strings.HasPrefix(e.Name, "shop_web") })
+	if writes[first].Name != "shop_web-canary" {
+		t.Errorf("the writes were %q", writes.Strings())
+	}
+}
+
+func TestServiceWithNoPastWaitsForTheProxyToDropItsCanary(t *testing.T) {
+	w := newWorld(t)
+	w.store(proxied, "1", shared, "a")
+	w.awaitRunning("web", 4)
+	w.store(proxied, "2", shared+", promote: Manual", "a").await(v1alpha1.PhaseAwaitingPromotion)
+	w.stop()
+	w.must(w.RemoveService(t.Context(), "shop_web"))
+	w.removeAll(v1alpha1.KindStatus)
+	w.store(strings.Replace(proxied, "{$2}", "{$2, proxyDelay: 1m}", 1), "3", shared, "b")
+	w.restart()
+	if out := w.timeOutOfProxy("web created", func() bool { return w.has("web") }); out < time.Minute {
+		t.Errorf("web got another route %s after its canary left the proxy", out)
+	}
+}

@@ -109,8 +109,8 @@ func (m *machine) commit(key v1alpha1.RecordKey) prerequisite.Obstacle {
 	if obstacle := m.provide(key); obstacle.Reason != "" {
 		return obstacle
 	}
-	if m.wouldDropRoute(want) {
-		return prerequisite.Obstacle{Reason: "waiting for the proxy to drop its canary"}
+	if m.wouldDropRoute(want) || (m.Live != nil && m.wouldRaiseShare(m.specFrom(key))) {
+		return prerequisite.Obstacle{Reason: waitsForProxy}
 	}
 	if obstacle := m.obstacleToStarting(key); obstacle.Reason != "" {
 		return obstacle

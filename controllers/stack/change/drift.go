@@ -123,6 +123,9 @@ func (m *machine) correct(reference *spec.Service) string {
 		return obstacle.Reason
 	}
 	next := strategy.EarlierSpec(m.Live, reference, reference)
+	if m.wouldRaiseShare(next) {
+		return waitsForProxy
+	}
 	if m.wouldStopInVain(next) {
 		return "no node could take its new task"
 	}

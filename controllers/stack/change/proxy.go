@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/docker/docker/api/types/swarm"
+
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/strategy"
 	"github.com/stackop/stackop/controllers/stack/traffic"
@@ -55,8 +57,11 @@ func (in Input) wouldDropRoute(want *spec.Service) bool {
 	base := in.Baseline()
 	// A canary that has switched has routes of its own, and may itself be waiting for this write.
 	switched := slices.ContainsFunc(in.Siblings(), func(s *observed.Service) bool { return traffic.Switched(s.Spec) })
-	if in.proxyWait() == 0 || base == nil || switched || (in.trial() != nil && in.Started()) {
+	if in.proxyWait() == 0 || switched || (in.trial() != nil && in.Started()) {
 		return false
+	}
+	if base == nil {
+		return true // Nothing is left to say which routes the canary had.
 	}
 	stable := base.Spec
 	if in.Live != nil {
@@ -64,3 +69,10 @@ func (in Input) wouldDropRoute(want *spec.Service) bool {
 	}
 	return traffic.RoutesChange(stable, strategy.NextSpec(in.Live, base, want, false))
 }
+
+// wouldRaiseShare reports whether writing next would leave fewer stable tasks than a canary's weight counts on.
+func (in Input) wouldRaiseShare(next swarm.ServiceSpec) bool {
+	return spec.Replicas(next) < spec.Replicas(in.Live.Spec) && in.canaryAwaitsWeight()
+}
+
+const waitsForProxy = "waiting for the proxy to drop its canary"

@@ -45,8 +45,14 @@ func ScaleTo(replicas int, asked uint64, wanted *spec.Service) Event {
 		for _, key := range keys {
 			replace(m.Recorded(key), store.RevisionIndex(key))
 		}
+		if store.RevisionIndex(m.Status.From) > m.TargetIndex {
+			replace(m.Recorded(m.Status.From), 0) // It runs the spec of a revision that has yet to be read.
+		}
 		if len(scale.Replaces) == 0 {
 			replace(cmp.Or(m.Recorded(m.Status.From), wanted), 0) // A newer revision is the first to give it a count.
+		}
+		if m.Status.From == "" && m.Live != nil {
+			replace(&spec.Service{Spec: m.Live.Spec}, 0) // It is about to be adopted as it runs.
 		}
 		m.Status.Scale = &scale
 		m.forgetUndone()
@@ -193,11 +199,12 @@ func (m *machine) maintainScale() (busy bool) {
 		m.Status.Scale = nil // observeOutcome has said why.
 	case scale.Pending && !m.Held && !m.Stopped():
 		m.requeue(assess.FastPoll)
-		if count < live && m.canaryAwaitsWeight() {
+		next := spec.Scaled(m.Live.Spec, count)
+		if m.wouldRaiseShare(next) {
 			return true
 		}
 		// It sends no credential, because a new one could make Swarm replace a task.
-		return m.writeWithCredential(m.Live, spec.Scaled(m.Live.Spec, count), op.ForScale, "") == ""
+		return m.writeWithCredential(m.Live, next, op.ForScale, "") == ""
 	case scale.Pending:
 	case scale.Reset, base.Count() == spec.NoCount && live != count,
 		base.Count() == count && len(scale.Replaces) == 1:
