@@ -1,6 +1,7 @@
 package stack_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -54,4 +55,23 @@ func TestUpdateThatSwarmGivesUpInSilenceIsResumed(t *testing.T) {
 
 	revision.await(v1alpha1.PhaseReady)
 	w.runs("web", 3, "app:2")
+}
+
+func TestUpdateThatWaitsInSilenceForADeadNodeIsResumed(t *testing.T) {
+	const file = `services: {web: {image: "app:$1", deploy: {mode: global}}}`
+	for node := range 3 {
+		t.Run(fmt.Sprint(node), func(t *testing.T) {
+			w := newWorld(t)
+			w.deploy(file, "1")
+			dead := w.Running("shop_web")[node].NodeID
+			revision := w.store(file, "2")
+			w.until("the update", func() bool {
+				web, _ := w.Service("shop_web")
+				return web.UpdateStatus != nil
+			})
+			w.edit("web", func(*swarm.ServiceSpec) {})
+			w.KillNode(dead)
+			revision.await(v1alpha1.PhaseReady)
+		})
+	}
 }

@@ -118,11 +118,11 @@ func countMishaps(failures Tasks) (count int) {
 // UpdateIdle reports whether Swarm's update has old tasks left, and is neither starting nor stopping any.
 func (s *Service) UpdateIdle() bool {
 	moving := s.Tasks.Any(func(t Task) bool { return t.Alive() && !t.Up() })
-	// A write of the same spec clears the update's status. If Swarm then stops a new task, it gives up in silence.
-	givenUp := s.UpdateStatus == nil && s.Tasks.Any(func(t Task) bool {
-		return s.RunsCurrentSpec(t) && t.Ended() && !t.Exited() && t.Version.Index > s.Version.Index
+	// A write of the same spec clears the update's status. It then goes on, stalls or is given up in silence.
+	unreported := s.UpdateStatus == nil && s.Tasks.Any(func(t Task) bool {
+		return s.RunsCurrentSpec(t) && !t.Exited() && t.Version.Index > s.Version.Index
 	})
-	return (s.UpdateState() == swarm.UpdateStateUpdating || givenUp) && s.Tasks.Any(s.isOutdated) && !moving
+	return (s.UpdateState() == swarm.UpdateStateUpdating || unreported) && s.Tasks.Any(s.isOutdated) && !moving
 }
 
 func (s *Service) isOutdated(t Task) bool { return t.Up() && !s.RunsCurrentSpec(t) && !s.Deferred(t) }
