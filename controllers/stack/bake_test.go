@@ -170,3 +170,17 @@ func TestPlanSaysWhatABakeCannotDo(t *testing.T) {
 	w.says(w.notesOn(baked, "2", query(`up{job="web-canary"}`), "", ""), "the bake has none")
 	w.says(w.preview(baked+"\nnetworks: {host: {external: true}}", "2", metricCheck, "networks: [host]", "").Refusal, "nothing could reach it")
 }
+
+func TestBakeOutlastsAScalingAndALostStatusWithNoRevisionInForce(t *testing.T) {
+	w := newWorld(t)
+	w.store(baked, "1", "", "", "")
+	w.awaitRunning("web", 2)
+	revision := w.store(baked, "2", "", "", "")
+	w.until("the bake", w.baking)
+	w.scale("web", 3)
+	w.awaitRunning("web", 3)
+	w.removeAll(v1alpha1.KindStatus)
+	since := w.Now()
+	revision.await(v1alpha1.PhaseReady)
+	w.wantAbout(w.Since(since), 5*time.Minute)
+}

@@ -133,3 +133,40 @@ func (b beforeUpdate) UpdateService(ctx context.Context, id string, v swarm.Vers
 	b.check()
 	return b.Engine.UpdateService(ctx, id, v, next, auth)
 }
+
+func TestLateCreateOfTheStatusUndoesNoAction(t *testing.T) {
+	w := newWorld(t)
+	w.store(oneService, "1")
+	w.until("the first Status", func() bool { return len(w.configs(v1alpha1.KindStatus)) > 0 })
+	first := w.configs(v1alpha1.KindStatus)[0]
+	w.awaitPhase(v1alpha1.PhaseReady)
+	w.scale("web", 4).await(v1alpha1.PhaseDone)
+	w.awaitRunning("web", 4)
+
+	w.removeAll(v1alpha1.KindStatus)
+	_, err := w.CreateConfig(t.Context(), first.Spec)
+	w.must(err)
+	w.pass(5 * time.Minute)
+	w.runs("web", 4, "app:1")
+}
+
+func TestStopThatLandsLateFailsNoRollout(t *testing.T) {
+	const file = `{services: {db: {image: "app:$1", volumes: ["data:/data"]}}, volumes: {data: {}}}`
+	for _, tags := range [][]string{{"1"}, {"1", "2"}} {
+		t.Run(strings.Join(tags, " to "), func(t *testing.T) {
+			w := newWorld(t)
+			last := tags[len(tags)-1]
+			if len(tags) > 1 {
+				w.deploy(file, tags[0])
+			}
+			revision := w.store(file, last)
+			w.until("the write", func() bool {
+				db := w.status().Services["db"]
+				return db != nil && db.Watch != nil && db.Write == nil
+			})
+			w.edit("db", func(s *swarm.ServiceSpec) { *s = spec.Stop(*s) })
+			revision.await(v1alpha1.PhaseReady)
+			w.runs("db", 1, "app:"+last)
+		})
+	}
+}

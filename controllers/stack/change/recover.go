@@ -4,6 +4,7 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/assess"
 	"github.com/stackop/stackop/controllers/stack/traffic"
+	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/swarm/store"
 )
@@ -46,9 +47,7 @@ func Recover(from v1alpha1.RecordKey, rollingOut bool) Event {
 				m.setSkipped(stable.SpecHash)
 			}
 		case ahead && rollingOut:
-			// An adopted service has no revision in force to show that it is not new.
-			previous, writtenSince := m.Live.PreviousSpec, m.Live.Version.Index > store.RevisionIndex(from)
-			updated := writtenSince && previous != nil && spec.Restarts(*previous, m.Live.Spec)
+			updated := m.wasUpdatedSince(store.RevisionIndex(from))
 			if !m.Stopped() {
 				m.watchForgottenWrite(stable != nil || updated)
 			}
@@ -60,6 +59,15 @@ func Recover(from v1alpha1.RecordKey, rollingOut bool) Event {
 			}
 		}
 	}}
+}
+
+// wasUpdatedSince needs no revision in force to show that a service is not new, as an adopted one has none.
+// Any later write, such as a scaling, replaces the previous spec, and then only the tasks show the update.
+func (in Input) wasUpdatedSince(index uint64) bool {
+	previous := in.Live.PreviousSpec
+	replaced := func(t observed.Task) bool { return !in.Live.RunsCurrentSpec(t) && t.Version.Index > index }
+	return in.Live.Version.Index > index && previous != nil &&
+		(spec.Restarts(*previous, in.Live.Spec) || in.Live.Tasks.Any(replaced))
 }
 
 // RecoverFailedRun follows Recover for a service that no record matched, once its live spec is its baseline.

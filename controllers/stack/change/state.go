@@ -86,7 +86,7 @@ var Transitions = []Transition{
 	{"Observe", []State{PuttingBack}, []State{Kept}},
 	{"Perform", []State{Waiting, Committed}, []State{Failed}},
 	{"Perform", []State{PuttingBack}, []State{Kept}},
-	{"Watch", []State{Converging}, []State{Baking, Done, Failed}},
+	{"Watch", []State{Converging}, []State{Blocked, Baking, Done, Failed}},
 	{"Bake", []State{Baking}, []State{Done, Failed}},
 	{"Revert", []State{Waiting, InTrial, Blocked, Converging, Baking, Done, Failed}, []State{Idle, PuttingBack, Kept}},
 	{"Revert", []State{Waiting, InTrial, Blocked}, []State{Converging}},

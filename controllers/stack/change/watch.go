@@ -19,6 +19,12 @@ var Watch = Event{"Watch", func(m *machine) {
 		m.explainHold()
 		return
 	}
+	// Swarm's own rollback can return to a stop. Any other was committed in a lost Status, and has landed late.
+	if m.Stopped() && m.Live.LastRollback() == "" && m.Kind() != v1alpha1.ChangeRun {
+		m.stopWatching() // The write is made again.
+		m.requeue(assess.FastPoll)
+		return
+	}
 	assessment := m.watchTasks()
 	m.explain(assessment.Detail)
 	m.requeue(assessment.RequeueAfter)

@@ -67,10 +67,17 @@ func (s *Stack) StatusVersion() uint64 {
 // version fences a create, so one that was long on its way can land after someone has removed a newer Status.
 func (s *Stack) StatusLandedLate() bool {
 	state := s.State()
-	return state != nil && store.NeverUpdated(s.Status.Config) &&
-		slices.ContainsFunc(s.Revisions, func(r store.Revision) bool {
-			return r.Version.Index < s.StatusVersion() && r.Status().Number > state.Marks.Revision
-		})
+	if state == nil || !store.NeverUpdated(s.Status.Config) {
+		return false
+	}
+	missesRevision := func(r store.Revision) bool {
+		return r.Version.Index < s.StatusVersion() && r.Status().Number > state.Marks.Revision
+	}
+	missesAction := func(a store.Action) bool {
+		done := a.Phase() == v1alpha1.PhaseDone
+		return done && a.Version.Index < s.StatusVersion() && a.Index > state.Marks.ActionIndex
+	}
+	return slices.ContainsFunc(s.Revisions, missesRevision) || slices.ContainsFunc(s.Actions, missesAction)
 }
 
 // Service finds a live service by its name in the Compose file, or returns nil.
