@@ -4,6 +4,7 @@ package sim
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 
 	"github.com/docker/docker/api/types/swarm"
@@ -61,6 +62,12 @@ func (j *judge) checkStart(t *task) {
 	}
 	excuse := j.excuses.at(sinceStart(t.CreatedAt), t.release.service, Rescheduled, LateCreate, LostCommit)
 	for _, other := range j.tasksWhere(func(other *task) bool { return other != t && other.service == t.service }) {
+		excuse := excuse
+		if excuse == Rescheduled {
+			other.successor = t
+		} else if first := other.successor; first != nil && first.ended() && reflect.DeepEqual(first.Spec, t.Spec) {
+			excuse = Rescheduled // Swarm restarts the one that it had rescheduled.
+		}
 		j.require(Overlap, !other.active(), excuse, "%s started while %s runs", t.release, other.release)
 	}
 }

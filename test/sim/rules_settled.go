@@ -129,6 +129,9 @@ func (j *judge) checkService(vs *verdicts, inForce *revision, want release) {
 	if want.service == web && !inForce.inline && (!present || j.latest[web] != want) {
 		blocked = cmp.Or(blocked, j.excuseOfMissingContent(inForce))
 	}
+	if status := j.status.Services[want.service]; exists && !present && status != nil && status.Unhealthy != nil {
+		blocked = cmp.Or(blocked, j.excuses.current(want.service, HeldAtFailure)) // The status says that it is stopped.
+	}
 	vs.require(HalfApplied, present || j.keepsData(inForce, want), cmp.Or(j.excuses.current(want.service, LostCommit), blocked),
 		"%s has %s, which does not exist or is stopped", inForce.name, want)
 	if !present {

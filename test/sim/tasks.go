@@ -11,6 +11,8 @@ import (
 
 // task is a task as it is now, or as it was when Swarm forgot it.
 type task struct {
+	// successor is the task that Swarm started in its place when its node was lost, or nil.
+	successor *task
 	swarm.Task
 	// service is the name of its Swarm service.
 	service string
