@@ -24,6 +24,7 @@ import (
 	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/secrets"
 	"github.com/stackop/stackop/internal/stackfile/manifest"
+	"github.com/stackop/stackop/internal/swarm/cache"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
 	"github.com/stackop/stackop/internal/swarm/store"
@@ -44,6 +45,7 @@ type world struct {
 	git       *model.Git
 	key       *age.X25519Identity
 	keyring   *secrets.Keyring
+	cache     *cache.Cache
 
 	// requests counts those to git by kind. statuses and notifications are what has been delivered.
 	requests      map[string]int
@@ -154,6 +156,7 @@ func (w *world) restart() {
 			}, funcr.Options{}),
 		},
 	})
+	w.cache = replica.Cache()
 	ctx, cancel := context.WithCancel(context.Background())
 	stopped := false
 	w.scheduler.Go(func() {

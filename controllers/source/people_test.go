@@ -220,3 +220,18 @@ func TestResubmitThatIsOlderThanTheSourceIsRejected(t *testing.T) {
 	sync.await(v1alpha1.PhaseRejected, "older than the Source")
 	w.revisions("shop", 1)
 }
+
+func TestSubmissionThatTheCacheLacksIsNotTakenForRemoved(t *testing.T) {
+	w := newWorld(t)
+	w.deployed("shop")
+	w.missed = func(event engine.Event) bool { return strings.HasPrefix(event.Name, "shop.git-") }
+	w.push("shop/compose.yml", web("2"))
+	w.awaitState("infra", "shop", sourceapi.StackProgressing)
+
+	// As a replica that has taken the Source over, and has yet to hear of the revision.
+	w.cache.ConfigRemoved(w.entry("infra", "shop").Submitted.ID)
+	w.sync().await(v1alpha1.PhaseDone)
+	if entry := w.entry("infra", "shop"); entry.State != sourceapi.StackProgressing {
+		t.Errorf("shop is %s: %s", entry.State, entry.Message)
+	}
+}

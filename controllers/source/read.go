@@ -142,10 +142,32 @@ func readStacks(ctx context.Context, from *cache.Cache, names []string) (map[str
 
 // readSwarm completes an input with the stacks, and with the other Sources' claims to them.
 func readSwarm(ctx context.Context, from *cache.Cache, in *plan.Input) (err error) {
+	if err = fetchUnreadSubmissions(ctx, from, in.Stored); err != nil {
+		return err
+	}
 	// The stacks are read first. A Source lists a stack before it submits it, so its claim is then seen too.
 	if in.Stacks, err = readStacks(ctx, from, stackNames(*in)); err != nil {
 		return err
 	}
 	in.Others, err = readOthers(ctx, from, in.Name)
 	return err
+}
+
+// fetchUnreadSubmissions asks the engine for each revision under way that the cache lacks. Another
+// replica may have submitted it just now, and it must not pass for one that was removed.
+func fetchUnreadSubmissions(ctx context.Context, from *cache.Cache, stored *sourceapi.SourceStatus) error {
+	for _, entry := range cmp.Or(stored, &sourceapi.SourceStatus{}).Stacks {
+		if entry.State != sourceapi.StackProgressing {
+			continue
+		}
+		members, err := from.Configs(ctx, load.Group(entry.Name))
+		isSubmitted := func(m cache.Member) bool { return m.ID == entry.Submitted.ID }
+		if err == nil && !slices.ContainsFunc(members, isSubmitted) {
+			err = from.FetchConfig(ctx, entry.Submitted.ID)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

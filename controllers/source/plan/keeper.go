@@ -15,15 +15,15 @@ type submission struct {
 
 // lastSubmission is the newest that any Source has stored for a stack. The revisions' labels
 // show one that is not yet in the status, and the status remembers one that has been removed.
-func lastSubmission(source string, recorded sourceapi.Submission, stack Stack) submission {
+func (in Input) lastSubmission(source, name string, recorded sourceapi.Submission) submission {
 	var last submission
 	if recorded.ID != "" {
 		last = submission{recorded, source}
 	}
-	for _, revision := range stack.Revisions {
+	for _, revision := range in.Stacks[name].Revisions {
 		from := revision.Provenance()
-		// A followed image's revision is a copy of a submission, and counts only if nothing else is left of that.
-		copies := revision.Follows() != "" && last.ID != ""
+		// A followed image's revision is a copy of a submission, and counts only if nothing else is left of any.
+		copies := revision.Follows() != "" && (last.ID != "" || in.anyHasRecorded(name))
 		if from.Source != "" && revision.Index > last.Index && !copies {
 			last = submission{sourceapi.Submission{
 				ID: revision.ID, Index: revision.Index, Commit: from.Commit, Manifest: revision.Manifest,
@@ -31,6 +31,12 @@ func lastSubmission(source string, recorded sourceapi.Submission, stack Stack) s
 		}
 	}
 	return last
+}
+
+// anyHasRecorded reports whether the status of any Source has a submission of a stack.
+func (in Input) anyHasRecorded(name string) bool {
+	recorded := func(other Other) bool { return stackStatus(other.State, name).Submitted.ID != "" }
+	return recorded(Other{State: in.Stored}) || slices.ContainsFunc(in.Others, recorded)
 }
 
 // claim is one Source's to a stack.
@@ -41,12 +47,12 @@ type claim struct {
 }
 
 // keeperOf chooses among the Sources that name a stack: the one that last submitted it, or else the oldest.
-func keeperOf(in Input, since uint64, own sourceapi.StackStatus, stack Stack) string {
+func keeperOf(in Input, since uint64, own sourceapi.StackStatus) string {
 	claims := []claim{{in.Name, own.Submitted.Index, since}}
 	for _, other := range in.Others {
 		entry := stackStatus(other.State, own.Name)
 		c := claim{other.Name, entry.Submitted.Index, other.Since}
-		if last := lastSubmission(other.Name, entry.Submitted, stack); last.source == other.Name {
+		if last := in.lastSubmission(other.Name, own.Name, entry.Submitted); last.source == other.Name {
 			c.submitted = last.Index
 		}
 		names := entry.Name != "" && entry.State != sourceapi.StackLeft

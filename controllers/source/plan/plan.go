@@ -95,8 +95,8 @@ func isOutdated(in Input) bool {
 	if s := in.Stored; s != nil && s.Commit.Hash != fetched.Commit.Hash && s.Commit.Hash != fetched.Before {
 		return true
 	}
-	for name, stack := range in.Stacks {
-		last := lastSubmission(in.Name, stackStatus(in.Stored, name).Submitted, stack)
+	for name := range in.Stacks {
+		last := in.lastSubmission(in.Name, name, stackStatus(in.Stored, name).Submitted)
 		if last.source == in.Name && last.Index > fetched.After && last.Commit != fetched.Commit.Hash {
 			return true
 		}

@@ -192,3 +192,13 @@ func TestPlanProperties(t *testing.T) {
 		}
 	})
 }
+
+func TestFollowedCopyOfAnOldSubmissionTakesNoStackFromItsKeeper(t *testing.T) {
+	in := settled()
+	copied := revision(30, "m0", v1alpha1.LabelSource, "former", v1alpha1.LabelCommit, "c0", v1alpha1.LabelFollows, "r3")
+	in.Stacks["shop"] = ready(copied)
+	in.Others = []Other{{Name: "former", Since: 40, Listed: []string{"shop"}}}
+	if state := Make(in).Status.Stacks[0].State; state != sourceapi.StackOutOfStep {
+		t.Errorf("its keeper has shop as %s", state)
+	}
+}

@@ -66,7 +66,7 @@ func planStack(in Input, status *sourceapi.SourceStatus, want Wanted) (sourceapi
 	for _, warning := range want.Warnings[:min(len(want.Warnings), maxStackWarnings)] {
 		entry.Warnings = append(entry.Warnings, text.Within(warning, maxStackWarning))
 	}
-	last := lastSubmission(in.Name, entry.Submitted, stack)
+	last := in.lastSubmission(in.Name, entry.Name, entry.Submitted)
 	if last.source == in.Name && last.ID != entry.Submitted.ID {
 		entry.Submitted, entry.Resubmit = last.Submission, false
 	}
@@ -75,7 +75,7 @@ func planStack(in Input, status *sourceapi.SourceStatus, want Wanted) (sourceapi
 		entry.Submitted.Inputs = want.Inputs
 	}
 
-	switch keeper := keeperOf(in, status.Since, entry, stack); {
+	switch keeper := keeperOf(in, status.Since, entry); {
 	case keeper != in.Name:
 		entry.State = sourceapi.StackContested
 		entry.Message = "the Source " + keeper + " has it, and only one Source may deploy a stack; " +
@@ -109,7 +109,7 @@ func firstNotReady(name string, after map[string][]string, entries map[string]so
 // left is the entry of a stack that the commit lacks. It lasts for as long as the stack runs what the Source gave it.
 func left(in Input, entry sourceapi.StackStatus) (_ sourceapi.StackStatus, runsOn bool) {
 	stack := in.Stacks[entry.Name]
-	last := lastSubmission(in.Name, entry.Submitted, stack)
+	last := in.lastSubmission(in.Name, entry.Name, entry.Submitted)
 	if last.source != in.Name || len(stack.Revisions) == 0 {
 		return entry, false
 	}
