@@ -222,3 +222,17 @@ func TestRestoredFollowMovesNoRunningServiceBack(t *testing.T) {
 		t.Errorf("the copies were not read: %+v", w.shop.status().Marks)
 	}
 }
+
+func TestLateFollowDoesNotPassAnUnseenManifestWhenTheStatusIsLost(t *testing.T) {
+	w := newWorld(t)
+	w.shop.deploy(web)
+	offer := w.lateOffer("1.4.1")
+	w.deaf = true
+	w.create("manifest", nil, []byte("x-stackop: {name: shop}\nservices: {web: {image: 'other:1'}}"))
+	w.create(offer.Name, offer.Labels, offer.Data)
+	w.pass(time.Second)
+	w.deaf = false
+	w.removeAll(v1alpha1.KindStatus)
+	w.pass(time.Minute)
+	w.shop.runs("web", "1.4.0")
+}

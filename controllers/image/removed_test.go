@@ -37,6 +37,10 @@ func TestFollowingDoesNotUndoWhatARemovedRevisionLeft(t *testing.T) {
 	w.shop.awaitMessage("waits for a new manifest")
 	w.wrote()
 
+	w.must(w.RemoveConfig(t.Context(), store.RecordName("shop", w.shop.status().Services["migrate"].From)))
+	w.pass(5 * time.Minute)
+	w.wrote()
+
 	w.shop.apply(edited(file, "job:1", "job:2"))
 	w.shop.await(4, ready)
 	w.shop.runs("web", "1.4.1")

@@ -207,8 +207,11 @@ func (p *planner) obstacle() string {
 // the manifest in force would undo that: it would run an old migration again, or take a database back.
 func (p *planner) isAhead(name string) bool {
 	base, stable := p.Snapshot.Baseline(name), p.Snapshot.Records[p.status.Stable].Stack.Service(name)
+	service := p.status.Services[name]
+	from := store.RevisionIndex(service.From)
+	recordIsLost := from == 0 && service.Skipped == "" && stable != nil
 	switch {
-	case base == nil || store.RevisionIndex(p.status.Services[name].From) <= store.RevisionIndex(p.status.Stable):
+	case base == nil || (from <= store.RevisionIndex(p.status.Stable) && !recordIsLost):
 		return false
 	case stable == nil:
 		return p.Snapshot.Records[p.status.Stable].Stack.Prune

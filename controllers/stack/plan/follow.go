@@ -23,6 +23,8 @@ func (s state) isOutdatedFollow(manifest store.Revision, othersWait bool) bool {
 		return false
 	}
 	target, marks := s.target(), s.status.Marks
+	// With no Status the stack was listed by its label, which a person's new request lacks.
+	othersWait = othersWait || s.snap.State() == nil
 	overtaken := othersWait || manifest.Index <= max(marks.TargetIndex, marks.ActionIndex)
 	// Its base can be the target again, once a revision that came between has been removed.
 	overtaken = overtaken || manifest.Spec.Name != store.FollowRevisionName(s.snap.Name, base, marks.Revision)
