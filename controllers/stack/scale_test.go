@@ -177,3 +177,23 @@ func TestScaleOutlastsAnUnreadRevisionThatTheServiceRunsAlready(t *testing.T) {
 	w.pass(time.Minute)
 	w.runs("web", 3, "app:1")
 }
+
+func TestScaleOfAServiceWhoseRecordIsLost(t *testing.T) {
+	const file = `services: {web: {image: "app:1", deploy: {replicas: $1}}}`
+	for manifest, want := range map[string]int{"1": 3, "2": 2} {
+		t.Run("then a manifest with "+manifest, func(t *testing.T) {
+			w := newWorld(t)
+			first := w.deploy(file, "1")
+			w.scale("web", 2)
+			w.awaitRunning("web", 2)
+			first.remove()
+			w.removeAll(v1alpha1.KindRecord)
+			w.pass(time.Minute)
+			w.scale("web", 3)
+			w.awaitRunning("web", 3)
+			w.deploy(file, manifest)
+			w.pass(time.Minute)
+			w.runs("web", want, "app:1")
+		})
+	}
+}

@@ -115,7 +115,7 @@ func (in Input) specIn(key v1alpha1.RecordKey) *spec.Service {
 	if s != nil && in.Hurried && key == in.Target {
 		s = strategy.Hurried(s)
 	}
-	return in.withScale(s)
+	return in.withScale(s, key)
 }
 
 // Baseline is the spec that we last wrote to the service or adopted for it, or nil.

@@ -18,8 +18,9 @@ import (
 	"github.com/stackop/stackop/internal/text"
 )
 
-// A Scale takes the place of the count in the records that it Replaces, and of no other. So it is no drift, a
-// revision that leaves the count alone keeps it, and it holds again if one that changes the count is put back.
+// A Scale takes the place of the count in the revisions that it Replaces, and in any baseline that was made from the
+// live spec. So it is no drift, a revision that leaves the count alone keeps it, and it holds again if one that
+// changes the count is put back.
 
 // ScaleTo sets a person's count. It replaces those of the revisions that are older than their action, whose
 // index is asked. wanted is the service in the target, whose rollout may not have begun, or nil.
@@ -39,11 +40,18 @@ func ScaleTo(replicas int, asked uint64, wanted *spec.Service) Event {
 				scale.Replaces = append(scale.Replaces, s.Count())
 			}
 		}
+		if m.IsScaled() && isLiveKey(m.Status.From) {
+			scale.Replaces = slices.Clone(m.Status.Scale.Replaces)
+		}
 		replace(wanted, m.TargetIndex)
+		// A live count may be a person's, so it stands for the manifest's only if nothing else does.
+		unknown := len(scale.Replaces) == 0
 		written := cmp.Or(m.Status.Write, &v1alpha1.Write{}).Record
 		keys := []v1alpha1.RecordKey{m.Stable, m.Status.From, m.Status.Back, written, m.recordBefore(asked)}
 		for _, key := range keys {
-			replace(m.Recorded(key), store.RevisionIndex(key))
+			if unknown || !isLiveKey(key) {
+				replace(m.Recorded(key), store.RevisionIndex(key))
+			}
 		}
 		if store.RevisionIndex(m.Status.From) > m.TargetIndex {
 			replace(m.Recorded(m.Status.From), 0) // It runs the spec of a revision that has yet to be read.
@@ -51,13 +59,13 @@ func ScaleTo(replicas int, asked uint64, wanted *spec.Service) Event {
 		if len(scale.Replaces) == 0 {
 			replace(cmp.Or(m.Recorded(m.Status.From), wanted), 0) // A newer revision is the first to give it a count.
 		}
-		if m.Status.From == "" && m.Live != nil {
-			replace(&spec.Service{Spec: m.Live.Spec}, 0) // It is about to be adopted as it runs.
-		}
 		m.Status.Scale = &scale
 		m.forgetUndone()
 	}}
 }
+
+// isLiveKey reports whether a record was made from live specs, and not from a manifest.
+func isLiveKey(key v1alpha1.RecordKey) bool { return key != "" && store.RevisionIndex(key) == 0 }
 
 // recordBefore is that of the newest revision before a Raft index, or empty.
 func (in Input) recordBefore(index uint64) (newest v1alpha1.RecordKey) {
@@ -118,34 +126,35 @@ func (in Input) askedCount() int {
 
 // TargetEndsScale reports whether the target changes the count of a service that a person has scaled.
 func (in Input) TargetEndsScale() bool {
-	want := in.Recorded(in.Target)
-	return in.IsScaled() && want != nil && !in.scaleReplaces(want)
+	return in.IsScaled() && in.Recorded(in.Target) != nil && !in.scaleReplaces(in.Target)
 }
 
 func isScalable(s *spec.Service) bool {
 	return s != nil && !spec.IsGlobal(s.Spec) && !spec.IsJob(s.Spec) && !s.DeclaredOneShot()
 }
 
-func (in Input) scaleReplaces(s *spec.Service) bool {
+func (in Input) scaleReplaces(key v1alpha1.RecordKey) bool {
+	s := in.Recorded(key)
 	if !in.IsScaled() || !isScalable(s) {
 		return false
 	}
 	target := in.Recorded(in.Target)
 	foundLate := target != nil && in.TargetIndex < in.Status.Scale.Index && target.Count() == s.Count()
-	return foundLate || slices.Contains(in.Status.Scale.Replaces, s.Count())
+	return foundLate || isLiveKey(key) || slices.Contains(in.Status.Scale.Replaces, s.Count())
 }
 
 // withScale adds no count where the manifest leaves that to others, as they would then be drifting it.
-func (in Input) withScale(s *spec.Service) *spec.Service {
-	if !in.scaleReplaces(s) || s.Count() == spec.NoCount {
+func (in Input) withScale(s *spec.Service, key v1alpha1.RecordKey) *spec.Service {
+	if !in.scaleReplaces(key) || s.Count() == spec.NoCount {
 		return s
 	}
 	return scaledTo(s, in.Status.Scale.Replicas)
 }
 
-// withScaleIfCreated adds even that count for a service that has gone, as there is no live one to take it from.
-func (in Input) withScaleIfCreated(s *spec.Service) *spec.Service {
-	if in.Live != nil || !in.scaleReplaces(s) || s.Count() != spec.NoCount {
+// specToWrite adds even that count for a service that has gone, as there is no live one to take it from.
+func (in Input) specToWrite(key v1alpha1.RecordKey) *spec.Service {
+	s := in.specIn(key)
+	if in.Live != nil || !in.scaleReplaces(key) || s.Count() != spec.NoCount {
 		return s
 	}
 	return scaledTo(s, in.Status.Scale.Replicas)
@@ -181,7 +190,7 @@ func (m *machine) maintainScale() (busy bool) {
 		return false
 	}
 	count, live := m.askedCount(), spec.Replicas(m.Live.Spec)
-	applies := (m.scaleReplaces(base) || (scale.Reset && isScalable(base))) && !m.isOneShot(base) &&
+	applies := (m.scaleReplaces(m.Status.From) || (scale.Reset && isScalable(base))) && !m.isOneShot(base) &&
 		!spec.ModeChanges(m.Live.Spec, base.Spec)
 	if scale.Overtook != nil && live != count {
 		// Any write from here on fences the overtaken one, if that is not the one which has landed.
@@ -190,9 +199,7 @@ func (m *machine) maintainScale() (busy bool) {
 	scale.Pending = scale.Pending && live != count
 	switch {
 	case !applies:
-		// A baseline that was made from the live spec, as its Record was lost, has the person's own count.
-		fromLive := store.RevisionIndex(m.Status.From) == 0 && m.IsScaled() && isScalable(base) && base.Count() == count
-		if m.Rollout == NoRollout && !fromLive {
+		if m.Rollout == NoRollout {
 			m.Status.Scale = nil
 		}
 	case scale.Pending && m.refused(m.Live):
@@ -207,7 +214,7 @@ func (m *machine) maintainScale() (busy bool) {
 		return m.writeWithCredential(m.Live, next, op.ForScale, "") == ""
 	case scale.Pending:
 	case scale.Reset, base.Count() == spec.NoCount && live != count,
-		base.Count() == count && len(scale.Replaces) == 1:
+		base.Count() == count && len(scale.Replaces) == 1 && !isLiveKey(m.Status.From):
 		m.Status.Scale = nil // It is back, another tool has scaled it since, or the manifest says the same.
 	}
 	return false

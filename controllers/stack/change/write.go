@@ -38,7 +38,7 @@ func (in Input) committedSpec() swarm.ServiceSpec {
 
 // specFrom is what to write so that the service runs its spec from a record.
 func (in Input) specFrom(key v1alpha1.RecordKey) swarm.ServiceSpec {
-	want := in.withScaleIfCreated(in.specIn(key))
+	want := in.specToWrite(key)
 	if in.Is(PuttingBack) || (in.Stopped() && !in.inRollout()) {
 		return strategy.EarlierSpec(in.Live, in.Baseline(), want)
 	}
