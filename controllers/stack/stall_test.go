@@ -3,6 +3,7 @@ package stack_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -74,4 +75,27 @@ func TestUpdateThatWaitsInSilenceForADeadNodeIsResumed(t *testing.T) {
 			revision.await(v1alpha1.PhaseReady)
 		})
 	}
+}
+
+func TestNodeThatIsActivatedUnheardIsNotTakenForAStall(t *testing.T) {
+	const file = `services: {web: {image: "app:$1", ports: [{published: 80, target: 80, mode: host}], deploy: {mode: global}}}`
+	w := newWorld(t)
+	events := &deafened{Engine: w.engine}
+	w.engine = events
+	w.restart()
+	w.deploy(file, "1")
+	paused := w.Running("shop_web")[0].NodeID
+	w.SetAvailability(paused, swarm.NodeAvailabilityPause)
+	revision := w.store(strings.Replace(file, "deploy:", "x-stackop: {rollout: {strategy: Rolling}}, deploy:", 1), "2")
+	w.until("the update", func() bool {
+		web, _ := w.Service("shop_web")
+		return web.UpdateStatus != nil
+	})
+	w.pass(time.Second)
+	events.deaf = true
+	w.SetAvailability(paused, swarm.NodeAvailabilityActive)
+	w.pass(time.Second)
+	events.deaf = false
+	revision.await(v1alpha1.PhaseReady)
+	w.wrote("update web")
 }

@@ -18,13 +18,15 @@ func (c *Cache) invalidateNodes() {
 	c.nodeEvents++
 }
 
-// NodesOf returns nodes by ID, listing them only if one of the tasks' is not known.
+// NodesOf returns nodes by ID, listing them only if one of the tasks' is not known, or may have been activated.
 func (c *Cache) NodesOf(ctx context.Context, tasks []swarm.Task) (map[string]observed.Node, error) {
 	var nodes map[string]observed.Node
 	c.locked(func() { nodes = c.nodes })
 	if !slices.ContainsFunc(tasks, func(task swarm.Task) bool {
-		_, known := nodes[task.NodeID]
-		return task.NodeID != "" && !known
+		node, known := nodes[task.NodeID]
+		// A global service gets a new task as its node is activated, which can be seen before the node's event.
+		awaited := node.Paused && task.Status.State == swarm.TaskStatePending
+		return task.NodeID != "" && (!known || awaited)
 	}) {
 		return nodes, nil
 	}
