@@ -89,6 +89,8 @@ const (
 	LabelTrial = "stackop.trial"
 	// LabelRetired marks a canary that has left the proxy for good, and is about to be removed.
 	LabelRetired = "stackop.retired"
+	// LabelFreedPorts has, as JSON, the ports that a stopped service gave up.
+	LabelFreedPorts = "stackop.freed-ports"
 	// LabelCopied lists the labels that a canary has because of Rollout.CopyLabels, with commas between them.
 	LabelCopied = "stackop.copied"
 

@@ -1,6 +1,7 @@
 package stack_test
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"testing"
@@ -169,4 +170,58 @@ func TestStopThatLandsLateFailsNoRollout(t *testing.T) {
 			w.runs("db", 1, "app:"+last)
 		})
 	}
+}
+
+func TestLostStatusMakesNoOlderFailureTheTargetAgain(t *testing.T) {
+	w := newWorld(t)
+	for _, job := range []string{"job:1", "job:2"} {
+		revision := w.store(migrated, job, "1")
+		w.until("the run", func() bool {
+			run := cmp.Or(w.status().Services["migrate"], &v1alpha1.ServiceStatus{}).Run
+			return run != nil && run.State == v1alpha1.ResultPassed && revision.label(v1alpha1.LabelPhase) != ""
+		})
+		w.do(v1alpha1.VerbAbort)
+		revision.await(v1alpha1.PhaseFailed)
+		if job == "job:2" {
+			revision.remove()
+		}
+	}
+	w.pass(time.Minute)
+	w.removeAll(v1alpha1.KindStatus)
+	w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbRetry}).await(v1alpha1.PhaseRejected)
+}
+
+func TestStoppedServiceRemembersItsPortThroughAnEditAndATotalLoss(t *testing.T) {
+	const file = `{x-stackop: {prune: true}, services: {$1: {image: "app:1", ports: ["80:8080"]}}}`
+	w := newWorld(t)
+	w.deploy(file, "old")
+	revision := w.store(file, "new")
+	w.awaitRunning("old", 0)
+	w.until("the taker", func() bool { return w.has("new") })
+	w.stop()
+	w.edit("old", func(s *swarm.ServiceSpec) { s.Labels["edited"] = "yes" })
+	revision.remove()
+	w.removeAll(v1alpha1.KindStack, v1alpha1.KindRecord, v1alpha1.KindStatus)
+	w.restart()
+	w.pass(time.Minute)
+	w.runs("old", 0, "")
+
+	w.must(w.RemoveService(t.Context(), "shop_new"))
+	w.awaitRunning("old", 1)
+	if old, _ := w.Service("shop_old"); len(old.Spec.EndpointSpec.Ports) != 1 || old.Spec.Labels["stackop.freed-ports"] != "" {
+		t.Errorf("it has the ports %v, and the labels %v", old.Spec.EndpointSpec.Ports, old.Spec.Labels)
+	}
+}
+
+func TestTaskThatIsOlderThanARevisionDoesNotFailItAfterATotalLoss(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(oneService, "1")
+	w.stop()
+	w.removeAll(v1alpha1.KindStack, v1alpha1.KindRecord, v1alpha1.KindStatus)
+	revision := w.store(oneService, "1")
+	w.KillTask(w.Running("shop_web")[0].ID)
+	w.edit("web", func(s *swarm.ServiceSpec) { s.TaskTemplate.ContainerSpec.Env = []string{"A=1"} })
+	w.edit("web", func(s *swarm.ServiceSpec) { s.TaskTemplate.ContainerSpec.Env = nil })
+	w.restart()
+	revision.await(v1alpha1.PhaseReady)
 }

@@ -134,9 +134,12 @@ func (m *machine) watchEarlierWrite() {
 // watchForgottenWrite follows a write whose Watch was lost with the Status.
 func (m *machine) watchForgottenWrite(replaces bool) {
 	revision := store.RevisionIndex(m.Status.From)
-	endedEarlier := func(t observed.Task) bool { return t.Exited() && t.Version.Index < revision }
+	manifest, _ := m.Swarm.Revision(revision)
+	notOfTheWrite := func(t observed.Task) bool {
+		return t.Exited() && (t.Version.Index < revision || t.CreatedAt.Before(manifest.CreatedAt))
+	}
 	m.Status.Watch = &v1alpha1.Watch{
-		NewTasks: true, Replaces: replaces, Progress: m.Now, Ended: m.Live.Tasks.Where(endedEarlier).IDs(),
+		NewTasks: true, Replaces: replaces, Progress: m.Now, Ended: m.Live.Tasks.Where(notOfTheWrite).IDs(),
 	}
 }
 

@@ -105,6 +105,7 @@ func (p *planner) recoverServices() {
 		p.recognizeServices(like)
 		p.recognizeCanaries()
 		p.recoverScales()
+		p.dropOvertakenFailure()
 	}
 	// If a baseline's Record is lost for good, assume that the live spec is the one we wrote last.
 	lost := p.where(func(s change.Input) bool { return s.Status.From != "" && s.NeedsBaseline() })
@@ -118,6 +119,19 @@ func (p *planner) recoverServices() {
 	p.adoptLiveSpecs(late, like)
 	p.tell(late, change.StopIntruder)
 	p.recognizeOneShots()
+}
+
+// dropOvertakenFailure keeps a failed revision from becoming the target again, which a retry would run. Only a
+// service can still show that a newer one came after it, and was removed.
+func (p *planner) dropOvertakenFailure() {
+	overtaken := p.where(func(s change.Input) bool {
+		index := store.RevisionIndex(s.Status.From)
+		_, found := p.snap.Revision(index)
+		return index > p.status.Marks.TargetIndex && !found
+	})
+	if target := p.target(); target != nil && target.Phase == v1alpha1.PhaseFailed && len(overtaken) > 0 {
+		p.status.Revision = p.status.StableRevision
+	}
 }
 
 // bindNewRecords notes in each record that is yet to be stored which manifest it is for, so that no copy passes for it.
