@@ -82,7 +82,7 @@ const (
 	// until it is labelled Suspended or is resumed.
 	UnseenSuspend Excuse = "unseen suspend"
 	// LostReport lets a commit's status be out of date, from when the forge refuses one for good,
-	// or takes one after a later one of another controller's, until it takes the next.
+	// or takes one after another controller's that it took meanwhile, until it takes the next.
 	LostReport Excuse = "lost report"
 
 	// Unpullable lets a revision fail on an image, from when a layer of it is missing

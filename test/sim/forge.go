@@ -45,16 +45,16 @@ func (p *process) post(status forge.Status) error {
 func (s *source) posted(by *process, status forge.Status, took time.Duration) {
 	s.logf(by.id, "posts %s on %.7s in %s: %s", status.State, status.Commit, took, status.Description)
 	s.excuses.close(status.Commit, LostReport)
-	if last := s.reports[status.Commit]; last.sentAt > s.now-took && last.by != by {
+	if last := s.reports[status.Commit]; last.takenAt > s.now-took && last.by != by {
 		s.excuses.open(LostReport, status.Commit)
 	}
-	s.reports[status.Commit] = report{status.State, by, s.now - took}
+	s.reports[status.Commit] = report{status.State, by, s.now}
 	s.checkReport(status)
 }
 
 // report is the status that the forge shows beside a commit.
 type report struct {
-	state  forge.State
-	by     *process
-	sentAt time.Duration
+	state   forge.State
+	by      *process
+	takenAt time.Duration
 }

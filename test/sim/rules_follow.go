@@ -137,6 +137,7 @@ func (j *judge) noteTrial(r, was *revision) {
 		if r.cause != "" && was.cause == "" && !unpulled {
 			j.addTrial(image, r)
 		}
+		j.noteLostTrials() // It may have been retried.
 	}
 	if r.phase != v1alpha1.PhaseReady || was.phase == v1alpha1.PhaseReady {
 		return

@@ -96,7 +96,7 @@ func (j *judge) checkChange(last, next *submission) {
 			(sync.phase == "" || sync.answered > last.sentAt)
 	})
 	excuse := cmp.Or(next.late, j.excuses.current(j.name, LostSubmission))
-	if next.heldUntil >= last.landedAt {
+	if next.heldUntil >= last.landedAt || next.sentAt <= last.landedAt {
 		excuse = cmp.Or(excuse, last.late)
 	}
 	if asked >= 0 && excuse == noExcuse {
