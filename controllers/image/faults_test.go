@@ -228,11 +228,14 @@ func TestLateFollowDoesNotPassAnUnseenManifestWhenTheStatusIsLost(t *testing.T) 
 	w.shop.deploy(web)
 	offer := w.lateOffer("1.4.1")
 	w.deaf = true
-	w.create("manifest", nil, []byte("x-stackop: {name: shop}\nservices: {web: {image: 'other:1'}}"))
+	w.create("manifest", nil, []byte(`{apiVersion: stackop.swarm/v1alpha1, kind: Stack, metadata: {name: shop},
+  spec: {compose: {services: {web: {image: "other:1"}}}}}`))
 	w.create(offer.Name, offer.Labels, offer.Data)
 	w.pass(time.Second)
 	w.deaf = false
 	w.removeAll(v1alpha1.KindStatus)
 	w.pass(time.Minute)
 	w.shop.runs("web", "1.4.0")
+	w.pass(10 * time.Minute)
+	w.says(w.shop.imageOf("web"), "other:1")
 }

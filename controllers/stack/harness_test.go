@@ -15,6 +15,7 @@ import (
 	controller "github.com/stackop/stackop/controllers/stack"
 	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/stackfile/manifest"
+	"github.com/stackop/stackop/internal/swarm/cache"
 	"github.com/stackop/stackop/internal/swarm/engine"
 	"github.com/stackop/stackop/internal/swarm/lease"
 	"github.com/stackop/stackop/internal/swarm/store"
@@ -30,6 +31,7 @@ const (
 // world is one replica and one stack on a model swarm, with no faults. test/sim adds those.
 type world struct {
 	*model.Swarm
+	cache     *cache.Cache
 	t         *testing.T
 	scheduler *virtual.Scheduler
 	// engine is what the replica talks to: the swarm, unless a test wraps it. The next restart applies it and options.
@@ -70,6 +72,7 @@ func (w *world) restart() {
 		Engine: connection{w.engine, w}, Scheduler: w.scheduler, Log: w.logger(),
 		Replica: lease.Controller{ID: fmt.Sprint("c", w.serial), Node: w.node},
 	}})
+	w.cache = replica.Cache()
 	ctx, cancel := context.WithCancel(context.Background())
 	stopped := false
 	w.scheduler.Go(func() {

@@ -3,6 +3,7 @@ package stack_test
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -224,4 +225,43 @@ func TestTaskThatIsOlderThanARevisionDoesNotFailItAfterATotalLoss(t *testing.T) 
 	w.edit("web", func(s *swarm.ServiceSpec) { s.TaskTemplate.ContainerSpec.Env = nil })
 	w.restart()
 	revision.await(v1alpha1.PhaseReady)
+}
+
+// unlabelling is an engine on which some configs never get their labels.
+type unlabelling struct {
+	engine.Engine
+	ids []string
+}
+
+func (u *unlabelling) LabelConfig(ctx context.Context, config swarm.Config, labels map[string]string) error {
+	if slices.Contains(u.ids, config.ID) {
+		return engine.ErrUnknownOutcome
+	}
+	return u.Engine.LabelConfig(ctx, config, labels)
+}
+
+func TestLostStatusIsNotRebuiltWithoutAManifestThatARecordNames(t *testing.T) {
+	w := newWorld(t)
+	connection := &unlabelling{Engine: w.engine}
+	w.engine, w.faulty = connection, true
+	w.restart()
+	w.deploy(migrated, "job:1", "1")
+	older := w.store(migrated, "job:1", "2")
+	older.await(v1alpha1.PhaseCanary)
+	compose := strings.NewReplacer("$1", "job:2", "$2", "2", "\t", "    ").Replace(migrated)
+	newest := w.create([]byte("apiVersion: stackop.swarm/v1alpha1\nkind: Stack\nmetadata: {name: shop}\nspec:\n  compose:"+compose), nil)
+	connection.ids = []string{older.id, newest.id}
+	w.until("the second run", func() bool {
+		status := w.status()
+		return status.Revision == 3 && status.Services["migrate"].From == store.Target(&status).Record
+	})
+	w.pass(time.Second)
+	w.Writes()
+
+	// As a replica that has taken over, and has yet to hear of the newest manifest.
+	w.removeAll(v1alpha1.KindStatus)
+	w.cache.ConfigRemoved(newest.id)
+	connection.ids = nil
+	w.pass(time.Minute)
+	w.wrote("update web")
 }

@@ -2,6 +2,7 @@ package load
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -109,7 +110,10 @@ func (l *Loader) fetchMissing(ctx context.Context, s *snapshot.Stack) (fetched b
 		if s.Name == "" || !hasPast(s) {
 			return l.doubtOldManifests(s), nil
 		}
-		return true, l.fetchStack(ctx, s.Name)
+		if err := l.fetchStack(ctx, s.Name); err != nil {
+			return false, err
+		}
+		return true, l.fetchRecordedManifests(ctx, s.Name)
 	}
 	if state.Deletion != nil {
 		if err := l.fetchStack(ctx, s.Name); err != nil {
@@ -182,4 +186,24 @@ func missingConfigs(s *snapshot.Stack) []string {
 // fetchStack lists everything that carries a stack's label, so that a deleted stack is not rebuilt from the cache.
 func (l *Loader) fetchStack(ctx context.Context, stack string) error {
 	return l.cache.FetchGroup(ctx, Group(stack), v1alpha1.LabelStack+"="+stack)
+}
+
+// fetchRecordedManifests asks for each manifest that a Record names and the cache lacks. One whose rollout has only
+// just begun has no label yet, and without it an older revision would be rolled out over it.
+func (l *Loader) fetchRecordedManifests(ctx context.Context, stack string) error {
+	members, err := l.cache.Configs(ctx, Group(stack))
+	if err != nil {
+		return err
+	}
+	s := &snapshot.Stack{Name: stack}
+	AddConfigs(s, members)
+	for _, key := range slices.Sorted(maps.Keys(s.Records)) {
+		id := s.Records[key].Manifest
+		if _, found := s.RevisionWithID(id); id != "" && !found {
+			if err := l.cache.FetchConfig(ctx, id); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
