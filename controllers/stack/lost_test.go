@@ -265,3 +265,53 @@ func TestLostStatusIsNotRebuiltWithoutAManifestThatARecordNames(t *testing.T) {
 	w.pass(time.Minute)
 	w.wrote("update web")
 }
+
+// afterUpdate calls then once an update of a service has landed, and before the replica knows of that.
+type afterUpdate struct {
+	engine.Engine
+	then func(swarm.ServiceSpec)
+}
+
+func (a afterUpdate) UpdateService(ctx context.Context, id string, v swarm.Version, s swarm.ServiceSpec, auth string) error {
+	defer a.then(s)
+	return a.Engine.UpdateService(ctx, id, v, s, auth)
+}
+
+func TestPuttingBackStandsIfItsRecordIsLostAsItLands(t *testing.T) {
+	w := newWorld(t)
+	first := w.store(baked, "1", "", "", "")
+	w.awaitRunning("web", 2)
+	record := store.RecordName(stack, w.status().Services["web"].From)
+	second := w.store(baked, "2", "", "", "")
+	w.until("the bake", w.baking)
+	first.remove()
+	w.engine = afterUpdate{w.engine, func(s swarm.ServiceSpec) {
+		if strings.HasPrefix(s.TaskTemplate.ContainerSpec.Image, "app:1") {
+			w.must(w.RemoveConfig(t.Context(), record))
+			w.scheduler.Sleep(time.Second)
+		}
+	}}
+	w.restart()
+	w.do(v1alpha1.VerbAbort)
+	second.await(v1alpha1.PhaseFailed)
+	w.pass(5 * time.Minute)
+	w.runs("web", 2, "app:1")
+}
+
+func TestLateCreateIsStoppedIfAnotherServiceHasItsPort(t *testing.T) {
+	const file = `{x-stackop: {prune: true}, services: {$1: {image: "app:1", ports: [{published: 80, target: 80, mode: host}]}}}`
+	w := newWorld(t)
+	w.deploy(file, "old")
+	late, _ := w.Service("shop_old")
+	w.deploy(file, "new")
+	w.until("the old one pruned", func() bool { return !w.has("old") })
+	w.store(strings.Replace(file, `"app:1",`, `"app:2", x-stackop: {rollout: {promote: Manual}},`, 1), "new").
+		await(v1alpha1.PhaseAwaitingPromotion)
+
+	_, err := w.CreateService(t.Context(), late.Spec, "")
+	w.must(err)
+	w.until("the old one stopped", func() bool {
+		old, _ := w.Service("shop_old")
+		return spec.Stopped(old.Spec)
+	})
+}

@@ -17,6 +17,9 @@ var DropLostRecords = Event{"DropLostRecords", func(m *machine) {
 		m.forgetWayBack()
 	}
 	if write := m.Status.Write; write != nil && !write.Stop && m.specIn(write.Record) == nil {
+		if m.Live != nil && !write.ByContent && m.liveHash() == write.SpecHash {
+			m.setBaseline("") // It has landed, so the old baseline would make drift of it.
+		}
 		m.dropWrite()
 		m.stopWatching()
 	}

@@ -26,15 +26,15 @@ var Stop = Event{"Stop", func(m *machine) {
 	m.commitStop()
 }}
 
-// StopIntruder is for a service whose create has landed late. It is stopped if another has its storage by now.
+// StopIntruder is for a service whose create has landed late. It is stopped if another has its storage or port by now.
 var StopIntruder = Event{"StopIntruder", func(m *machine) {
-	storage := claim.Storage(m.Live.Spec.TaskTemplate).Between()
-	if len(storage) == 0 || !m.Is(Idle) || m.Held || m.Stopped() || m.runsOnce() {
+	claims := claim.Of(m.Live.Spec).Between()
+	if len(claims) == 0 || !m.Is(Idle) || m.Held || m.Stopped() || m.runsOnce() {
 		return
 	}
 	for other := range m.others("") {
 		if other.Status.From != "" || other.Status.Write != nil {
-			if len(m.unshared(storage.Among(other.claimsBySpec()), other, m.Target)) > 0 {
+			if len(m.unshared(claims.Among(other.claimsBySpec()), other, m.Target)) > 0 {
 				m.commitStop()
 				return
 			}
