@@ -15,7 +15,8 @@ func (j *judge) checkTakeover(t *task) {
 	for _, other := range j.tasksWhere(func(o *task) bool { return o.isStable() && j.story.exclude(o.release, t.release) }) {
 		excuse := cmp.Or(
 			j.excuses.at(sinceStart(t.CreatedAt), t.release.service, LateCreate, LostCommit),
-			j.excuses.at(sinceStart(t.CreatedAt), other.release.service, LateCreate, LostCommit))
+			j.excuses.at(sinceStart(t.CreatedAt), other.release.service, LateCreate, LostCommit),
+			j.excuses.current(other.release.service, LateCreate))
 		j.require(EarlyTakeover, !other.active(), excuse, "%s started while %s runs", t.release, other.release)
 	}
 }
