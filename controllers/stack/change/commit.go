@@ -109,7 +109,8 @@ func (m *machine) commit(key v1alpha1.RecordKey) prerequisite.Obstacle {
 	if obstacle := m.provide(key); obstacle.Reason != "" {
 		return obstacle
 	}
-	if m.wouldDropRoute(want) || (m.Live != nil && m.wouldRaiseShare(m.specFrom(key))) {
+	// Building the spec is costly, and only a service with a canary needs it here.
+	if m.wouldDropRoute(want) || (m.Live != nil && len(m.Siblings()) > 0 && m.wouldRaiseShare(m.specFrom(key))) {
 		return prerequisite.Obstacle{Reason: waitsForProxy}
 	}
 	if obstacle := m.obstacleToStarting(key); obstacle.Reason != "" {
