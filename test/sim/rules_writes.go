@@ -242,7 +242,8 @@ func (j *judge) checkRun(r release, excuse Excuse) {
 		if a.Verb != v1alpha1.VerbRetry || a.rejected() {
 			continue
 		}
-		retried := j.newestWhere(func(r *revision) bool { return r.index < a.index })
+		// A manifest that was removed before any Status listed it never became a revision.
+		retried := j.newestWhere(func(r *revision) bool { return r.index < a.index && (!r.removed || r.listedAt != 0) })
 		if retried != nil && retried.has(r) {
 			allowed++
 		}
