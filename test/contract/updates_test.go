@@ -78,6 +78,21 @@ var updateClauses = clauses{
 		s.await(stopped, stopped, failed, failed)
 	},
 
+	"the same spec hides an update": func(s *subject) {
+		slow := s.spec(2)
+		slow.UpdateConfig = &swarm.UpdateConfig{Parallelism: 1, Delay: time.Hour, Monitor: time.Minute}
+		s.create(slow)
+		s.await(running, running)
+		s.update(setEnv("V=2"))
+		s.awaitUpdate(swarm.UpdateStateUpdating)
+		s.await(running, running, stopped)
+
+		s.update(func(*swarm.ServiceSpec) {})
+		s.awaitSteady(running, running, stopped)
+		same(s, "the update", nil, s.service().UpdateStatus)
+		s.update(func(live *swarm.ServiceSpec) { *live = spec.Nudged(*live) })
+		s.await(running, running, stopped, stopped)
+	},
 	"a rollback restores labels": func(s *subject) {
 		spec := s.spec(1)
 		spec.UpdateConfig = &swarm.UpdateConfig{FailureAction: swarm.UpdateFailureActionRollback, Monitor: time.Minute}
@@ -135,7 +150,9 @@ var quietClauses = clauses{
 		taker.Name, taker.EndpointSpec = s.name+"-taker", before.EndpointSpec
 		s.must(s.swarm.RemoveService(s.Context(), s.create(taker)))
 
-		s.update(func(live *swarm.ServiceSpec) { *live = spec.Unstopped(*live, before) })
+		// Only its own label is left to say which port it had.
+		s.update(func(live *swarm.ServiceSpec) { *live = spec.Unstopped(*live, swarm.ServiceSpec{}) })
+		same(s, "its port", uint32(18090), s.service().Spec.EndpointSpec.Ports[0].PublishedPort)
 		s.swarm.eventually(s, "both tasks run again", func() error {
 			wanted := slices.DeleteFunc(s.tasks(), func(t swarm.Task) bool { return t.DesiredState == swarm.TaskStateShutdown })
 			return areIn(wanted, []string{running, running})
