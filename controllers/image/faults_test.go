@@ -239,3 +239,22 @@ func TestLateFollowDoesNotPassAnUnseenManifestWhenTheStatusIsLost(t *testing.T) 
 	w.pass(10 * time.Minute)
 	w.says(w.shop.imageOf("web"), "other:1")
 }
+
+func TestNoImageIsOfferedOnAManifestWhoseRemovalWasMissed(t *testing.T) {
+	w := newWorld(t)
+	w.shop.deploy(web)
+	w.pass(time.Minute)
+	w.deaf = true
+	if err := w.RemoveConfig(t.Context(), w.configs(v1alpha1.KindStack)[0].ID); err != nil {
+		t.Fatal(err)
+	}
+	w.pass(time.Second)
+	w.deaf = false
+	before := w.Running("shop_web")[0].ID
+	w.Push("app:1.4.1")
+
+	w.pass(11 * time.Minute)
+	if revisions := w.configs(v1alpha1.KindStack); len(revisions) > 0 || w.Running("shop_web")[0].ID != before {
+		t.Errorf("an orphaned stack has %d revisions, or a new task", len(revisions))
+	}
+}

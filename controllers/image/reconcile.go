@@ -18,6 +18,7 @@ import (
 	"github.com/stackop/stackop/internal/manager"
 	"github.com/stackop/stackop/internal/swarm/cache"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/swarm/store"
 )
 
@@ -92,17 +93,12 @@ func (c *Controller) follow(
 	return result, err
 }
 
-// hasMissedRequest reports whether the engine has a request for the stack whose event never came.
-// A follow revision would supersede it, so none is made until the cache's next Sync has found it.
+// hasMissedRequest reports whether the engine has gained a request or lost a manifest, and the event never came.
+// A follow revision would undo that, so none is made until the cache's next Sync has found it.
 func (c *Controller) hasMissedRequest(ctx context.Context, stack string) (bool, error) {
-	fresh, err := c.cache.Afresh(ctx)
-	if err != nil {
-		return false, err
-	}
-	members, err := fresh.Configs(ctx, load.Group(stack))
-	return slices.ContainsFunc(members, func(member cache.Member) bool {
-		_, known := c.cache.PeekConfig(member.Spec.Name)
-		return member.Unanswered && !known
+	missed, err := c.cache.Missed(ctx, load.Group(stack))
+	return slices.ContainsFunc(missed, func(member cache.Member) bool {
+		return member.Unanswered || member.Kind == v1alpha1.KindStack
 	}), err
 }
 
@@ -133,7 +129,7 @@ func (c *Controller) write(
 // removeState first has the engine confirm that a stack is gone, where only the cache says so.
 func (c *Controller) removeState(ctx context.Context, snap *snapshot.Stack, stored *cache.Config) error {
 	if snap.Status == nil {
-		if _, err := c.engine.Config(ctx, store.StatusName(snap.Name)); !errors.Is(err, engine.ErrNotFound) {
+		if exists, err := c.stackExists(ctx, snap.Name); exists || err != nil {
 			return err
 		}
 	}
@@ -142,6 +138,24 @@ func (c *Controller) removeState(ctx context.Context, snap *snapshot.Stack, stor
 	}
 	c.cache.ConfigRemoved(stored.ID)
 	return nil
+}
+
+// stackExists reports whether a stack has a Status, or a service for which it is about to get one again.
+func (c *Controller) stackExists(ctx context.Context, stack string) (bool, error) {
+	services, err := c.engine.Services(ctx, engine.Filter{
+		NamePrefixes: []string{spec.FullName(stack, "")},
+		Labels:       []string{v1alpha1.LabelNamespace + "=" + stack, v1alpha1.LabelSpecHash},
+	})
+	if err != nil {
+		return false, fmt.Errorf("cannot list the services of %s: %w", stack, err)
+	}
+	if len(services) > 0 {
+		return true, nil
+	}
+	if _, err = c.engine.Config(ctx, store.StatusName(stack)); errors.Is(err, engine.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 func (c *Controller) storeState(

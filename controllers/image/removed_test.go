@@ -102,3 +102,31 @@ func TestFollowingGoesOnInAStackThatWasCreatedAfreshMeanwhile(t *testing.T) {
 	heldUp = false
 	w.shop.await(2, ready)
 }
+
+func TestFailedImageIsRememberedWhileOnlyTheServicesAreLeft(t *testing.T) {
+	w := newWorld(t)
+	w.shop.deploy(web)
+	w.Push("app:1.4.1", crash)
+	w.shop.await(2, failed)
+	w.shop.awaitMessage("is not offered again")
+	w.stop()
+	w.removeAll(v1alpha1.KindStack, v1alpha1.KindRecord, v1alpha1.KindStatus, v1alpha1.KindLeases)
+	w.restart()
+	w.pass(time.Minute)
+
+	w.shop.deploy(web)
+	w.pass(5 * time.Minute)
+	if got := w.shop.status().Marks.Revision; got != 1 {
+		t.Errorf("the failed image has made revision %d", got)
+	}
+}
+
+func TestFollowStateGoesWithTheLastServiceOfAStackThatHasNoManifest(t *testing.T) {
+	w := newWorld(t)
+	w.shop.deploy(web)
+	w.shop.awaitMessage("no newer image is known")
+	w.removeAll(v1alpha1.KindStack, v1alpha1.KindRecord, v1alpha1.KindStatus, v1alpha1.KindLeases)
+	service, _ := w.Service("shop_web")
+	w.must(w.RemoveService(t.Context(), service.ID))
+	w.until("the state gone", func() bool { return len(w.configs(v1alpha1.KindFollow)) == 0 })
+}

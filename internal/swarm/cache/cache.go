@@ -96,6 +96,28 @@ func (c *Cache) Afresh(ctx context.Context) (*Cache, error) {
 	return fresh, err
 }
 
+// Missed lists everything, and returns what the cache has had no event for in a group:
+// the unanswered requests that it lacks, and the configs that have gone.
+func (c *Cache) Missed(ctx context.Context, group Group) ([]Member, error) {
+	cached, err := c.Configs(ctx, group)
+	if err != nil {
+		return nil, err
+	}
+	fresh, err := c.Afresh(ctx)
+	if err != nil {
+		return nil, err
+	}
+	listed, err := fresh.Configs(ctx, group)
+	gone := slices.DeleteFunc(cached, func(member Member) bool {
+		_, exists := fresh.PeekConfig(member.Spec.Name)
+		return exists
+	})
+	return append(gone, slices.DeleteFunc(listed, func(member Member) bool {
+		_, known := c.PeekConfig(member.Spec.Name)
+		return known || !member.Unanswered
+	})...), err
+}
+
 // findMounted costs a list of all services, so it is done only when there is a new request to check.
 func (c *Cache) findMounted(ctx context.Context, listed map[string]*Config) (map[string]bool, error) {
 	unanswered := func(config *Config) bool { return config.Unanswered }
