@@ -19,12 +19,17 @@ import (
 	"github.com/stackop/stackop/internal/swarm/lease"
 )
 
-// memory is what one pass leaves for the next, to save it work. Losing it changes no result.
+// memory is what one pass leaves for the next, to save it work or time. Losing it does no harm.
 type memory struct {
 	outcomes op.Outcomes
 	drafts   load.Drafts
 	logins   secrets.LoginCache
 	setbacks setbacks
+	stall    stall
+	pidless  pidless
+	reached  reached
+	// checkedAction is the Raft index of the last action ahead of which no request was missed.
+	checkedAction uint64
 }
 
 // Reconcile implements manager.Controller.
@@ -47,6 +52,10 @@ func (c *Controller) Reconcile(ctx context.Context, request manager.Request) (ma
 
 	c.noteSeen(snap)
 	m := c.memoryOf(snap.Name)
+	m.pidless = m.pidless.mark(snap, began)
+	if found, err := c.loader.FindMissedRequests(ctx, snap, &m.checkedAction); found || err != nil {
+		return manager.Result{Requeue: found}, err
+	}
 	warnings := expiryWarnings(snap)
 	opened, err := m.logins.Open(c.options.Keyring, snap.Credentials)
 	if err != nil {
@@ -57,12 +66,16 @@ func (c *Controller) Reconcile(ctx context.Context, request manager.Request) (ma
 	in := plan.Input{
 		Snapshot: snap, Held: leases.Held(), Warnings: warnings,
 		Outcomes:   m.setbacks.outcomes(m.outcomes, snap, began),
-		Controller: request.Term, Image: c.options.Image, Node: c.members.Self().Node, Began: began,
+		Controller: request.Term, Image: c.options.Image, Node: c.members.Self().Node,
+		Began:      began.Add(-m.stall.after(snap.State())),
 		Credential: func(image string) string { _, fingerprint := opened.For(image); return fingerprint },
 		Notify:     c.options.Notify != nil, Delivered: c.notifier.delivered(snap.Name),
 	}
 	if in.Nodes, err = c.loader.Nodes(ctx); err != nil {
 		return manager.Result{}, err
+	}
+	if status := snap.State(); status != nil {
+		m.reached = m.reached.mark(ctx, c.engine, snap, status.Clock.Read(in.Controller, in.Began))
 	}
 	var p plan.Plan
 	err = c.loader.PlanWith(ctx, &in, &m.drafts, auth, func() []record.Request {
@@ -88,6 +101,9 @@ func (c *Controller) Reconcile(ctx context.Context, request manager.Request) (ma
 	report, err := c.applier.Apply(ctx, apply.Request{
 		Snapshot: snap, Plan: p, Term: request.Term, Auth: auth, Unseal: c.options.Keyring.Unseal,
 	})
+	if report.TimedOut {
+		m.stall.add(in.Now, c.now(), report.Stored && p.WriteStatus)
+	}
 	return c.conclude(ctx, snap, p, report, err)
 }
 

@@ -31,6 +31,12 @@ var taskClauses = clauses{
 		s.awaitSteady(failed)
 	},
 
+	"a node answers": func(s *subject) {
+		id := s.create(s.spec(1))
+		s.await(running)
+		s.must(s.swarm.ReachTasks(s.Context(), id))
+	},
+
 	"restarts run out": func(s *subject) {
 		spec := s.spec(1, "MODE=crash")
 		spec.TaskTemplate.RestartPolicy = &swarm.RestartPolicy{Delay: new(100 * time.Millisecond), MaxAttempts: new(uint64(1))}
@@ -143,6 +149,21 @@ var nodeClauses = clauses{
 		same(s, "the version", version, s.service().Version)
 	},
 
+	"a global task waits with its node": func(s *subject) {
+		s.swarm.setAvailability(s, "n2", swarm.NodeAvailabilityPause)
+		defer s.swarm.setAvailability(s, "n2", swarm.NodeAvailabilityActive)
+		global := s.spec(1)
+		global.Mode = swarm.ServiceMode{Global: &swarm.GlobalService{}}
+		// No node has the room, so a task stays as it is made.
+		global.TaskTemplate.Resources = &swarm.ResourceRequirements{Reservations: &swarm.Resources{MemoryBytes: 1 << 50}}
+		s.create(global)
+		s.awaitSteady(pending)
+		s.swarm.setAvailability(s, "n2", swarm.NodeAvailabilityActive)
+		tasks := s.await(pending, pending)
+		if tasks[1].NodeID == "" || tasks[1].NodeID == tasks[0].NodeID {
+			s.Errorf("the tasks are for the nodes %q and %q", tasks[0].NodeID, tasks[1].NodeID)
+		}
+	},
 	"a global update skips a paused node": func(s *subject) {
 		global := s.spec(1)
 		global.Mode = swarm.ServiceMode{Global: &swarm.GlobalService{}}

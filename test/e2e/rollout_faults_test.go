@@ -121,6 +121,25 @@ func TestFaultsDuringACanary(t *testing.T) {
 	apply.Wait().Exits(t, 3, "non-zero exit (137)")
 }
 
+// The canary crashes while it is cut off, and reads as running until after its soak.
+func TestCanaryOnASilentNodeIsNotPromoted(t *testing.T) {
+	s := alone(t)
+	s.Deploy(canaryStack)
+	stable, node := s.Mark(), worker(s)
+	s.Store(canaryStack, "TAG=2", "MODE=crash-later", "SOAK=6s",
+		"DEPLOY=placement: {constraints: [node.hostname=="+node.Name+"]}")
+	s.AwaitStatus("the canary soaks", func(status v1alpha1.StackStatus) bool { return trialOf(status).Soaking != 0 })
+	attempt := trialOf(s.Status()).ID
+
+	node.Cut(t)
+	t.Cleanup(func() { node.Heal(t) })
+	s.AwaitStatus("the attempt has ended", func(status v1alpha1.StackStatus) bool {
+		return status.Phase != v1alpha1.PhaseCanary || trialOf(status).ID != attempt
+	})
+	stable.Unwritten()
+	s.Await(v1alpha1.PhaseCanary)
+}
+
 // containrrr/shepherd#93
 func TestRolloutAndDeleteWithANodeDown(t *testing.T) {
 	rolling := alone(t)

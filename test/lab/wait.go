@@ -13,6 +13,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/observed"
 )
 
 // Patience is how long Eventually waits. It is generous, because only a
@@ -94,6 +95,12 @@ func (l *Lab) Dump(t testing.TB, stack string) string {
 	if len(services) > 0 {
 		const columns = "{{.Name}} {{.ID}} {{.Node}} {{.DesiredState}}/{{.CurrentState}} {{printf \"%.40s\" .Image}} {{.Error}}"
 		dump.WriteString(l.Docker(append([]string{"service", "ps", "--no-trunc", "--format", columns}, services...)...).Output())
+	}
+	tasks, _ := l.Engine(t).Tasks(ctx, engine.Filter{NamePrefixes: []string{stack + "_"}})
+	for _, task := range tasks {
+		if (observed.Task{Task: task}).LacksPID() {
+			fmt.Fprintln(&dump, task.ID, "reads as running with no PID")
+		}
 	}
 
 	fmt.Fprintln(&dump, "--- controllers")

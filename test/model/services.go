@@ -188,6 +188,22 @@ func (s *Swarm) RemoveService(_ context.Context, id string) error {
 	return nil
 }
 
+// ReachTasks implements engine.Engine.
+func (s *Swarm) ReachTasks(_ context.Context, id string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	svc := s.findService(id)
+	if svc == nil {
+		return engine.NewError(engine.ErrNotFound, "no such task or service: "+id)
+	}
+	for _, t := range s.tasksOf(svc) {
+		if t.NodeID != "" && s.nodeNamed(t.NodeID).dead {
+			return engine.NewError(engine.ErrUnknownOutcome, "node "+t.NodeID+" is not available")
+		}
+	}
+	return nil
+}
+
 // ServiceLogs implements engine.Engine.
 func (s *Swarm) ServiceLogs(_ context.Context, id string, n int) ([]string, error) {
 	s.mu.Lock()

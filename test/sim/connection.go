@@ -177,6 +177,11 @@ func (c connection) ServiceCounts(ctx context.Context) ([]engine.ServiceCount, e
 	return read(c, func(s *model.Swarm) ([]engine.ServiceCount, error) { return s.ServiceCounts(ctx) })
 }
 
+func (c connection) ReachTasks(ctx context.Context, id string) error {
+	_, err := read(c, func(s *model.Swarm) (struct{}, error) { return struct{}{}, s.ReachTasks(ctx, id) })
+	return err
+}
+
 func (c connection) ServiceLogs(ctx context.Context, id string, n int) ([]string, error) {
 	return read(c, func(s *model.Swarm) ([]string, error) { return s.ServiceLogs(ctx, id, n) })
 }

@@ -65,6 +65,8 @@ type Report struct {
 	Conflicts int
 	// Writes counts those that the engine took, to objects of any type.
 	Writes int
+	// TimedOut is set if the engine gave up on one.
+	TimedOut bool
 }
 
 // run is one plan being carried out.
@@ -147,6 +149,7 @@ func (r *run) recordOutcome(ref op.Ref, outcome op.Outcome, err error) error {
 		outcome.Error, outcome.Refused = err.Error(), errors.Is(err, engine.ErrRefused)
 	}
 	r.report.Outcomes[ref] = outcome
+	r.report.TimedOut = r.report.TimedOut || timedOut(err)
 	switch {
 	case err == nil:
 		r.report.Writes++

@@ -60,7 +60,8 @@ type Input struct {
 	// Image and Node are where it runs from, and on.
 	Image, Node string
 	// Began and Now are its own clock, before and after the snapshot was read.
-	// What the snapshot shows has lasted until Began, and has started by Now.
+	// What the snapshot shows has lasted until Began, and has started by Now. Began is set back by any time that
+	// the stack's stopwatch must not count.
 	Began, Now time.Time
 
 	// Credential returns the fingerprint of the registry login for an image, or nothing.

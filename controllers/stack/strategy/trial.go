@@ -14,7 +14,10 @@ import (
 
 // This file has the parts that the trials with a canary are made of.
 
-const movingTraffic = "moving traffic to the canary"
+const (
+	movingTraffic = "moving traffic to the canary"
+	awaitingNode  = "waiting for the canary's node to report"
+)
 
 // runCanary starts the attempt's canary, and returns it for as long as all its tasks stay up.
 // Otherwise it returns nil, and why.
@@ -113,7 +116,23 @@ func (a *attempt) soak(checks checkResults, length time.Duration, viaProxy bool,
 	if left := length - a.Now.Sub(t.Soaking); left > 0 && !t.Approved {
 		return assess.Wait(min(left, assess.SlowPoll), detail)
 	}
+	if canary := a.Sibling(t.ID); canary != nil && canary.Unreached && !t.Approved {
+		return assess.Wait(assess.SlowPoll, awaitingNode)
+	}
 	return assess.Pass()
+}
+
+// nodeSilence is how long the tasks of a node that has died still read as running, at Swarm's default heartbeat.
+const nodeSilence = 20 * time.Second
+
+// SoakIsInDoubt reports whether a soak has ended so recently that its canary may have been dead for some of it.
+// t may be nil.
+func SoakIsInDoubt(t *v1alpha1.Trial, now v1alpha1.Instant) bool {
+	if t == nil || t.Soaking == 0 {
+		return false
+	}
+	over := now.Sub(t.Soaking) - time.Duration(t.SoakMillis)*time.Millisecond
+	return 0 <= over && over < nodeSilence
 }
 
 func (a *attempt) awaitPerson(detail string) assess.Assessment {
@@ -125,7 +144,7 @@ func (a *attempt) awaitPerson(detail string) assess.Assessment {
 func unlessNodeIsUnsure(canary *observed.Service, assessment assess.Assessment) assess.Assessment {
 	unsure := canary.Tasks.Any(func(t observed.Task) bool { return t.Up() && t.Node.State == observed.NodeUnsure })
 	if assessment.Passed() && unsure {
-		return assess.Wait(assess.FastPoll, "waiting for the canary's node to report")
+		return assess.Wait(assess.FastPoll, awaitingNode)
 	}
 	return assessment
 }

@@ -43,6 +43,14 @@ func (d *Engine) ServiceLogs(ctx context.Context, id string, n int) ([]string, e
 	})
 }
 
+// ReachTasks implements engine.Engine. A request for logs is the only call that Swarm passes on to a task's node.
+func (d *Engine) ReachTasks(ctx context.Context, id string) error {
+	_, err := call(ctx, d, "ReachTasks", logsTimeout, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, d.streamLogs(ctx, id, engine.LogOptions{}, func(engine.LogLine) {})
+	})
+	return err
+}
+
 // ReadLogs implements engine.LogReader.
 func (d *Engine) ReadLogs(
 	ctx context.Context, id string, options engine.LogOptions, handle func(engine.LogLine),

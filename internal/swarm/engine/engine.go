@@ -44,6 +44,8 @@ type Engine interface {
 	// UpdateService keeps the stored credential when auth is empty, and always the fields that our types lack.
 	UpdateService(ctx context.Context, id string, version swarm.Version, spec swarm.ServiceSpec, auth string) error
 	RemoveService(ctx context.Context, id string) error
+	// ReachTasks returns nil once every node that has had a task of the service has answered.
+	ReachTasks(ctx context.Context, id string) error
 	// ServiceLogs returns up to the last n lines that a service's tasks printed.
 	ServiceLogs(ctx context.Context, id string, n int) ([]string, error)
 

@@ -19,6 +19,8 @@ type Service struct {
 	Tasks Tasks
 	// LastLogLine is that of a check that failed, if it could be read.
 	LastLogLine string
+	// Unreached is set on a canary whose soak has just ended, if its nodes have not all answered since.
+	Unreached bool
 }
 
 // RunsCurrentSpec reports whether a task was made from the service's template as it is now.
@@ -86,10 +88,13 @@ func (s *Service) LastRollback() string {
 // UpdateLeftOldTasks reports whether a paused update has left old tasks beside a full set of
 // new ones, as start-first does when it loses a new task. Resuming it only stops the old ones.
 func (s *Service) UpdateLeftOldTasks() bool {
-	health := s.Count(s.Serves)
-	// An old task that has been restarted since has the new spec, and is still one too many.
-	spare := s.Tasks.Any(s.isOutdated) || len(s.Tasks.Where(s.Serves)) > health.Desired
-	return s.UpdateState() == swarm.UpdateStatePaused && health.Full() && spare
+	return s.UpdateState() == swarm.UpdateStatePaused && s.Count(s.Serves).Full() &&
+		(s.Tasks.Any(s.isOutdated) || s.HasSpareTask())
+}
+
+// HasSpareTask reports whether too many tasks serve. An old one that is restarted in an update gets the new spec.
+func (s *Service) HasSpareTask() bool {
+	return len(s.Tasks.Where(s.Serves)) > s.Count(s.Serves).Desired
 }
 
 // UpdatePausedByChance reports whether an update has paused for a failure or two that has not come

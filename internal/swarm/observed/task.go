@@ -19,6 +19,8 @@ import (
 type Task struct {
 	swarm.Task
 	Node Node
+	// Lasted is set on a task that LacksPID, once it has for too long to have exited.
+	Lasted bool
 }
 
 // Node is what decides whether a node's tasks count.
@@ -53,8 +55,14 @@ func (t Task) Wanted() bool {
 // Up reports whether the task is running and meant to. A task with a health check is not running
 // until that passes, except for a moment if it exits 0 first. Its container then has no process.
 func (t Task) Up() bool {
-	hasProcess := t.Status.ContainerStatus == nil || t.Status.ContainerStatus.PID != 0
+	hasProcess := !t.LacksPID() || t.Lasted
 	return t.Wanted() && t.Status.State == swarm.TaskStateRunning && hasProcess && t.Node.State != NodeDown
+}
+
+// LacksPID reports whether the task reads as running, and its container as having no process.
+func (t Task) LacksPID() bool {
+	container := t.Status.ContainerStatus
+	return t.Status.State == swarm.TaskStateRunning && container != nil && container.PID == 0
 }
 
 // Alive reports whether the task may be running, or is about to, on a node that can tell us.
