@@ -5,6 +5,7 @@ import (
 
 	"github.com/docker/docker/api/types/swarm"
 
+	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/claim"
 	"github.com/stackop/stackop/controllers/stack/traffic"
 	"github.com/stackop/stackop/internal/swarm/observed"
@@ -31,6 +32,7 @@ type Survey struct {
 	Proxies   traffic.Survey
 
 	publishers map[claim.Claim][]publisher
+	stacks     map[string]string
 }
 
 type publisher struct {
@@ -41,10 +43,11 @@ type publisher struct {
 // NewSurvey sums up all of a swarm's services and tasks.
 func NewSurvey(answers Question, services []swarm.Service, tasks []swarm.Task) Survey {
 	s := Survey{Answers: answers, Proxies: traffic.NewSurvey(services), publishers: map[claim.Claim][]publisher{}}
+	s.stacks = make(map[string]string, len(services))
 	byID := make(map[string]*swarm.Service, len(services))
 	for i := range services {
 		service := &services[i]
-		byID[service.ID] = service
+		byID[service.ID], s.stacks[service.Spec.Name] = service, service.Spec.Labels[v1alpha1.LabelNamespace]
 		ports := service.Endpoint.Ports // These include the ones that Swarm has picked.
 		if endpoint := service.Spec.EndpointSpec; endpoint != nil {
 			ports = slices.Concat(ports, endpoint.Ports)
@@ -75,3 +78,6 @@ func (s Survey) Rivals(port swarm.PortConfig) []string {
 	}
 	return text.Distinct(rivals)
 }
+
+// StackOf names the stack in whose namespace a service is, or is empty.
+func (s Survey) StackOf(service string) string { return s.stacks[service] }

@@ -22,8 +22,9 @@ func (s state) whyPortTaken(p planned) string {
 			live.Spec.Labels[v1alpha1.LabelStack] == s.snap.Name
 	}
 	why := s.whyPortOfTaken(p.next, func(rival string) bool {
-		name, ours := strings.CutPrefix(rival, spec.FullName(s.snap.Name, ""))
-		return isSibling(rival) || (ours && s.snap.Live(name) != nil)
+		// The survey is newer than the snapshot, and may have a service whose create has landed since.
+		named := strings.HasPrefix(rival, spec.FullName(s.snap.Name, ""))
+		return isSibling(rival) || (named && s.in.Survey.StackOf(rival) == s.snap.Name)
 	})
 	if strategy.Named(p.change.Strategy).UsesCanary() {
 		if taken := s.whyPortOfTaken(strategy.CanaryShape(p.Want(), p.next), isSibling); taken != "" {
