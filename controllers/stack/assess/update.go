@@ -92,7 +92,11 @@ func Update(
 // Stalled reports whether Swarm's update has been idle for longer than its delay explains. Its updater
 // waits for ever on a task that it made for a node that had gone, even after that task has been deleted.
 func Stalled(w v1alpha1.Watch, live *observed.Service, now v1alpha1.Instant) bool {
-	return live.UpdateIdle() && now.Sub(w.Progress) > delay(live.Spec)+updaterLag
+	patience := delay(live.Spec) + updaterLag
+	if w.Steady.Since != 0 && now.Sub(w.Steady.Since) > patience {
+		return live.UpdateState() == swarm.UpdateStateUpdating && live.HasSpareTask()
+	}
+	return live.UpdateIdle() && now.Sub(w.Progress) > patience
 }
 
 // permanentFailure says why there is no point in waiting for the deadline.

@@ -78,3 +78,24 @@ func TestStalled(t *testing.T) {
 		}
 	}
 }
+
+func TestUpdateThatLeavesASpareTaskHasStalled(t *testing.T) {
+	live, start := fixture.Live(fixture.Service("web", "app:2").Spec, running, running), v1alpha1.Instant(1)
+	live.UpdateStatus = &swarm.UpdateStatus{State: swarm.UpdateStateUpdating}
+	now := start.Add(time.Minute)
+	for name, c := range map[string]struct {
+		replicas uint64
+		since    v1alpha1.Instant
+		want     bool
+	}{
+		"one too many":      {1, start, true},
+		"it has just begun": {1, now, false},
+		"none too many":     {2, start, false},
+	} {
+		live.Spec.Mode.Replicated = &swarm.ReplicatedService{Replicas: &c.replicas}
+		watch := v1alpha1.Watch{Progress: start, Steady: v1alpha1.Steady{Since: c.since}}
+		if got := Stalled(watch, live, now); got != c.want {
+			t.Errorf("%s: stalled is %t", name, got)
+		}
+	}
+}
