@@ -246,8 +246,6 @@ type Scale struct {
 	// Pending is set until the service shows Replicas. With Reset, the Scale ends then.
 	Pending bool `json:"pending,omitempty"`
 	Reset   bool `json:"reset,omitempty"`
-	// Index is the Raft index of the action. An older manifest that is found later is replaced too.
-	Index uint64 `json:"index,omitempty"`
 	// Overtook is the count of an earlier scaling whose write may still land.
 	Overtook *int `json:"overtook,omitempty"`
 }

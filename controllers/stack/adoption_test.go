@@ -100,3 +100,29 @@ func TestAdoptionWaitsForTheContentThatShowsAConfigUnchanged(t *testing.T) {
 		t.Error("web was restarted")
 	}
 }
+
+func TestRebuiltRecordWaitsForThatContentToo(t *testing.T) {
+	w := newWorld(t)
+	file := strings.ReplaceAll(adoptable, "$1", "1")
+	w.deployByHand(file)
+	stable, _ := w.Service("shop_web")
+	w.stop()
+	grown := strings.NewReplacer("content: hello", "file: ./site", "services:", "services:\n\t  api: {image: 'app:1'}")
+	input := w.input(grown.Replace(file), "SITE=hello")
+	w.must(w.client().StoreContent(t.Context(), input.Bundle))
+	revision := w.create(input.Manifest, nil)
+	hold := w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbHold})
+	w.restart()
+	hold.await(v1alpha1.PhaseDone)
+
+	w.stop()
+	w.removeAll(v1alpha1.KindContent, v1alpha1.KindRecord)
+	w.restart()
+	w.pass(5 * time.Second)
+	w.must(w.client().StoreContent(t.Context(), input.Bundle))
+	w.do(v1alpha1.VerbRelease)
+	revision.await(v1alpha1.PhaseReady)
+	if now, _ := w.Service("shop_web"); spec.Restarts(stable.Spec, now.Spec) {
+		t.Error("web was restarted")
+	}
+}

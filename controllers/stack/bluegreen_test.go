@@ -156,3 +156,17 @@ func TestBlueGreenIsRefusedWhereItCannotWork(t *testing.T) {
 		})
 	}
 }
+
+func TestGreenKeepsTheRoutesIfTheStatusIsLostOnTheWayToTheVersionInForce(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(proxied, "1", blueGreen, "a")
+	w.store(proxied, "2", blueGreen, "a").await(v1alpha1.PhasePromoting)
+	back := w.store(proxied, "1", blueGreen, "a")
+	back.await(v1alpha1.PhasePromoting)
+	w.pass(time.Second)
+	w.removeAll(v1alpha1.KindStatus)
+
+	w.until("the routes handed back", func() bool { return !w.switched() })
+	w.runs("web", 4, "app:1")
+	back.await(v1alpha1.PhaseReady)
+}

@@ -1,6 +1,7 @@
 package stack_test
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"testing"
@@ -190,5 +191,51 @@ func TestDeleteFindsTheNetworkWithOnlyTheLiveSpecs(t *testing.T) {
 	w.do(v1alpha1.VerbDelete)
 	if _, err := w.Network(t.Context(), "shop_default"); err == nil {
 		t.Error("the network outlived its stack")
+	}
+}
+
+func TestPuttingBackARemovedServiceWaitsForNoPerson(t *testing.T) {
+	const file = `{services: {web: {image: "app:${TAG}", configs: [site]}}, configs: {site: {file: ./site}}}`
+	w := newWorld(t)
+	w.apply(file, "TAG=1", "SITE=a")
+	web, _ := w.Service("shop_web")
+	revision := w.submit(file, "TAG=2", "SITE=b")
+	revision.await(v1alpha1.PhaseCanary)
+	w.stop()
+	w.must(w.RemoveService(t.Context(), web.ID))
+	w.must(w.RemoveConfig(t.Context(), web.Spec.TaskTemplate.ContainerSpec.Configs[0].ConfigID))
+	w.restart()
+	w.until("its turn", func() bool { return w.status().Services["web"].Back != "" })
+
+	w.do(v1alpha1.VerbAbort)
+	revision.await(v1alpha1.PhaseFailed, "could not be put back", "does not exist")
+}
+
+// timingOut is an engine on which some creates of a service get no answer, after the 20 s that a manager waits.
+type timingOut struct {
+	engine.Engine
+	w       *world
+	creates int
+}
+
+func (e *timingOut) CreateService(ctx context.Context, spec swarm.ServiceSpec, auth string) (string, error) {
+	if e.creates == 0 {
+		return e.Engine.CreateService(ctx, spec, auth)
+	}
+	e.creates--
+	e.w.scheduler.Sleep(20 * time.Second)
+	return "", engine.NewError(engine.ErrUnknownOutcome, "context deadline exceeded")
+}
+
+func TestWritesThatTimeOutUseUpLittleOfADeadline(t *testing.T) {
+	const file = "x-stackop: {rollout: {deadline: 30s}}" + oneService
+	for creates, want := range map[int]v1alpha1.Phase{2: v1alpha1.PhaseReady, 1000: v1alpha1.PhaseFailed} {
+		t.Run(string(want), func(t *testing.T) {
+			w := newWorld(t)
+			w.deploy(file, "1")
+			w.engine, w.faulty = &timingOut{w.engine, w, creates}, true
+			w.restart()
+			w.store(file, "2").await(want)
+		})
 	}
 }

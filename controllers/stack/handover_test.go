@@ -387,3 +387,18 @@ func (l *losesOneCreate) CreateService(ctx context.Context, spec swarm.ServiceSp
 	}
 	return l.Engine.CreateService(ctx, spec, auth)
 }
+
+func TestPortsAreSwappedPastAPausedUpdate(t *testing.T) {
+	const slowly = ", deploy: {replicas: 3, update_config: {delay: 30s, monitor: 20s}}"
+	w := newWorld(t)
+	w.neverTogether()
+	w.deploy(twoServices, port81+slowly, port80, "1", "1")
+	w.store(twoServices, nothing+slowly, port80, "2", "1")
+	isNew := func(task swarm.Task) bool { return strings.HasPrefix(task.Spec.ContainerSpec.Image, "app:2") }
+	w.until("a new task", func() bool { return slices.ContainsFunc(w.Running("shop_a"), isNew) })
+	swap := w.store(twoServices, port80+slowly, port81, "3", "2")
+	swap.await(v1alpha1.PhaseCanary)
+	tasks := w.Running("shop_a")
+	w.KillTask(tasks[slices.IndexFunc(tasks, isNew)].ID)
+	swap.await(v1alpha1.PhaseReady)
+}

@@ -301,3 +301,21 @@ func TestMigrationThatFailsAfterEveryConfigIsLostIsRemembered(t *testing.T) {
 	w.store(file, "app:late", "2").await(v1alpha1.PhaseFailed, "its last run failed")
 	w.runs("web", 1, "app:1")
 }
+
+func TestStackThatLosesItsStatusAndTheRevisionInFlightIsNotCalledReady(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(oneService, "1")
+	second := w.store(oneService, "2")
+	second.await(v1alpha1.PhasePromoting)
+	w.stop()
+	second.remove()
+	w.removeAll(v1alpha1.KindStatus)
+	w.restart()
+	w.pass(time.Minute)
+	w.awaitPhase(v1alpha1.PhaseOrphaned)
+	w.runs("web", 2, "app:2")
+
+	w.do(v1alpha1.VerbRollback)
+	w.awaitPhase(v1alpha1.PhaseReady)
+	w.runs("web", 2, "app:1")
+}

@@ -315,3 +315,110 @@ func TestLateCreateIsStoppedIfAnotherServiceHasItsPort(t *testing.T) {
 		return spec.Stopped(old.Spec)
 	})
 }
+
+func TestVersionThatALateWriteReplacesIsNotTakenAsProved(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(oneService, "1")
+	older, _ := w.Service("shop_web")
+	revision := w.store(oneService, "2")
+	w.until("the write", func() bool {
+		web := w.status().Services["web"]
+		return web.Watch != nil && web.Write == nil
+	})
+
+	w.edit("web", func(s *swarm.ServiceSpec) { *s = older.Spec })
+	revision.await(v1alpha1.PhaseReady)
+	w.runs("web", 2, "app:2")
+}
+
+func TestRetryAndRollbackGoPastNoManifestWhoseEventWasLost(t *testing.T) {
+	for _, verb := range []v1alpha1.Verb{v1alpha1.VerbRetry, v1alpha1.VerbRollback} {
+		t.Run(string(verb), func(t *testing.T) {
+			w := newWorld(t)
+			lossy := &deafened{Engine: w.engine}
+			w.engine = lossy
+			w.restart()
+			w.deploy(oneService, "1")
+			w.store(oneService, "crash").await(v1alpha1.PhaseFailed)
+			lossy.deaf = true
+			unseen := w.store(oneService, "2")
+			w.pass(time.Second)
+			lossy.deaf = false
+
+			action := w.act(v1alpha1.ActionSpec{Verb: verb})
+			w.until("the answer", func() bool { return action.label(v1alpha1.LabelPhase) != "" })
+			if number := unseen.label(v1alpha1.LabelRevision); number != "3" {
+				t.Errorf("the older manifest is revision %q, want 3", number)
+			}
+		})
+	}
+}
+
+func TestTaskFromBeforeARetryDoesNotFailItWhenTheStatusIsLost(t *testing.T) {
+	const file = `{services: {db: {image: "app:$1", volumes: ["data:/data"]}}, volumes: {data: {}}}`
+	w := newWorld(t)
+	w.deploy(file, "1")
+	revision := w.store(file, "2")
+	newTaskRuns := func() bool {
+		running := w.Running("shop_db")
+		return len(running) == 1 && strings.HasPrefix(running[0].Spec.ContainerSpec.Image, "app:2")
+	}
+	w.until("the new task", newTaskRuns)
+	w.KillTask(w.Running("shop_db")[0].ID)
+	revision.await(v1alpha1.PhaseFailed)
+	w.do(v1alpha1.VerbRetry)
+	w.until("the second try's task", newTaskRuns)
+
+	w.removeAll(v1alpha1.KindStatus)
+	revision.await(v1alpha1.PhaseReady)
+}
+
+func TestAbortDoesNotWaitBehindAWriteWhoseConfigHasGone(t *testing.T) {
+	const file = `{services: {web: {image: "app:1", configs: [site]}}, configs: {site: {file: ./site}}}`
+	w := newWorld(t)
+	w.apply(file, "SITE=a")
+	sound := w.engine
+	w.engine, w.faulty = unwritable{sound}, true
+	w.restart()
+	revision := w.submit(file, "SITE=b")
+	w.until("the commit", func() bool { return w.status().Services["web"].Write != nil })
+	w.stop()
+	canary, _ := w.Service("shop_web-canary")
+	w.must(w.RemoveService(t.Context(), canary.ID))
+	w.must(w.RemoveConfig(t.Context(), canary.Spec.TaskTemplate.ContainerSpec.Configs[0].ConfigID))
+
+	w.engine = sound
+	w.restart()
+	w.do(v1alpha1.VerbAbort)
+	revision.await(v1alpha1.PhaseFailed, "aborted")
+}
+
+// overtaking is an engine on which another service's create lands just ahead of the first that is sent.
+type overtaking struct {
+	engine.Engine
+	late *swarm.ServiceSpec
+}
+
+func (e *overtaking) CreateService(ctx context.Context, s swarm.ServiceSpec, auth string) (string, error) {
+	if late := e.late; late != nil {
+		e.late = nil
+		if _, err := e.Engine.CreateService(ctx, *late, ""); err != nil {
+			return "", err
+		}
+	}
+	return e.Engine.CreateService(ctx, s, auth)
+}
+
+func TestCreateThatALateOneCostsItsPortIsMadeAgain(t *testing.T) {
+	const file = `{x-stackop: {prune: true}, services: {$1: {image: "app:1", ports: [$2]}}}`
+	w := newWorld(t)
+	w.deploy(file, "old", `"80:80"`)
+	late, _ := w.Service("shop_old")
+	w.deploy(file, "between", "")
+	w.until("the old one pruned", func() bool { return !w.has("old") })
+	w.engine = &overtaking{w.engine, &late.Spec}
+	w.restart()
+
+	w.store(file, "new", `"80:80"`).await(v1alpha1.PhaseReady)
+	w.runs("new", 1, "app:1")
+}

@@ -274,3 +274,13 @@ func TestCheckRunsOnItsControllersNode(t *testing.T) {
 	w.restart()
 	revision.await(v1alpha1.PhaseReady)
 }
+
+func TestSupersededVersionThatHadNoTrialIsNotKept(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(oneService, "1")
+	w.store(oneService, "2").await(v1alpha1.PhaseCanary)
+	w.must(w.RemoveService(t.Context(), stack+"_web"))
+	w.until("web created again", func() bool { return w.has("web") && len(w.Running("shop_web")) == 2 })
+	w.store(oneService, "crash").await(v1alpha1.PhaseFailed, "Put back: web")
+	w.runs("web", 2, "app:1")
+}

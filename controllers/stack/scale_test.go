@@ -12,6 +12,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/internal/swarm/engine"
+	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/swarm/store"
 )
 
@@ -53,26 +54,29 @@ func (d *deafened) Events(ctx context.Context, opened func(), handle func(engine
 	})
 }
 
-func TestCountOutlastsAnOlderManifestThatIsFoundLate(t *testing.T) {
-	const counted = `services: {web: {image: "app:1", deploy: {replicas: $1}}}`
-	w := newWorld(t)
-	lossy := &deafened{Engine: w.engine}
-	w.engine = lossy
-	w.restart()
-	w.deploy(counted, "1")
-	lossy.deaf = true
-	older := w.store(counted, "2")
-	w.pass(time.Second)
-	lossy.deaf = false
-	w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbScale, Service: "web", Replicas: new(3)}).await(v1alpha1.PhaseDone)
-	if revision := w.status().Revision; revision != 1 {
-		t.Fatalf("revision %d was seen", revision)
-	}
+func TestCountOutlastsAnOlderManifestWhoseEventIsLost(t *testing.T) {
+	const counted = `services: {web: {image: "app:$2", deploy: {replicas: $1}}}`
+	for name, count := range map[string]int{"a new count": 3, "the count in force": 1} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			lossy := &deafened{Engine: w.engine}
+			w.engine = lossy
+			w.restart()
+			w.deploy(counted, "1", "1")
+			lossy.deaf = true
+			w.store(counted, "2", "1")
+			w.pass(time.Second)
+			lossy.deaf = false
+			w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbScale, Service: "web", Replicas: &count}).await(v1alpha1.PhaseDone)
 
-	w.restart()
-	older.await(v1alpha1.PhaseReady)
-	w.pass(time.Minute)
-	w.runs("web", 3, "app:1")
+			w.stop()
+			newer := w.store(counted, "2", "2")
+			w.restart()
+			newer.await(v1alpha1.PhaseReady)
+			w.pass(time.Minute)
+			w.runs("web", count, "app:2")
+		})
+	}
 }
 
 func TestScaleIsNotRejectedForAManifestThatWasNeverLabelled(t *testing.T) {
@@ -196,4 +200,62 @@ func TestScaleOfAServiceWhoseRecordIsLost(t *testing.T) {
 			w.runs("web", want, "app:1")
 		})
 	}
+}
+
+func TestCountOfAnAdoptedServiceOutlastsAFailedRevisionWithTheSameCount(t *testing.T) {
+	const file = `services: {web: {image: "app:$1", deploy: {replicas: $2}},
+  late: {image: "app:$3", depends_on: [web], x-stackop: {rollout: {promote: Manual}}}}`
+	w := newWorld(t)
+	w.deploy(file, "1", "4", "1")
+	w.stop()
+	w.removeAll(v1alpha1.KindStack, v1alpha1.KindRecord, v1alpha1.KindStatus)
+	revision := w.store(file, "2", "1", "2")
+	w.scale("web", 1)
+	w.restart()
+	revision.await(v1alpha1.PhaseAwaitingPromotion)
+	w.runs("web", 1, "app:2")
+
+	w.do(v1alpha1.VerbAbort)
+	revision.await(v1alpha1.PhaseFailed)
+	w.pass(time.Minute)
+	w.runs("web", 1, "app:1")
+}
+
+func TestCountInAnAdoptedBaselineIsNoChangeOfTheManifest(t *testing.T) {
+	const file = `services: {web: {image: "app:1", deploy: {replicas: 1}}}`
+	w := newWorld(t)
+	w.deploy(file)
+	w.scale("web", 3).await(v1alpha1.PhaseDone)
+	w.awaitRunning("web", 3)
+	w.stop()
+	w.removeAll(v1alpha1.KindStack, v1alpha1.KindRecord, v1alpha1.KindStatus, v1alpha1.KindAction)
+	w.edit("web", func(s *swarm.ServiceSpec) { s.Labels[v1alpha1.LabelSpecHash] = "that of an earlier baseline" })
+	w.Writes()
+
+	revision := w.store(file)
+	w.scale("web", 3)
+	w.restart()
+	revision.await(v1alpha1.PhaseReady)
+	w.runs("web", 3, "app:1")
+	w.wrote()
+}
+
+func TestOvertakenCountThatLandsLateIsUndoneAfterTwoMoreScalings(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(`services: {web: {image: "app:1"}}`)
+	sound := w.engine
+	w.engine, w.faulty = unwritable{sound}, true
+	w.restart()
+	w.scale("web", 2)
+	w.until("the count taken", func() bool { return w.status().Services["web"].Scale != nil })
+	w.stop()
+	w.scale("web", 1)
+	last := w.scale("web", 1)
+	w.engine = sound
+	w.restart()
+	last.await(v1alpha1.PhaseDone)
+
+	w.edit("web", func(s *swarm.ServiceSpec) { *s = spec.Scaled(*s, 2) })
+	w.pass(time.Minute)
+	w.runs("web", 1, "app:1")
 }

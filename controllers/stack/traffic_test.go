@@ -365,3 +365,36 @@ func TestServiceWithNoPastWaitsForTheProxyToDropItsCanary(t *testing.T) {
 		t.Errorf("web got another route %s after its canary left the proxy", out)
 	}
 }
+
+// A new stack of the same name would otherwise give the proxy a second description of the route.
+func TestDeleteEndsOnlyOnceTheProxyHasDroppedItsCanary(t *testing.T) {
+	const settings = shared + ", proxyDelay: 1m"
+	w := newWorld(t)
+	w.deploy(proxied, "1", settings, "a")
+	w.store(proxied, "2", settings, "a")
+	w.until("the canary in the proxy", w.canaryInProxy)
+
+	began := w.Now()
+	w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbDelete}).await(v1alpha1.PhaseDone)
+	if took := w.Now().Sub(began); took < time.Minute {
+		t.Errorf("the delete was done after %s", took)
+	}
+}
+
+func TestNoCanaryMeetsAPromotionWhoseCommitWasLostInTheProxy(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(proxied, "1", shared, "a")
+	revision := w.store(proxied, "2", shared, "b")
+	w.until("the canary in the proxy", w.canaryInProxy)
+	w.stop()
+	w.removeAll(v1alpha1.KindStatus)
+	w.restart()
+	w.until("the old canary gone", func() bool { return !w.has("web-canary") })
+
+	for range 60 {
+		if w.pass(time.Second); w.canaryInProxy() {
+			t.Fatal("a new canary has the old route, which a write on its way would change")
+		}
+	}
+	revision.await(v1alpha1.PhaseReady)
+}

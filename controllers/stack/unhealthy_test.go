@@ -81,3 +81,18 @@ func TestDatabaseThatASupersededRevisionUpdatedIsKeptOnlyIfItStaysUp(t *testing.
 		})
 	}
 }
+
+func TestFailedCanaryKeepsNoSupersededVersionWhoseOnlyTaskHasCrashed(t *testing.T) {
+	const file = `{x-stackop: {rollout: {soak: 1s, retries: 0, promote: $2}}, services: {web: {image: "app:$1"}}}`
+	w := newWorld(t)
+	w.deploy(file, "1", "Auto")
+	w.store(file, "late", "Auto").await(v1alpha1.PhasePromoting)
+	w.pass(time.Second)
+	last := w.store(file, "2", "Manual")
+	last.await(v1alpha1.PhaseAwaitingPromotion)
+	w.awaitRunning("web", 0)
+	w.awaitRunning("web", 1)
+	w.KillTask(w.Running("shop_web-canary")[0].ID)
+	last.await(v1alpha1.PhaseFailed)
+	w.runs("web", 1, "app:1")
+}

@@ -36,11 +36,7 @@ func Recovery(
 // relapseTime is how long a service's tasks last, if they keep failing some time after their start. Otherwise it is 0.
 // Such a service would be called well again after each start.
 func relapseTime(live *observed.Service) (longest time.Duration) {
-	const shortLife = time.Minute
-	life := func(t observed.Task) time.Duration { return t.UpdatedAt.Sub(t.CreatedAt) }
-	relapses := live.Tasks.Where(func(t observed.Task) bool {
-		return t.Failed() && live.RunsCurrentSpec(t) && life(t) < shortLife
-	})
+	relapses := earlyFailures(live)
 	if len(relapses) < 2 {
 		return 0
 	}
@@ -51,4 +47,17 @@ func relapseTime(live *observed.Service) (longest time.Duration) {
 }
 
 // KeepsFailing reports whether a service's tasks keep failing soon after their start, even if all are up just now.
-func KeepsFailing(live *observed.Service) bool { return relapseTime(live) > 0 }
+// For a service with one task, one such failure is all that is known of it.
+func KeepsFailing(live *observed.Service) bool {
+	failures := len(earlyFailures(live))
+	return failures > 1 || (failures == 1 && live.Health().Desired == 1)
+}
+
+func earlyFailures(live *observed.Service) observed.Tasks {
+	const shortLife = time.Minute
+	return live.Tasks.Where(func(t observed.Task) bool {
+		return t.Failed() && live.RunsCurrentSpec(t) && life(t) < shortLife
+	})
+}
+
+func life(t observed.Task) time.Duration { return t.UpdatedAt.Sub(t.CreatedAt) }

@@ -9,6 +9,7 @@ import (
 	"github.com/stackop/stackop/controllers/stack/prerequisite"
 	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/spec"
+	"github.com/stackop/stackop/internal/swarm/store"
 )
 
 // A service's version cannot fence an abort, which writes to the Status. So a
@@ -67,6 +68,18 @@ func (in Input) HasOpenCommit() bool { return in.Status.Write != nil || in.toRem
 // Writing to it now would be an update with no trial.
 func (in Input) Appeared() bool {
 	return in.Kind() == v1alpha1.ChangeCreate && in.Live != nil && in.Is(Waiting, InTrial, Blocked)
+}
+
+// Overwritten reports whether a write whose commit was lost has landed on a spec that is yet to prove itself.
+// The tasks that come up then say nothing of that spec.
+func (in Input) Overwritten() bool {
+	base := in.Baseline()
+	watched := in.Status.Watch != nil && in.Status.Write == nil && in.Live != nil
+	if !watched || base == nil || store.IsLiveKey(in.Status.From) {
+		return false
+	}
+	return in.liveHash() != "" && in.liveHash() != base.SpecHash && in.Live.LastRollback() == "" &&
+		!in.aWriteWouldRun(base) && !in.Stopped() && len(spec.Drifted(in.Live.Spec, base)) > 0
 }
 
 // Vanished reports whether a long-running service has been removed while its tasks were coming up.
@@ -168,6 +181,8 @@ func (m *machine) observeWrite() {
 	switch {
 	case m.showsWrite():
 		m.completeWrite()
+	case outcome.Refused && len(m.Holders(m.Status.Write.Record)) > 0:
+		// A create has landed late, and taken its port. The write waits for that service to let go.
 	case outcome.Refused:
 		m.abandonWrite("the engine refused the write: " + outcome.Error)
 	case outcome.Error != "" && overdue:
@@ -235,6 +250,12 @@ func (m *machine) performWrite() {
 	}
 	waited, deadline := m.Now.Sub(write.Since), m.specIn(write.Record).Rollout.Deadline.Duration
 	obstacle := m.provide(write.Record)
+	if obstacle.NeedsContent && m.Is(Committed) {
+		// The engine refuses any copy that names what has gone, so requests need not wait behind this write.
+		m.dropWrite()
+		m.stopWatching()
+		return
+	}
 	if holders := m.Holders(write.Record); obstacle.Reason == "" && len(holders) > 0 {
 		obstacle.Reason = holders[0].Name + " has taken " + holders[0].what() + " meanwhile"
 	}

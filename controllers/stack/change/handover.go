@@ -79,6 +79,13 @@ func (h Holder) MustBeStopped() bool {
 	return h.BySpec && !h.Held && !due && h.WhyItKeeps() == ""
 }
 
+// WaitsForWrite reports whether a holder lets go only after another write to it. So it is with the old tasks that
+// a paused update has left.
+func (h Holder) WaitsForWrite() bool {
+	return h.BySpec || (h.Live != nil && h.Live.UpdateState() == swarm.UpdateStatePaused &&
+		h.Live.Tasks.Any(func(t observed.Task) bool { return t.Up() && !h.Live.RunsCurrentSpec(t) }))
+}
+
 // Destination is the record whose spec the service waits to be given, or empty if it waits for none.
 func (in Input) Destination() v1alpha1.RecordKey {
 	switch {

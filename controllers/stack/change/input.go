@@ -53,6 +53,8 @@ type Stack struct {
 	Deleting bool
 	// Orphaned is set if the manifest in force has been removed.
 	Orphaned bool
+	// MayMeetLostWrite is set while a write that a lost Status had committed could still land.
+	MayMeetLostWrite bool
 	// LastTrial is the highest number that a trial has been given.
 	LastTrial int
 
@@ -146,7 +148,7 @@ func (in Input) Forgettable() bool {
 	gone := s.From == "" || (in.Live == nil && unwanted)
 	return gone && s.Change == nil && s.Write == nil && s.Removal == nil && s.Back == "" &&
 		(s.Skipped == "" || unwanted) && !in.keepsScale() && !in.HasSiblingsOrTheirTasks() &&
-		(in.proxyWait() == 0 || in.Deleting)
+		in.proxyWait() == 0
 }
 
 // inRollout reports whether the rollout in flight has a say in the service.

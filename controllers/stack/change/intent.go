@@ -57,7 +57,7 @@ func (in Input) NeedsBaseline() bool { return in.Live != nil && in.Baseline() ==
 // nothing said which of its fields are ours. It is then made again, now that the target does.
 func (in Input) baselineMisleads() bool {
 	base, want := in.Baseline(), in.Want()
-	if in.Live == nil || base == nil || store.RevisionIndex(in.Status.From) != 0 {
+	if in.Live == nil || base == nil || !store.IsLiveKey(in.Status.From) {
 		return false
 	}
 	// Going back to it would remove our labels.
@@ -80,7 +80,7 @@ func hasOwnLabels(s *spec.Service) bool {
 // Intent works out what the target, which must have the service, asks of it.
 func (in Input) Intent() Intent {
 	base, want := in.Baseline(), in.Want()
-	adopt := in.NeedsBaseline() || in.baselineMisleads()
+	adopt := in.NeedsBaseline() || in.baselineMisleads() || in.Overwritten()
 	if adopt {
 		base = new(spec.Adopt(in.Live.SpecBeforeStop(nil), want))
 	}

@@ -56,8 +56,7 @@ func (in Input) proxyWait() time.Duration {
 func (in Input) wouldDropRoute(want *spec.Service) bool {
 	base := in.Baseline()
 	// A canary that has switched has routes of its own, and may itself be waiting for this write.
-	switched := slices.ContainsFunc(in.Siblings(), func(s *observed.Service) bool { return traffic.Switched(s.Spec) })
-	if in.proxyWait() == 0 || switched || (in.trial() != nil && in.Started()) {
+	if in.proxyWait() == 0 || in.hasSwitchedCanary() || (in.trial() != nil && in.Started()) {
 		return false
 	}
 	if base == nil {
@@ -68,6 +67,16 @@ func (in Input) wouldDropRoute(want *spec.Service) bool {
 		stable = in.Live.Spec
 	}
 	return traffic.RoutesChange(stable, strategy.NextSpec(in.Live, base, want, false))
+}
+
+func (in Input) hasSwitchedCanary() bool {
+	return slices.ContainsFunc(in.Siblings(), func(s *observed.Service) bool { return traffic.Switched(s.Spec) })
+}
+
+// lostWriteCouldDropRoute is wouldDropRoute for a promotion that may be on its way, beside a canary yet to be made.
+func (in Input) lostWriteCouldDropRoute(c strategy.Candidate) bool {
+	return in.MayMeetLostWrite && !in.Hurried && in.Live != nil && in.UsesCanary() &&
+		c.Want.Rollout.Traffic == v1alpha1.TrafficShared && traffic.RoutesChange(in.Live.Spec, c.Next)
 }
 
 // wouldRaiseShare reports whether writing next would leave fewer stable tasks than a canary's weight counts on.

@@ -60,6 +60,8 @@ func Recover(from v1alpha1.RecordKey, rollingOut bool) Event {
 			if stable != nil {
 				m.keepWayBack(m.Stable)
 			}
+		case rollingOut && m.hasSwitchedCanary() && m.Live.Updating():
+			m.watchUnwritten() // It is returning to the version in force, and green must keep the routes until then.
 		}
 	}}
 }

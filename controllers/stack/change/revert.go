@@ -8,7 +8,6 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/assess"
-	"github.com/stackop/stackop/controllers/stack/prerequisite"
 	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/swarm/store"
@@ -162,11 +161,18 @@ func (in Input) whyKeep(failedInTrial bool) string {
 		in.Live != nil && status.From != status.Back && spec.IsJob(in.Live.Spec):
 		return keptOneShot
 	case failedInTrial && unwritten && in.Live != nil && in.Live.Health().Full() && !in.Live.Updating() &&
-		!assess.KeepsFailing(in.Live) && !in.Stopped() && !in.handsOver():
+		!assess.KeepsFailing(in.Live) && !in.Stopped() && !in.handsOver() && !in.wasCreatedUntried():
 		return keptSuperseded // A failed canary costs no stable task of its own wave or a later one.
 	default:
 		return ""
 	}
+}
+
+// wasCreatedUntried reports whether someone had removed the service, so that it came to its version with no trial.
+func (in Input) wasCreatedUntried() bool {
+	base, back := in.Baseline(), in.specIn(in.Status.Back)
+	return base != nil && back != nil && spec.Restarts(back.Spec, base.Spec) &&
+		!spec.ModeChanges(back.Spec, base.Spec) && !spec.Stateful(base.Spec) && !in.wasUpdatedSince(0)
 }
 
 // revertStateful lets an update run its course, because going back half way is what corrupts data.
@@ -229,8 +235,8 @@ func (m *machine) putBack() {
 // revision's, even where the two mean the same.
 func (in Input) isBackAlready() bool {
 	base, back := in.Baseline(), in.specIn(in.Status.Back)
-	otherAdopted := store.RevisionIndex(in.Status.From) == 0 && in.Status.From != in.Status.Back
-	if store.RevisionIndex(in.Status.Back) != 0 || otherAdopted ||
+	otherAdopted := store.IsLiveKey(in.Status.From) && in.Status.From != in.Status.Back
+	if !store.IsLiveKey(in.Status.Back) || otherAdopted ||
 		in.Live == nil || in.Stopped() || in.Status.Removal != nil || base == nil || back == nil {
 		return false
 	}
@@ -252,13 +258,11 @@ func (m *machine) commitPuttingBack() {
 	}
 	obstacle := m.commit(m.Status.Back)
 	m.explain(cmp.Or(obstacle.Reason, "putting back"))
-	// It waits for old tasks to exit, for the proxy and for what we can create, but not for a
-	// person to create a secret.
-	willClear := m.Status.Removal != nil || m.Live == nil || m.proxyWait() > 0 || !m.out.Create.Empty() ||
-		prerequisite.Missing(m.Swarm.Stack, m.Records[m.Status.Back].Stack, m.Name).Empty()
+	// It waits for old tasks to exit and for the proxy, but not for a person to create a secret.
+	needsPerson := obstacle.NeedsContent && m.Status.Removal == nil && m.proxyWait() == 0
 	if obstacle.Reason == "" {
 		m.watchPuttingBack()
-	} else if obstacle.Permanent || !willClear {
+	} else if obstacle.Permanent || needsPerson {
 		m.keep("it could not be put back: " + obstacle.Reason)
 	}
 }

@@ -26,10 +26,10 @@ import (
 // index is asked. wanted is the service in the target, whose rollout may not have begun, or nil.
 func ScaleTo(replicas int, asked uint64, wanted *spec.Service) Event {
 	return Event{"ScaleTo", func(m *machine) {
-		scale := v1alpha1.Scale{Replicas: replicas, Before: 1, Pending: true, Index: asked}
+		scale := v1alpha1.Scale{Replicas: replicas, Before: 1, Pending: true}
 		if m.Status.Scale != nil {
-			scale.Before = m.Status.Scale.Before
-			if m.Status.Scale.Pending && m.askedCount() != replicas {
+			scale.Before, scale.Overtook = m.Status.Scale.Before, m.Status.Scale.Overtook
+			if scale.Overtook == nil && m.Status.Scale.Pending && m.askedCount() != replicas {
 				scale.Overtook = new(m.askedCount())
 			}
 		} else if m.Live != nil {
@@ -40,7 +40,7 @@ func ScaleTo(replicas int, asked uint64, wanted *spec.Service) Event {
 				scale.Replaces = append(scale.Replaces, s.Count())
 			}
 		}
-		if m.IsScaled() && isLiveKey(m.Status.From) {
+		if m.IsScaled() && store.IsLiveKey(m.Status.From) {
 			scale.Replaces = slices.Clone(m.Status.Scale.Replaces)
 		}
 		replace(wanted, m.TargetIndex)
@@ -49,7 +49,7 @@ func ScaleTo(replicas int, asked uint64, wanted *spec.Service) Event {
 		written := cmp.Or(m.Status.Write, &v1alpha1.Write{}).Record
 		keys := []v1alpha1.RecordKey{m.Stable, m.Status.From, m.Status.Back, written, m.recordBefore(asked)}
 		for _, key := range keys {
-			if unknown || !isLiveKey(key) {
+			if unknown || !store.IsLiveKey(key) {
 				replace(m.Recorded(key), store.RevisionIndex(key))
 			}
 		}
@@ -63,9 +63,6 @@ func ScaleTo(replicas int, asked uint64, wanted *spec.Service) Event {
 		m.forgetUndone()
 	}}
 }
-
-// isLiveKey reports whether a record was made from live specs, and not from a manifest.
-func isLiveKey(key v1alpha1.RecordKey) bool { return key != "" && store.RevisionIndex(key) == 0 }
 
 // recordBefore is that of the newest revision before a Raft index, or empty.
 func (in Input) recordBefore(index uint64) (newest v1alpha1.RecordKey) {
@@ -138,9 +135,7 @@ func (in Input) scaleReplaces(key v1alpha1.RecordKey) bool {
 	if !in.IsScaled() || !isScalable(s) {
 		return false
 	}
-	target := in.Recorded(in.Target)
-	foundLate := target != nil && in.TargetIndex < in.Status.Scale.Index && target.Count() == s.Count()
-	return foundLate || isLiveKey(key) || slices.Contains(in.Status.Scale.Replaces, s.Count())
+	return store.IsLiveKey(key) || slices.Contains(in.Status.Scale.Replaces, s.Count())
 }
 
 // withScale adds no count where the manifest leaves that to others, as they would then be drifting it.
@@ -170,7 +165,8 @@ func scaledTo(s *spec.Service, replicas int) *spec.Service {
 // It needs its new hash even so: that is how it is recognised if the Status is lost.
 func (in Input) scaleHidesChange() bool {
 	base, want := in.Recorded(in.Status.From), in.Recorded(in.Target)
-	return in.Status.Scale != nil && base != nil && want.Count() != spec.NoCount && want.Count() != base.Count()
+	return in.Status.Scale != nil && base != nil && !store.IsLiveKey(in.Status.From) &&
+		want.Count() != spec.NoCount && want.Count() != base.Count()
 }
 
 // settleScale is for a revision that has become Ready. From here on only its own count leaves the scale standing.
@@ -214,7 +210,7 @@ func (m *machine) maintainScale() (busy bool) {
 		return m.writeWithCredential(m.Live, next, op.ForScale, "") == ""
 	case scale.Pending:
 	case scale.Reset, base.Count() == spec.NoCount && live != count,
-		base.Count() == count && len(scale.Replaces) == 1 && !isLiveKey(m.Status.From):
+		base.Count() == count && len(scale.Replaces) == 1 && !store.IsLiveKey(m.Status.From) && m.Status.Back == "":
 		m.Status.Scale = nil // It is back, another tool has scaled it since, or the manifest says the same.
 	}
 	return false

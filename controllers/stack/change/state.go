@@ -85,6 +85,7 @@ var Transitions = []Transition{
 	{"Observe", []State{Waiting}, []State{Done, Failed}},
 	{"Observe", []State{PuttingBack}, []State{Kept}},
 	{"Perform", []State{Waiting, Committed}, []State{Failed}},
+	{"Perform", []State{Committed}, []State{Blocked}},
 	{"Perform", []State{PuttingBack}, []State{Kept}},
 	{"Watch", []State{Converging}, []State{Blocked, Baking, Done, Failed}},
 	{"Bake", []State{Baking}, []State{Done, Failed}},

@@ -71,6 +71,10 @@ func (m *machine) try() {
 		m.out.Passed = true
 		return
 	}
+	if m.trial() == nil && m.lostWriteCouldDropRoute(candidate) {
+		m.explain("the Status was lost, so its canary waits until no earlier write can still change its routes")
+		return
+	}
 	if m.trial() == nil {
 		m.moveTo(v1alpha1.StageTrial)
 		m.setTrial(&v1alpha1.Trial{ID: m.newTrialID()})

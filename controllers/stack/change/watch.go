@@ -12,7 +12,7 @@ import (
 
 // Watch follows a change from its write until it is done or has failed.
 var Watch = Event{"Watch", func(m *machine) {
-	if !m.Is(Converging) {
+	if !m.Is(Converging) || m.Overwritten() {
 		return
 	}
 	if m.Held {
@@ -64,7 +64,7 @@ func (m *machine) watchTasks() (assessment assess.Assessment) {
 	want := *base
 	if current := m.Want(); current != nil {
 		want.ServiceSettings = current.ServiceSettings
-	} else if target := m.Records[m.Target].Stack; target != nil && store.RevisionIndex(m.Status.From) == 0 {
+	} else if target := m.Records[m.Target].Stack; target != nil && store.IsLiveKey(m.Status.From) {
 		want.Rollout.Deadline = target.LongestDeadline() // No manifest is left to give it one of its own.
 	}
 	if m.Kind() == v1alpha1.ChangeRun {
@@ -135,8 +135,14 @@ func (m *machine) watchEarlierWrite() {
 func (m *machine) watchForgottenWrite(replaces bool) {
 	revision := store.RevisionIndex(m.Status.From)
 	manifest, _ := m.Swarm.Revision(revision)
+	began := revision
+	for _, action := range manifest.Actions() {
+		if action.Verb == v1alpha1.VerbRetry {
+			began = action.Index
+		}
+	}
 	notOfTheWrite := func(t observed.Task) bool {
-		return t.Exited() && (t.Version.Index < revision || t.CreatedAt.Before(manifest.CreatedAt))
+		return t.Exited() && (t.Version.Index < began || t.CreatedAt.Before(manifest.CreatedAt))
 	}
 	m.Status.Watch = &v1alpha1.Watch{
 		NewTasks: true, Replaces: replaces, Progress: m.Now, Ended: m.Live.Tasks.Where(notOfTheWrite).IDs(),

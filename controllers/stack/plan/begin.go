@@ -71,7 +71,7 @@ func (p *planner) begin() {
 // awaitsContent drops a new Record that cannot yet tell whether a config is adopted. The next plan makes it again.
 func (p *planner) awaitsContent(key v1alpha1.RecordKey) bool {
 	r, built := p.status.Rollout, p.records[key]
-	if r.Digest != "" || built.ID != "" {
+	if built.ID != "" || r.Digest == record.Digest(built.Stack) || (r.Digest != "" && p.isWrittenFrom(key)) {
 		return false
 	}
 	missing := prerequisite.ContentToCompare(p.snap.Stack, built.Stack)
@@ -79,6 +79,10 @@ func (p *planner) awaitsContent(key v1alpha1.RecordKey) bool {
 		return false
 	}
 	delete(p.records, key)
+	if r.Digest != "" { // The Record was lost, and what it had found out with it.
+		r.Digest = ""
+		p.tell(p.names(), change.Cancel)
+	}
 	reason := prerequisite.Absence(spec.Object{Kind: spec.Config, Name: missing})
 	if r.Lacking = cmp.Or(r.Lacking, p.now); p.now.Sub(r.Lacking) > built.Stack.LongestDeadline().Duration {
 		p.fail(reason)
@@ -88,12 +92,22 @@ func (p *planner) awaitsContent(key v1alpha1.RecordKey) bool {
 	return true
 }
 
+func (s state) isWrittenFrom(key v1alpha1.RecordKey) bool {
+	return len(s.where(func(service change.Input) bool {
+		return service.Status.From == key || service.Status.Back == key || service.HasOpenCommit()
+	})) > 0
+}
+
 // mustOutline reports whether the changes are to be worked out now. That is done again if the Record was rebuilt
-// and differs, or a late write has made or removed a service, once every commit is complete.
+// and differs, or a late write has made, replaced or removed a service, once every commit is complete.
 func (s state) mustOutline(target *spec.Stack) bool {
 	digest := s.status.Rollout.Digest
-	outdated := digest != record.Digest(target) || len(s.where(change.Input.Appeared)) > 0 || s.hasLostTrace(target) ||
-		(s.mayMeetLostRemoval() && len(s.where(change.Input.Vanished)) > 0)
+	changedLate := func(service change.Input) bool {
+		return service.Appeared() || (service.Is(change.Converging) && service.Overwritten())
+	}
+	outdated := digest != record.Digest(target) || len(s.where(changedLate)) > 0 || s.hasLostTrace(target) ||
+		// At any other time, a service that goes was removed by a person, and that fails the rollout.
+		(s.mayMeetLostWrite() && len(s.where(change.Input.Vanished)) > 0)
 	return digest == "" || (outdated && len(s.where(change.Input.HasOpenCommit)) == 0)
 }
 
@@ -107,9 +121,8 @@ func (s state) hasLostTrace(target *spec.Stack) bool {
 	})
 }
 
-// mayMeetLostRemoval reports whether a removal that a lost Status had committed could still land. No version
-// fences one. At any other time, a service that goes was removed by a person, and that fails the rollout.
-func (s state) mayMeetLostRemoval() bool { return s.status.Rebuilt && s.now.Sub(0) < 2*time.Minute }
+// mayMeetLostWrite reports whether a write or a removal that a lost Status had committed could still land.
+func (s state) mayMeetLostWrite() bool { return s.status.Rebuilt && s.now.Sub(0) < 2*time.Minute }
 
 // outline is what the target asks of the stack as it is now.
 type outline struct {

@@ -122,8 +122,10 @@ func (s state) takersToTestEarly(changes []string) []string {
 func (p *planner) clearWay(names []string) {
 	waitsFor := func(name string) (givers []string) {
 		service := p.service(name)
-		for _, giver := range service.Givers(service.Destination()) {
-			givers = append(givers, giver.Name)
+		for _, holder := range service.Holders(service.Destination()) {
+			if holder.WaitsForWrite() {
+				givers = append(givers, holder.Name)
+			}
 		}
 		return givers
 	}

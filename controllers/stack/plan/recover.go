@@ -106,6 +106,7 @@ func (p *planner) recoverServices() {
 		p.recognizeCanaries()
 		p.recoverScales()
 		p.dropOvertakenFailure()
+		p.dropOvertakenReady()
 	}
 	// If a baseline's Record is lost for good, assume that the live spec is the one we wrote last.
 	lost := p.where(func(s change.Input) bool { return s.Status.From != "" && s.NeedsBaseline() })
@@ -131,6 +132,25 @@ func (p *planner) dropOvertakenFailure() {
 	})
 	if target := p.target(); target != nil && target.Phase == v1alpha1.PhaseFailed && len(overtaken) > 0 {
 		p.status.Revision = p.status.StableRevision
+	}
+}
+
+// dropOvertakenReady orphans a stack whose Ready revision a newer one had begun to replace, before its manifest was
+// removed. Nothing says any more whether that one passed, so its services are neither put back nor called in force.
+func (p *planner) dropOvertakenReady() {
+	target := p.target()
+	if target == nil || target.Phase != v1alpha1.PhaseReady || len(p.snap.Unnumbered()) > 0 {
+		return
+	}
+	overtaken := p.where(func(s change.Input) bool {
+		// A failure leaves a new service, a one-shot or a database on its version in any case.
+		was := s.Recorded(s.Stable)
+		goesBack := was != nil && !spec.Stateful(was.Spec) && !assess.IsOneShot(was, s.Live, false)
+		return goesBack && store.RevisionIndex(s.Status.From) > target.Index
+	})
+	if len(overtaken) > 0 {
+		target.Phase, target.Message = v1alpha1.PhaseSuperseded, "replaced by a revision that has been removed"
+		p.status.Revision, p.status.StableRevision = 0, 0
 	}
 }
 
@@ -222,7 +242,7 @@ func (s state) origin(name string, keys []v1alpha1.RecordKey) (from v1alpha1.Rec
 			continue
 		}
 		// A one-shot is adopted without labels, so only a record shows that it was.
-		proof := key == s.status.Stable || store.RevisionIndex(key) == 0
+		proof := key == s.status.Stable || store.IsLiveKey(key)
 		ours = ours || proof
 		if from != "" {
 			continue

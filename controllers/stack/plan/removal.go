@@ -39,7 +39,7 @@ func (s state) nextToRemove(names []string) []string {
 			return nil
 		case base == nil:
 			return stateful // Only its canary is left.
-		case len(base.DependsOn) == 0 && store.RevisionIndex(service.Status.From) == 0 && !isStateful(service):
+		case len(base.DependsOn) == 0 && store.IsLiveKey(service.Status.From) && !isStateful(service):
 			return stateful // Its manifest may be lost, and it may well use them.
 		default:
 			return base.DependsOn

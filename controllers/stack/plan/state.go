@@ -79,8 +79,9 @@ func (s state) stack() *change.Stack {
 		Statuses: s.status.Services, Holds: s.status.Holds, Nodes: s.in.Nodes,
 		Target: target.Record, TargetIndex: target.Index, Stable: s.status.Stable,
 		Rollout: s.rollout(), Retry: s.status.Rollout != nil && s.status.Rollout.Retry,
-		Hurried:  s.status.Rollout != nil && target.Now,
-		Deleting: s.status.Deletion != nil, Orphaned: s.orphaned(), LastTrial: s.status.Marks.Trial,
+		MayMeetLostWrite: s.mayMeetLostWrite(),
+		Hurried:          s.status.Rollout != nil && target.Now,
+		Deleting:         s.status.Deletion != nil, Orphaned: s.orphaned(), LastTrial: s.status.Marks.Trial,
 		Outcomes: s.in.Outcomes, Credential: s.in.Credential, Image: s.in.Image, Node: s.in.Node,
 	}
 }

@@ -116,6 +116,8 @@ type Obstacle struct {
 	Permanent bool
 	// Draining is set if it ends when some tasks have exited. Their grace period is not the revision's fault.
 	Draining bool
+	// NeedsContent is set if it ends only when someone else creates a config or a secret.
+	NeedsContent bool
 }
 
 // Provide returns the part of a missing set that the controller should create now,
@@ -139,8 +141,11 @@ func (s Set) Provide(last op.Outcomes) (create Set, obstacle Obstacle) {
 		if refusal := last.Refusal(op.Object(object.Kind, object.Name)); refusal != "" {
 			return create, refused(op.Object(object.Kind, object.Name), refusal)
 		}
-		if obstacle.Reason = Absence(object); object.Inline != nil {
+		if object.Inline != nil {
 			create.Objects = append(create.Objects, object)
+		}
+		if object.Inline == nil || !obstacle.NeedsContent {
+			obstacle.Reason, obstacle.NeedsContent = Absence(object), object.Inline == nil
 		}
 	}
 	if network := s.overlapped; obstacle.Reason == "" && network.Overlaps != "" {

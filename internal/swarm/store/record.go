@@ -50,6 +50,9 @@ func LiveKey(digest string) v1alpha1.RecordKey {
 	return v1alpha1.RecordKey(livePrefix + digest)
 }
 
+// IsLiveKey reports whether a record was made from live specs, and not from a manifest.
+func IsLiveKey(key v1alpha1.RecordKey) bool { return key != "" && RevisionIndex(key) == 0 }
+
 // RevisionIndex is the index of the revision that a record belongs to, or 0 for one of live specs.
 func RevisionIndex(key v1alpha1.RecordKey) uint64 {
 	first, _, _ := strings.Cut(string(key), "-")
