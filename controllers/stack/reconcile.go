@@ -28,6 +28,7 @@ type memory struct {
 	stall    stall
 	pidless  pidless
 	reached  reached
+	still    standstills
 	// checkedAction is the Raft index of the last action ahead of which no request was missed.
 	checkedAction uint64
 }
@@ -53,6 +54,7 @@ func (c *Controller) Reconcile(ctx context.Context, request manager.Request) (ma
 	c.noteSeen(snap)
 	m := c.memoryOf(snap.Name)
 	m.pidless = m.pidless.mark(snap, began)
+	m.still = m.still.mark(snap, began)
 	if found, err := c.loader.FindMissedRequests(ctx, snap, &m.checkedAction); found || err != nil {
 		return manager.Result{Requeue: found}, err
 	}

@@ -99,3 +99,38 @@ func TestNodeThatIsActivatedUnheardIsNotTakenForAStall(t *testing.T) {
 	revision.await(v1alpha1.PhaseReady)
 	w.wrote("update web")
 }
+
+// No rollout watches a correction of drift.
+func TestCorrectionThatSwarmGivesUpInSilenceIsResumed(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(slowToStart, "1")
+	w.do(v1alpha1.VerbHold)
+	w.edit("web", func(s *swarm.ServiceSpec) { s.TaskTemplate.ContainerSpec.Image = "app:2" })
+	w.pass(time.Minute)
+	w.runs("web", 3, "app:2")
+	w.do(v1alpha1.VerbRelease)
+	starting := func(task swarm.Task) bool { return task.Status.State == swarm.TaskStateStarting }
+	w.until("a new task is starting", func() bool { return slices.ContainsFunc(w.TasksOf("shop_web"), starting) })
+
+	w.edit("web", func(*swarm.ServiceSpec) {})
+	tasks := w.TasksOf("shop_web")
+	w.SetAvailability(tasks[slices.IndexFunc(tasks, starting)].NodeID, swarm.NodeAvailabilityDrain)
+
+	w.pass(time.Minute)
+	w.runs("web", 3, "app:1")
+}
+
+func TestSlowCorrectionIsNotHurried(t *testing.T) {
+	const file = `services: {web: {image: "app:1", deploy: {replicas: 3, update_config: {delay: 2m}}}}`
+	w := newWorld(t)
+	w.deploy(file)
+	w.do(v1alpha1.VerbHold)
+	w.edit("web", func(s *swarm.ServiceSpec) { s.TaskTemplate.ContainerSpec.Image = "app:2" })
+	w.pass(10 * time.Minute)
+	w.Writes()
+
+	w.do(v1alpha1.VerbRelease)
+	w.pass(10 * time.Minute)
+	w.runs("web", 3, "app:1")
+	w.wrote("update web")
+}

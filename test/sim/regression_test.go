@@ -90,9 +90,10 @@ var mixedRegressions = map[uint64]string{
 
 // These had someone on call, and the other features that their seeds draw.
 var incidentRegressions = map[uint64]string{
-	2316: "a person's count was lost to the first revision that gave the service one",
-	3588: "an adopted service's bake was skipped after the Status was lost",
-	3787: "a revision took over a hurried one's version, and skipped its bake",
+	2316:     "a person's count was lost to the first revision that gave the service one",
+	3588:     "an adopted service's bake was skipped after the Status was lost",
+	3787:     "a revision took over a hurried one's version, and skipped its bake",
+	12023845: "an update that a hold had left unwatched hung with a spare task",
 }
 
 // These had no other feature.

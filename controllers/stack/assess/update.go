@@ -99,6 +99,15 @@ func Stalled(w v1alpha1.Watch, live *observed.Service, now v1alpha1.Instant) boo
 	return live.UpdateIdle() && now.Sub(w.Progress) > patience
 }
 
+// StalledUnwatched is Stalled for an update that has no Watch. It also says when to look again, if ever.
+func StalledUnwatched(live *observed.Service) (stalled bool, requeueAfter time.Duration) {
+	if !live.UpdateStandsStill() {
+		return false, 0
+	}
+	left := delay(live.Spec) + updaterLag - live.StillFor
+	return left <= 0, max(left, 0)
+}
+
 // permanentFailure says why there is no point in waiting for the deadline.
 func permanentFailure(
 	w v1alpha1.Watch, live *observed.Service, want *spec.Service, mayFinish bool, failures observed.Tasks,

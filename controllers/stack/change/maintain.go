@@ -45,12 +45,14 @@ var Maintain = Event{"Maintain", func(m *machine) {
 	if drifted := m.checkDrift(oneShot); drifted || m.Live == nil || !m.mayWrite() {
 		return
 	}
+	stalled, requeueAfter := assess.StalledUnwatched(m.Live)
+	m.requeue(requeueAfter)
 	switch {
 	case m.cronOutstanding():
 		m.reschedule(m.Stable)
 	case m.NeedsHashLabels():
 		m.write(m.Live, spec.Stamp(m.Live.Spec, base), op.ForAdoption)
-	case !oneShot && m.needsResuming():
+	case !oneShot && m.needsResuming(stalled):
 		m.resumeUpdate()
 	case m.needsCredential(oneShot):
 		m.write(m.Live, m.Live.Spec, op.ForCredentials)
@@ -105,9 +107,9 @@ func (in Input) NeedsHashLabels() bool {
 
 // needsResuming reports whether an update of ours that no rollout watches, such
 // as a correction of drift, has stopped short through no fault of its spec.
-func (in Input) needsResuming() bool {
+func (in Input) needsResuming(stalled bool) bool {
 	// A spec that is not in force may be the very cause of the pause.
-	byChance := in.Status.From == in.Stable && in.Live.UpdatePausedByChance()
+	byChance := in.Status.From == in.Stable && (stalled || in.Live.UpdatePausedByChance())
 	return in.liveHash() != "" && (in.Live.UpdateLostNode() || in.Live.UpdateLeftOldTasks() || byChance) &&
 		!in.refused(in.Live)
 }

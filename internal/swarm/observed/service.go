@@ -21,6 +21,8 @@ type Service struct {
 	LastLogLine string
 	// Unreached is set on a canary whose soak has just ended, if its nodes have not all answered since.
 	Unreached bool
+	// StillFor is how long UpdateStandsStill has been seen to hold.
+	StillFor time.Duration
 }
 
 // RunsCurrentSpec reports whether a task was made from the service's template as it is now.
@@ -122,12 +124,20 @@ func countMishaps(failures Tasks) (count int) {
 
 // UpdateIdle reports whether Swarm's update has old tasks left, and is neither starting nor stopping any.
 func (s *Service) UpdateIdle() bool {
-	moving := s.Tasks.Any(func(t Task) bool { return t.Alive() && !t.Up() })
 	// A write of the same spec clears the update's status. It then goes on, stalls or is given up in silence.
 	unreported := s.UpdateStatus == nil && s.Tasks.Any(func(t Task) bool {
 		return s.RunsCurrentSpec(t) && !t.Exited() && t.Version.Index > s.Version.Index
 	})
-	return (s.UpdateState() == swarm.UpdateStateUpdating || unreported) && s.Tasks.Any(s.isOutdated) && !moving
+	return (s.UpdateState() == swarm.UpdateStateUpdating || unreported) && s.Tasks.Any(s.isOutdated) && !s.isMoving()
+}
+
+// UpdateStandsStill reports whether Swarm's update is idle, or has only a spare task left and is not stopping it.
+func (s *Service) UpdateStandsStill() bool {
+	return s.UpdateIdle() || (s.UpdateState() == swarm.UpdateStateUpdating && s.HasSpareTask() && !s.isMoving())
+}
+
+func (s *Service) isMoving() bool {
+	return s.Tasks.Any(func(t Task) bool { return t.Alive() && !t.Up() })
 }
 
 func (s *Service) isOutdated(t Task) bool { return t.Up() && !s.RunsCurrentSpec(t) && !s.Deferred(t) }
