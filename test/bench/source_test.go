@@ -182,7 +182,7 @@ func (b bench) awaitQuiet(events func() []heard) {
 		}
 		return nil
 	})
-	b.t.Logf("writes after the Source was Ready: %v", counts)
+	b.t.Logf("writes since a second before the Source was Ready: %v", counts)
 }
 
 // writeOtherFiles writes files of 25 kB that do not compress.
