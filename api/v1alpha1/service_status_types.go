@@ -46,6 +46,8 @@ type ServiceStatus struct {
 
 	// Scale is a count of replicas that a person has set in place of the manifest's.
 	Scale *Scale `json:"scale,omitempty"`
+	// LateScale is set while the write of a lower count, which a person has taken back, could still land.
+	LateScale *LateScale `json:"lateScale,omitempty"`
 	// Restart is set while the service's tasks are replaced with no change.
 	Restart *Restart `json:"restart,omitempty"`
 
@@ -248,6 +250,12 @@ type Scale struct {
 	Reset   bool `json:"reset,omitempty"`
 	// Overtook is the count of an earlier scaling whose write may still land.
 	Overtook *int `json:"overtook,omitempty"`
+}
+
+// LateScale is the lowest count whose write may be on its way, and when it was taken back.
+type LateScale struct {
+	Replicas int     `json:"replicas"`
+	Since    Instant `json:"since,omitempty"`
 }
 
 // Restart is how far the restart of one service has come.

@@ -351,6 +351,40 @@ func TestStableTasksAreNotCutWhileAWeightCountsOnThem(t *testing.T) {
 	}
 }
 
+func TestWeightAllowsForALowerCountThatMayLandLate(t *testing.T) {
+	for name, back := range map[string]v1alpha1.ActionSpec{
+		"scaled back": {Verb: v1alpha1.VerbScale, Service: "web", Replicas: new(4)},
+		"reset":       {Verb: v1alpha1.VerbScale, Reset: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.deploy(proxied, "1", shared, "a")
+			sound := w.engine
+			w.engine, w.faulty = unwritable{sound}, true
+			w.restart()
+			w.scale("web", 2)
+			w.until("the count taken", func() bool { return w.status().Services["web"].Scale != nil })
+			w.stop()
+			w.engine = sound
+			w.restart()
+			w.act(back).await(v1alpha1.PhaseDone)
+
+			revision := w.store(proxied, "2", shared+", deadline: 30s, steps: [{weight: 10, soak: 5s, pause: true}]", "a")
+			w.pass(time.Minute)
+			// Beside tasks of weight 100, 22 is 10% for two of them, and 44 for four.
+			if weight := w.canaryLabel(weightLabel); weight != "22" {
+				t.Errorf("the weight is %s while the count of 2 may still land", weight)
+			}
+			w.says(w.status().Message, "an earlier scaling")
+			revision.await(v1alpha1.PhaseAwaitingPromotion)
+			if weight := w.canaryLabel(weightLabel); weight != "44" {
+				t.Errorf("the step passed with the weight %s", weight)
+			}
+			w.runs("web", 4, "app:1")
+		})
+	}
+}
+
 func TestServiceWithNoPastWaitsForTheProxyToDropItsCanary(t *testing.T) {
 	w := newWorld(t)
 	w.store(proxied, "1", shared, "a")

@@ -94,6 +94,7 @@ var incidentRegressions = map[uint64]string{
 	3588:     "an adopted service's bake was skipped after the Status was lost",
 	3787:     "a revision took over a hurried one's version, and skipped its bake",
 	12023845: "an update that a hold had left unwatched hung with a spare task",
+	13031270: "a lower count that had been taken back landed late, and raised a canary's share",
 }
 
 // These had no other feature.

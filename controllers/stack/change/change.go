@@ -18,6 +18,7 @@
 //	stop.go      Evicted
 //	proxy.go     InProxy, LeftProxy
 //	scale.go     Scale
+//	share.go     LateScale
 //	restart.go   Restart
 //	drift.go     Drift
 //	maintain.go  Unhealthy, Credential

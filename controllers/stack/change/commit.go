@@ -35,6 +35,7 @@ var Remove = Event{"Remove", (*machine).commitRemoval}
 var Observe = Event{"Observe", func(m *machine) {
 	m.observeOutcome()
 	m.observeProxy()
+	m.observeLateScale()
 	m.observeEviction()
 	if write := m.Status.Write; write != nil && write.Stop {
 		m.observeStop()

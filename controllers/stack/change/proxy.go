@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/docker/docker/api/types/swarm"
-
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/strategy"
 	"github.com/stackop/stackop/controllers/stack/traffic"
@@ -77,11 +75,6 @@ func (in Input) hasSwitchedCanary() bool {
 func (in Input) lostWriteCouldDropRoute(c strategy.Candidate) bool {
 	return in.MayMeetLostWrite && !in.Hurried && in.Live != nil && in.UsesCanary() &&
 		c.Want.Rollout.Traffic == v1alpha1.TrafficShared && traffic.RoutesChange(in.Live.Spec, c.Next)
-}
-
-// wouldRaiseShare reports whether writing next would leave fewer stable tasks than a canary's weight counts on.
-func (in Input) wouldRaiseShare(next swarm.ServiceSpec) bool {
-	return spec.Replicas(next) < spec.Replicas(in.Live.Spec) && in.canaryAwaitsWeight()
 }
 
 const waitsForProxy = "waiting for the proxy to drop its canary"

@@ -9,10 +9,6 @@ import (
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/assess"
 	"github.com/stackop/stackop/controllers/stack/op"
-	"github.com/stackop/stackop/controllers/stack/sibling"
-	"github.com/stackop/stackop/controllers/stack/strategy"
-	"github.com/stackop/stackop/controllers/stack/traffic"
-	"github.com/stackop/stackop/internal/swarm/observed"
 	"github.com/stackop/stackop/internal/swarm/spec"
 	"github.com/stackop/stackop/internal/swarm/store"
 	"github.com/stackop/stackop/internal/text"
@@ -26,6 +22,7 @@ import (
 // index is asked. wanted is the service in the target, whose rollout may not have begun, or nil.
 func ScaleTo(replicas int, asked uint64, wanted *spec.Service) Event {
 	return Event{"ScaleTo", func(m *machine) {
+		m.noteLateScale(replicas)
 		scale := v1alpha1.Scale{Replicas: replicas, Before: 1, Pending: true}
 		if m.Status.Scale != nil {
 			scale.Before, scale.Overtook = m.Status.Scale.Before, m.Status.Scale.Overtook
@@ -76,6 +73,7 @@ func (in Input) recordBefore(index uint64) (newest v1alpha1.RecordKey) {
 
 // ResetScale returns a service that IsScaled to the manifest's count.
 var ResetScale = Event{"ResetScale", func(m *machine) {
+	m.noteLateScale(m.CountAfterReset())
 	m.Status.Scale.Pending, m.Status.Scale.Reset = true, true
 }}
 
@@ -214,30 +212,6 @@ func (m *machine) maintainScale() (busy bool) {
 		m.Status.Scale = nil // It is back, another tool has scaled it since, or the manifest says the same.
 	}
 	return false
-}
-
-// stableTasksAtLeast is how many stable tasks a canary's weight may count on, so that scaling never
-// takes it over its share. It is 0 unless a person has scaled the service.
-func (in Input) stableTasksAtLeast() int {
-	if in.Status.Scale == nil || in.Live == nil {
-		return 0
-	}
-	tasks := in.Live.Health().Up
-	// Following a crash loop up and down would start each step's soak again, for ever.
-	if in.Live.Tasks.Any(func(t observed.Task) bool { return t.Exited() && in.Live.RunsCurrentSpec(t) }) {
-		tasks = spec.Replicas(in.Live.Spec)
-	}
-	return max(min(in.askedCount(), tasks), 1)
-}
-
-// canaryAwaitsWeight reports whether a canary in the proxy has yet to show the write that this pass
-// makes to it: its new weight, or its leaving. With fewer stable tasks, its old weight is too large a share.
-func (in Input) canaryAwaitsWeight() bool {
-	return !in.Started() && slices.ContainsFunc(in.Siblings(), func(canary *observed.Service) bool {
-		onTrial := in.HasCanary() && in.Rollout == RolloutUnderWay && strategy.BelongsTo(canary, in.trial())
-		settled := onTrial && (in.trial().Weight == 0 || in.trial().Routed != 0)
-		return sibling.IsShared(canary.Spec) && traffic.Joined(canary.Spec) && !settled && !in.refused(canary)
-	})
 }
 
 // keepsScale reports whether a count must be remembered for a service that does not exist. Only a record can

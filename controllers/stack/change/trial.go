@@ -143,6 +143,7 @@ func (in Input) candidate(base *spec.Service) strategy.Candidate {
 		TakesOver:      in.TakesOver(),
 		Hurried:        in.Hurried,
 		StableTasks:    in.stableTasksAtLeast(),
+		CountInDoubt:   in.Status.LateScale != nil,
 		Siblings:       in.Siblings(),
 		OldTasksRemain: in.siblingTasksDrain(),
 		ProxyWait:      in.proxyWait(),

@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/assess"
@@ -122,7 +121,7 @@ func (s state) hasLostTrace(target *spec.Stack) bool {
 }
 
 // mayMeetLostWrite reports whether a write or a removal that a lost Status had committed could still land.
-func (s state) mayMeetLostWrite() bool { return s.status.Rebuilt && s.now.Sub(0) < 2*time.Minute }
+func (s state) mayMeetLostWrite() bool { return s.status.Rebuilt && s.now.Sub(0) < change.LatestLanding }
 
 // outline is what the target asks of the stack as it is now.
 type outline struct {

@@ -144,5 +144,6 @@ func (s state) clockIsDue() bool {
 func isTimed(service change.Input) bool {
 	s := service.Status
 	return s.Watch != nil || s.Restart != nil || s.LeftProxy != 0 || s.Evicted != 0 || s.Up.Since != 0 ||
-		(s.Drift != nil && s.Drift.Last != 0) || (s.Unhealthy != nil && s.Unhealthy.Steady.Since != 0)
+		s.LateScale != nil || (s.Drift != nil && s.Drift.Last != 0) ||
+		(s.Unhealthy != nil && s.Unhealthy.Steady.Since != 0)
 }

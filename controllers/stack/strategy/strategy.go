@@ -81,6 +81,8 @@ type Candidate struct {
 	Stable *observed.Service
 	// StableTasks, unless 0, is all that a weight may count on while Stable is being scaled.
 	StableTasks int
+	// CountInDoubt is set while StableTasks allows for a write that may never land, so that a weight is too low.
+	CountInDoubt bool
 	// TakesOver is set if another service lets go of something for it.
 	TakesOver bool
 	// Hurried is set where a person has asked for --now. Want is then as Hurried gives it.

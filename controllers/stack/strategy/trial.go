@@ -107,6 +107,9 @@ func (a *attempt) soak(checks checkResults, length time.Duration, viaProxy bool,
 	case t.Soaking != 0:
 	case a.relabel != nil:
 		return a.waitUntilDeadline(movingTraffic)
+	case viaProxy && t.Weight > 0 && a.CountInDoubt:
+		t.Waiting = 0
+		return assess.Wait(assess.SlowPoll, "waiting with a lower weight until an earlier scaling can no longer land")
 	case viaProxy && unnoticed > 0:
 		t.Waiting = 0
 		return assess.Wait(min(unnoticed, assess.SlowPoll), "waiting for the proxy to notice the canary's labels")
