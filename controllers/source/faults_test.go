@@ -228,6 +228,28 @@ func TestBadManifestsSayWhyAndTouchNothing(t *testing.T) {
 	w.revisions("shop", 2)
 }
 
+func TestContentIsStoredAgainAfterTheBranchHasMovedOn(t *testing.T) {
+	w := newWorld(t)
+	infra := w.deployed("shop")
+	var late func() (string, error)
+	w.createFault = func(_ swarm.ConfigSpec, create func() (string, error)) (string, error) {
+		late = create
+		return "", errNoAnswer
+	}
+	file := strings.Replace(web("2"), "deploy:", "secrets: [db], deploy:", 1) + "secrets: {db: {file: db.txt}}\n"
+	w.push("shop/compose.yml", file, "shop/db.txt", "a value")
+	w.until("the create sent", func() bool { return late != nil })
+	infra.reaches(w.push("shop/compose.yml", "services: ["), v1alpha1.PhaseFailed)
+
+	secrets, err := w.Secrets(t.Context(), engine.Filter{NamePrefixes: []string{"shop_"}})
+	w.must(err)
+	w.must(w.RemoveSecret(t.Context(), secrets[0].ID))
+	_, err = late()
+	w.must(err)
+	w.pass(3 * time.Minute)
+	w.runs("shop", "2")
+}
+
 func TestContentThatWentMissingIsStoredAgain(t *testing.T) {
 	w := newWorld(t)
 	infra := w.deployed("shop")

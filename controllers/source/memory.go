@@ -20,6 +20,8 @@ type memory struct {
 	notifications courier[string]
 	// supplied has the wait for which each stack's content was last stored again.
 	supplied map[string]v1alpha1.Instant
+	// sent has each stack as it was last submitted.
+	sent map[string]source.Stack
 }
 
 func (c *Controller) memoryOf(name, term string, config parsed) *memory {
@@ -30,7 +32,10 @@ func (c *Controller) memoryOf(name, term string, config parsed) *memory {
 		return old
 	}
 
-	m := &memory{config: config.ID, term: term, invalid: config.invalid, supplied: map[string]v1alpha1.Instant{}}
+	m := &memory{
+		config: config.ID, term: term, invalid: config.invalid,
+		supplied: map[string]v1alpha1.Instant{}, sent: map[string]source.Stack{},
+	}
 	if config.manifest != nil {
 		var err error
 		if m.access, err = source.Open(config.manifest.Spec, c.options.Keyring.Unseal); err != nil {
@@ -40,7 +45,7 @@ func (c *Controller) memoryOf(name, term string, config parsed) *memory {
 		}
 	}
 	if old != nil {
-		m.notifications = old.notifications
+		m.notifications, m.sent = old.notifications, old.sent
 		// A commit status that is on its way must land before the next is sent, or it could replace that one.
 		m.reports.job, m.reports.sending = old.reports.job, old.reports.sending
 	}
@@ -51,3 +56,17 @@ func (c *Controller) memoryOf(name, term string, config parsed) *memory {
 }
 
 func (m *memory) active() bool { return m.invalid == "" && !m.spec.Suspend }
+
+// stackWith returns the stack whose manifest has a hash, if the commit in hand or the last submission is that one.
+func (m *memory) stackWith(name, manifest string) (stack source.Stack, found bool) {
+	known := []source.Stack{m.sent[name]}
+	if commit := m.poller.commit; commit != nil {
+		known = append(known, commit.stacks...)
+	}
+	for _, stack := range known {
+		if stack.Name == name && stack.Bundle != nil && stack.Digest == manifest {
+			return stack, true
+		}
+	}
+	return source.Stack{}, false
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/go-logr/logr"
@@ -69,6 +70,9 @@ func (c *Controller) advance(ctx context.Context, w writer, found configs, confi
 	result := manager.Result{Requeue: p.Requeue, RequeueAfter: c.poll(w.request, m, in)}
 
 	if len(p.Submit) > 0 {
+		for _, due := range p.Submit {
+			m.sent[due.Stack] = m.poller.commit.stack(due.Stack)
+		}
 		in.SubmitErrors = w.submit(ctx, config.Config, m.poller.commit, p.Submit)
 		if in.Stacks, err = readStacks(ctx, c.cache, stackNames(in)); err != nil {
 			return result, err
@@ -111,7 +115,9 @@ func (c *Controller) input(
 		Reported: m.reports.settled, ForgeError: m.reports.failure,
 		Notified: m.notifications.settled, Notify: c.options.Notify != nil, Now: c.clock.Now(),
 	}
-	c.watch(name, stackNames(in))
+	names := stackNames(in)
+	c.watch(name, names)
+	maps.DeleteFunc(m.sent, func(stack string, _ source.Stack) bool { return !slices.Contains(names, stack) })
 	err = readSwarm(ctx, c.cache, &in)
 	return in, err
 }

@@ -79,10 +79,11 @@ func (w writer) checkUnchanged(ctx context.Context, config swarm.Config) error {
 // collection can remove an old config or secret just as a new revision comes to need it.
 func (w writer) supply(ctx context.Context, m *memory, lacking []plan.Supply) error {
 	for _, s := range lacking {
-		if m.supplied[s.Stack] == s.Since {
+		stack, found := m.stackWith(s.Stack, s.Manifest)
+		if !found || m.supplied[s.Stack] == s.Since {
 			continue
 		}
-		if err := w.client.StoreContent(ctx, m.poller.commit.stack(s.Stack).Bundle); err != nil {
+		if err := w.client.StoreContent(ctx, stack.Bundle); err != nil {
 			return err
 		}
 		m.supplied[s.Stack] = s.Since

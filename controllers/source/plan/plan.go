@@ -4,6 +4,7 @@ package plan
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	sourceapi "github.com/stackop/stackop/api/source/v1alpha1"
@@ -14,7 +15,7 @@ import (
 // Plan is one move. Its revisions are stored first, then its status, then its answers.
 type Plan struct {
 	Submit []Submit
-	// Supply lists the rollouts that lack a config or a secret which the Source has.
+	// Supply lists the rollouts that lack a config or a secret, which the Source may have.
 	Supply  []Supply
 	Status  *sourceapi.SourceStatus
 	Answers []Answer
@@ -38,7 +39,9 @@ type Submit struct {
 // Supply is a rollout that has waited for something since a time.
 type Supply struct {
 	Stack string
-	Since v1alpha1.Instant
+	// Manifest is the hash of its revision.
+	Manifest string
+	Since    v1alpha1.Instant
 }
 
 // Make plans one move.
@@ -63,10 +66,10 @@ func Make(in Input) Plan {
 		p.Answers = answerSyncs(in, status)
 	}
 
+	p.Supply = supplies(in)
 	var due []Submit
 	if deployable {
 		status.Stacks, due = planStacks(in, status, fetched.Stacks)
-		p.Supply = supplies(in, fetched.Stacks)
 	} else {
 		status.Stacks = refreshStacks(in, status)
 	}
@@ -118,15 +121,16 @@ func stackStatus(status *sourceapi.SourceStatus, name string) sourceapi.StackSta
 	return status.Stacks[i]
 }
 
-func supplies(in Input, wanted []Wanted) []Supply {
+// supplies goes by the manifest, as the branch may have moved on since the revision was stored.
+func supplies(in Input) []Supply {
 	var lacking []Supply
-	for _, want := range wanted {
-		stack := in.Stacks[want.Name]
+	for _, name := range slices.Sorted(maps.Keys(in.Stacks)) {
+		stack := in.Stacks[name]
 		if stack.Status == nil || stack.Status.Rollout == nil || stack.Status.Rollout.Lacking == 0 {
 			continue
 		}
-		if _, revision, found := stack.numbered(stack.Status.Revision); found && revision.Manifest == want.Manifest {
-			lacking = append(lacking, Supply{want.Name, stack.Status.Rollout.Lacking})
+		if _, revision, found := stack.numbered(stack.Status.Revision); found {
+			lacking = append(lacking, Supply{name, revision.Manifest, stack.Status.Rollout.Lacking})
 		}
 	}
 	return lacking
