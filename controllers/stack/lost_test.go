@@ -422,3 +422,36 @@ func TestCreateThatALateOneCostsItsPortIsMadeAgain(t *testing.T) {
 	w.store(file, "new", `"80:80"`).await(v1alpha1.PhaseReady)
 	w.runs("new", 1, "app:1")
 }
+
+func TestGiversWayBackIsWrittenAfterItsRecordIsLost(t *testing.T) {
+	w := newWorld(t)
+	w.neverTogether()
+	thing := exclusiveThings["bind path"]
+	w.deploy(renamed, "db", "app:1", thing, "1", "false")
+	w.stop()
+	w.removeAll(v1alpha1.KindStack, v1alpha1.KindRecord, v1alpha1.KindStatus)
+	sound := w.engine
+	w.engine, w.faulty = unstartable{sound}, true
+	w.restart()
+	revision := w.store(renamed, "postgres", "app:crash", thing, "1", "true")
+	w.until("db's start committed", func() bool {
+		db := w.status().Services["db"]
+		return db != nil && db.Write != nil && !db.Write.Stop
+	})
+	w.stop()
+	w.must(w.RemoveConfig(t.Context(), store.RecordName(stack, w.status().Services["db"].From)))
+	w.engine = sound
+	w.restart()
+	revision.await(v1alpha1.PhaseFailed, "Put back: db")
+	w.runs("db", 1, "app:1")
+}
+
+// unstartable gives no answer to any update of a service but a stop.
+type unstartable struct{ engine.Engine }
+
+func (e unstartable) UpdateService(ctx context.Context, id string, v swarm.Version, s swarm.ServiceSpec, auth string) error {
+	if spec.Stopped(s) {
+		return e.Engine.UpdateService(ctx, id, v, s, auth)
+	}
+	return unwritable{}.UpdateService(ctx, id, v, s, auth)
+}

@@ -13,6 +13,10 @@ func SetBaseline(key v1alpha1.RecordKey) Event {
 		if m.Status.Back != "" && m.Status.Back == m.Status.From {
 			m.Status.Back = key
 		}
+		// Only that write can fence a copy of itself which would start the service.
+		if write := m.Status.Write; write != nil && write.Record == m.Status.From {
+			write.Record = key
+		}
 		m.setBaseline(key)
 	}}
 }

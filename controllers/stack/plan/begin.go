@@ -121,7 +121,9 @@ func (s state) hasLostTrace(target *spec.Stack) bool {
 }
 
 // mayMeetLostWrite reports whether a write or a removal that a lost Status had committed could still land.
-func (s state) mayMeetLostWrite() bool { return s.status.Rebuilt && s.now.Sub(0) < change.LatestLanding }
+func (s state) mayMeetLostWrite() bool {
+	return s.status.Rebuilt && s.now.Sub(0) < change.LatestLanding
+}
 
 // outline is what the target asks of the stack as it is now.
 type outline struct {

@@ -109,7 +109,9 @@ func (p *planner) recoverServices() {
 		p.dropOvertakenReady()
 	}
 	// If a baseline's Record is lost for good, assume that the live spec is the one we wrote last.
-	lost := p.where(func(s change.Input) bool { return s.Status.From != "" && s.NeedsBaseline() })
+	isLost := func(s change.Input) bool { return s.Status.From != "" && s.NeedsBaseline() }
+	p.adoptLiveSpecs(p.among(p.where(isLost), change.Input.Stopped), like) // These keep their way back.
+	lost := p.where(isLost)
 	p.tell(p.names(), change.DropLostRecords)
 	p.adoptLiveSpecs(lost, like)
 
