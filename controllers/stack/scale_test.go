@@ -259,3 +259,19 @@ func TestOvertakenCountThatLandsLateIsUndoneAfterTwoMoreScalings(t *testing.T) {
 	w.pass(time.Minute)
 	w.runs("web", 1, "app:1")
 }
+
+func TestScaleThatIsOlderThanItsServiceIsRejectedWhenItIsReadLate(t *testing.T) {
+	w := newWorld(t)
+	lossy := &deafened{Engine: w.engine}
+	w.engine = lossy
+	w.restart()
+	w.deploy(`services: {api: {image: "app:1"}}`)
+	lossy.deaf = true
+	scale := w.scale("web", 3)
+	w.pass(time.Second)
+	lossy.deaf = false
+	w.deploy(`services: {api: {image: "app:1"}, web: {image: "app:1", deploy: {replicas: 1}}}`)
+	w.restart()
+	scale.await(v1alpha1.PhaseRejected, "newer than this action")
+	w.runs("web", 1, "app:1")
+}

@@ -95,6 +95,9 @@ var incidentRegressions = map[uint64]string{
 	3787:     "a revision took over a hurried one's version, and skipped its bake",
 	12023845: "an update that a hold had left unwatched hung with a spare task",
 	13031270: "a lower count that had been taken back landed late, and raised a canary's share",
+	13036337: "a stopped database's start lost its Record, and landed beside the taker",
+	13037416: "a delete removed a config that the next revision needed, and the branch had moved on",
+	13038210: "a scaling that was read late was given to a service newer than it",
 }
 
 // These had no other feature.

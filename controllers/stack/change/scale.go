@@ -71,6 +71,16 @@ func (in Input) recordBefore(index uint64) (newest v1alpha1.RecordKey) {
 	return newest
 }
 
+// IsNewerThan reports whether no Record has the service as adopted, or from before a Raft index.
+func (in Input) IsNewerThan(index uint64) bool {
+	for key := range in.Records {
+		if store.RevisionIndex(key) < index && in.Recorded(key) != nil {
+			return false
+		}
+	}
+	return true
+}
+
 // ResetScale returns a service that IsScaled to the manifest's count.
 var ResetScale = Event{"ResetScale", func(m *machine) {
 	m.noteLateScale(m.CountAfterReset())

@@ -86,8 +86,7 @@ func (p *planner) carryOut(action store.Action) v1alpha1.Verdict {
 	case request.Verb == v1alpha1.VerbScale:
 		return p.scale(action)
 	case action.Index < marks.TargetIndex:
-		return rejected(fmt.Sprintf("revision %d is newer than this action; ask again if you still mean it",
-			p.status.Revision))
+		return p.overtakenByRevision()
 	case request.Verb == v1alpha1.VerbDelete:
 		return p.startDelete(action)
 	case request.Verb == v1alpha1.VerbRollback:
@@ -124,6 +123,11 @@ func (p *planner) carryOut(action store.Action) v1alpha1.Verdict {
 	default:
 		return p.promote(revision, request.Revision != 0)
 	}
+}
+
+func (s state) overtakenByRevision() v1alpha1.Verdict {
+	return rejected(fmt.Sprintf("revision %d is newer than this action; ask again if you still mean it",
+		s.status.Revision))
 }
 
 // promote approves the current step of every canary in the wave. Only a

@@ -36,11 +36,24 @@ func (p *planner) scale(action store.Action) v1alpha1.Verdict {
 	if why := service.WhyNoScale(wanted); why != "" {
 		return rejected(name + " cannot be scaled: " + why)
 	}
+	if p.predatesService(action, service) {
+		return p.overtakenByRevision()
+	}
 	p.tellOne(name, change.ScaleTo(replicas, action.Index, wanted))
 	if service.Live == nil || service.Stopped() {
 		return done(fmt.Sprintf("%s is not running, and will start with %s", name, text.Count(replicas, "replica")))
 	}
 	return done(fmt.Sprintf("%s is scaled from %d to %d", name, spec.Replicas(service.Live.Spec), replicas))
+}
+
+// predatesService reports whether an action, which was read late, is older than every revision that has the service.
+func (s state) predatesService(action store.Action, service change.Input) bool {
+	// Without its Record, an older manifest may have it.
+	mayHaveIt := func(r store.Revision) bool {
+		return r.Index < action.Index && r.Status().Phase != v1alpha1.PhaseInvalid && s.record(r.Status().Record) == nil
+	}
+	return action.Index < s.status.Marks.TargetIndex && service.IsNewerThan(action.Index) &&
+		!slices.ContainsFunc(s.snap.Revisions, mayHaveIt)
 }
 
 // resetScale is Done even if nothing is scaled, so that a script can end with it.
