@@ -245,6 +245,18 @@ func TestOneShotRunsOnceForEachImageAcrossARollback(t *testing.T) {
 	w.wrote("migrate", "web")
 }
 
+func TestImageIsNotCalledUnpullableForAnotherServicesSake(t *testing.T) {
+	w := newWorld(t)
+	digest := w.Push("other:1")
+	w.shop.deploy(web + other)
+	w.Withhold(digest, true)
+	w.must(w.RemoveService(t.Context(), "shop_other"))
+	w.Push("app:1.4.1")
+	w.shop.await(2, failed)
+	w.says(w.shop.status().Revisions[1].Cause, "other: ", "No such image")
+	w.shop.awaitMessage("app:1.4.1 has failed")
+}
+
 func TestOneShotThatCouldNotBePulledRunsAtTheNextOffer(t *testing.T) {
 	w := newWorld(t)
 	w.Push("app:1.4.0", job)

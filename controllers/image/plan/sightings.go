@@ -51,7 +51,7 @@ func (p *planner) sight(g *group, c *choice, image tags.Image) store.Sighting {
 
 func (p *planner) countPullFailures(g *group, seen *store.Sighting) {
 	for _, revision := range p.status.Revisions {
-		if revision.Index > seen.FailedIndex && couldNotPull(revision.Cause) &&
+		if revision.Index > seen.FailedIndex && p.failedToPull(revision) &&
 			slices.Contains(slices.Collect(maps.Values(p.offers[revision.ID])), seen.Image) {
 			seen.PullFailures++
 			seen.FailedIndex, seen.RetryAt = revision.Index, p.now.Add(retryWait(g, *seen))

@@ -75,7 +75,7 @@ func (p *planner) outcome(revision v1alpha1.RevisionStatus, name string, now tag
 	switch {
 	case revision.WasReady:
 		entry.Outcome = howLeft(had, now)
-	case revision.Cause == "" || couldNotPull(revision.Cause) || had.Digest == "":
+	case revision.Cause == "" || p.failedToPull(revision) || had.Digest == "":
 	case revision.Refused && !offered: // One that was offered would be offered again at once.
 	case offered, store.FailedService(revision.Cause) == name && had.Repository == now.Repository && had != now:
 		entry.Outcome = store.ImageFailed
@@ -95,6 +95,12 @@ func howLeft(had, now tags.Image) store.TrialOutcome {
 	default:
 		return ""
 	}
+}
+
+// failedToPull is false for a follow revision that failed for want of another image than the one that it offered.
+func (p *planner) failedToPull(revision v1alpha1.RevisionStatus) bool {
+	offer := p.offers[revision.ID]
+	return couldNotPull(revision.Cause) && (len(offer) == 0 || offer[store.FailedService(revision.Cause)] != "")
 }
 
 // couldNotPull knows the words of the engine's own image store, and those of containerd's.
