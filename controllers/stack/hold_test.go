@@ -30,3 +30,20 @@ func TestReleaseOfOneServiceBeforeTheRolloutBeginsKeepsTheOthersHeld(t *testing.
 	w.pass(time.Minute)
 	w.wrote("create api")
 }
+
+func TestRemovedServiceOfAnOrphanedStackStaysHeldWhenAnotherIsReleased(t *testing.T) {
+	const file = `services: {web: {image: "app:1"}, db: {image: "app:1"}}`
+	w := newWorld(t)
+	first := w.store(file)
+	w.awaitRunning("db", 1)
+	w.do(v1alpha1.VerbHold)
+	w.must(w.RemoveService(t.Context(), "shop_db"))
+	first.remove()
+	w.pass(time.Minute)
+	w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbRelease, Service: "web"}).await(v1alpha1.PhaseDone)
+	w.store(file)
+	w.pass(time.Minute)
+	if w.has("db") {
+		t.Error("db was created while it was held")
+	}
+}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stackop/stackop/api/v1alpha1"
 	"github.com/stackop/stackop/controllers/stack/change"
+	"github.com/stackop/stackop/internal/text"
 )
 
 func (p *planner) hold(name string) v1alpha1.Verdict {
@@ -37,8 +38,22 @@ func (p *planner) release(name string) v1alpha1.Verdict {
 		return done("every service is released")
 	}
 	if p.status.Holds(v1alpha1.HoldAll) {
-		p.status.Held = p.knownServices()
+		p.status.Held = p.servicesOfAWholeHold()
 	}
 	p.status.Held = slices.DeleteFunc(p.status.Held, func(held string) bool { return held == name })
 	return done(name + " is released")
+}
+
+// servicesOfAWholeHold has, for a stack with no manifest, also those that someone has removed by hand since.
+func (s state) servicesOfAWholeHold() []string {
+	names := s.knownServices()
+	if s.target() != nil {
+		return names
+	}
+	for _, record := range s.records {
+		for _, service := range record.Stack.Services {
+			names = append(names, service.Name)
+		}
+	}
+	return text.Distinct(names)
 }
