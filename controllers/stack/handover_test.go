@@ -344,6 +344,20 @@ func TestAGiverThatIsDroppedInMidUpdateHoldsNobodyUp(t *testing.T) {
 	w.runs("api", 1, "app:2")
 }
 
+func TestStoppedGiverThatWasOnceCreatedAgainHoldsNobodyUp(t *testing.T) {
+	w := newWorld(t)
+	const thing = "environment: {DRAIN: 5s}, volumes: [data:/data], ports: [80:8080]"
+	w.deploy(renamed, "db", "app:1", thing, "1", "true")
+	w.must(w.RemoveService(t.Context(), "shop_db"))
+	w.awaitRunning("db", 1)
+	w.store(renamed, "postgres", "app:1", thing, "2", "true")
+	w.awaitRunning("postgres", 1)
+	w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbAbort})
+	w.until("postgres stopped", func() bool { return strings.HasPrefix(w.status().Services["postgres"].Summary, "Stopped") })
+	w.store(renamed, "postgres", "app:2", thing, "2", "true").await(v1alpha1.PhaseReady)
+	w.runs("postgres", 1, "app:2")
+}
+
 func TestCreateThatLandsAfterARenameIsStopped(t *testing.T) {
 	w := newWorld(t)
 	thing := exclusiveThings["volume"]

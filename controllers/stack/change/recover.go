@@ -101,7 +101,8 @@ var RecoverRemoved = Event{"RecoverRemoved", func(m *machine) {
 
 // AwaitCreatedAgain has a new rollout wait for a service that drift correction has created again, if it is not up yet.
 var AwaitCreatedAgain = Event{"AwaitCreatedAgain", func(m *machine) {
-	if store.CreatedAgain(m.Status) && m.Status.Watch == nil && m.Live != nil && !m.Live.Health().Full() && !m.Held {
+	comingUp := m.Live != nil && !m.Stopped() && !m.Live.Health().Full()
+	if store.CreatedAgain(m.Status) && m.Status.Watch == nil && comingUp && !m.Held {
 		m.watchForgottenWrite(false)
 	}
 }}
