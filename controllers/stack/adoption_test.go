@@ -126,3 +126,23 @@ func TestRebuiltRecordWaitsForThatContentToo(t *testing.T) {
 		t.Error("web was restarted")
 	}
 }
+
+func TestAdoptedOneShotIsKnownByARecordThatOutlivedItsManifest(t *testing.T) {
+	const file = `
+	x-stackop: {adopt: true}
+	services:
+	  job: {image: "app:1", configs: [site], environment: {MODE: job}, deploy: {restart_policy: {condition: none}}}
+	  web: {image: "app:$1"}
+	configs: {site: {content: hello}}`
+	w := newWorld(t)
+	w.deployByHand(strings.ReplaceAll(file, "$1", "1"))
+	w.pass(time.Minute)
+	w.deploy(file, "1").remove()
+	w.store(file, "crash").await(v1alpha1.PhaseFailed)
+	w.removeAll(v1alpha1.KindStatus)
+	w.pass(time.Minute)
+	w.do(v1alpha1.VerbDelete)
+	if w.has("job") {
+		t.Error("the delete left the one-shot")
+	}
+}

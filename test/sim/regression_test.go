@@ -98,6 +98,10 @@ var incidentRegressions = map[uint64]string{
 	13036337: "a stopped database's start lost its Record, and landed beside the taker",
 	13037416: "a delete removed a config that the next revision needed, and the branch had moved on",
 	13038210: "a scaling that was read late was given to a service newer than it",
+	14008356: "an adopted cron job was forgotten with the Status, after the manifest in force had gone",
+	14017764: "a release of one service freed another, which had been removed from an orphaned stack",
+	14020615: "an image was called unpullable, and offered again, when another could not be pulled",
+	14021980: "a taker waited for a stopped service, which was being watched as newly created",
 }
 
 // These had no other feature.

@@ -244,7 +244,8 @@ func (s state) origin(name string, keys []v1alpha1.RecordKey) (from v1alpha1.Rec
 			continue
 		}
 		// A one-shot is adopted without labels, so only a record shows that it was.
-		proof := key == s.status.Stable || store.IsLiveKey(key)
+		proof := key == s.status.Stable || store.IsLiveKey(key) ||
+			(hash == "" && assess.IsOneShot(candidate, s.snap.Service(name), false) && s.outlivedItsManifest(key))
 		ours = ours || proof
 		if from != "" {
 			continue
@@ -258,6 +259,16 @@ func (s state) origin(name string, keys []v1alpha1.RecordKey) (from v1alpha1.Rec
 		from = s.status.Stable
 	}
 	return from, ours
+}
+
+// outlivedItsManifest reports whether a record was in force, as far as anything still shows:
+// its manifest has gone, and some service has the hash of its spec there.
+func (s state) outlivedItsManifest(key v1alpha1.RecordKey) bool {
+	_, found := s.snap.Revision(store.RevisionIndex(key))
+	return !found && slices.ContainsFunc(s.record(key).Services, func(recorded spec.Service) bool {
+		live := s.snap.Live(recorded.Name)
+		return live != nil && live.Spec.Labels[v1alpha1.LabelSpecHash] == recorded.SpecHash
+	})
 }
 
 // recognizeCanaries keeps the canaries of a failed revision, and lets no new trial take a live one's ID.
