@@ -170,3 +170,19 @@ func TestGreenKeepsTheRoutesIfTheStatusIsLostOnTheWayToTheVersionInForce(t *test
 	w.runs("web", 4, "app:1")
 	back.await(v1alpha1.PhaseReady)
 }
+
+func TestGreenWhoseTasksEndIsKeptIfTheStatusIsLost(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(proxied, "1", blueGreen, "a")
+	w.store(proxied, "2", blueGreen, "a").await(v1alpha1.PhasePromoting)
+	w.pass(time.Second)
+	w.removeAll(v1alpha1.KindStatus)
+	w.pass(time.Second)
+	for _, task := range w.Running("shop_web-canary") {
+		w.KillTask(task.ID)
+	}
+	w.pass(2 * time.Second)
+	if !w.has("web-canary") {
+		t.Error("green was removed in the middle of the promotion")
+	}
+}

@@ -102,6 +102,7 @@ var incidentRegressions = map[uint64]string{
 	14017764: "a release of one service freed another, which had been removed from an orphaned stack",
 	14020615: "an image was called unpullable, and offered again, when another could not be pulled",
 	14021980: "a taker waited for a stopped service, which was being watched as newly created",
+	14033973: "a green whose tasks had crashed was removed early, after the Status was lost",
 }
 
 // These had no other feature.

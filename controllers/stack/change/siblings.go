@@ -36,6 +36,8 @@ func (m *machine) retire(live *observed.Service) {
 	case m.Is(Baking) && strategy.BelongsTo(live, &m.Status.Bake.Trial):
 	case serving && traffic.Switched(live.Spec) && m.Is(Committed, Converging, PuttingBack):
 		// It keeps all the traffic until the stable service has one version again.
+	case isCanary && traffic.Switched(live.Spec) && m.Is(Converging) && m.Rollout == RolloutUnderWay:
+		// Its trial was lost with the Status, and its tasks have ended. It stays as it would have, with its logs.
 	case current && isCanary && failed && !leavesFirst:
 		if stopped, changed := sibling.Stop(live.Spec); changed {
 			m.updateCanary(live, stopped)
