@@ -52,6 +52,26 @@ func TestDeleteKeepsItsOrderAndLeavesNothingWhenARecordIsLost(t *testing.T) {
 	}
 }
 
+func TestDeleteWaitsForTheTaskOfACanaryThatTheLostStatusKnew(t *testing.T) {
+	const file = `
+	x-stackop: {rollout: {promote: Manual}}
+	services:
+	  db: {image: "app:1"}
+	  web: {image: "app:$1", depends_on: [db], stop_grace_period: 2m, environment: {DRAIN: $2}}`
+	w := newWorld(t)
+	w.deploy(file, "1", "1s")
+	w.store(file, "2", "60s").await(v1alpha1.PhaseAwaitingPromotion)
+	deletion := w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbDelete})
+	w.awaitGone("web")
+	w.pass(10 * time.Second)
+	w.removeAll(v1alpha1.KindStatus)
+	w.pass(10 * time.Second)
+	if !w.has("db") {
+		t.Error("db was removed while the canary drained")
+	}
+	deletion.await(v1alpha1.PhaseDone)
+}
+
 func TestLateCreateOfTheStatusDoesNotWindTheStackBack(t *testing.T) {
 	w := newWorld(t)
 	w.store(migrated, "job:1", "1")

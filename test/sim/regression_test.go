@@ -103,6 +103,7 @@ var incidentRegressions = map[uint64]string{
 	14020615: "an image was called unpullable, and offered again, when another could not be pulled",
 	14021980: "a taker waited for a stopped service, which was being watched as newly created",
 	14033973: "a green whose tasks had crashed was removed early, after the Status was lost",
+	14129849: "a delete that had lost its Status removed a database while a canary drained",
 }
 
 // These had no other feature.

@@ -135,7 +135,10 @@ func (s state) hasUnknownLeftovers() bool {
 		}
 	}
 	return s.snap.Leftovers.Any(func(t observed.Task) bool {
-		return t.Alive() && sibling.OfTask(t.Task) == "" && !known[t.ServiceID]
+		if service := sibling.OfTask(t.Task); service != "" {
+			return t.Alive() && s.status.Services[service] == nil
+		}
+		return t.Alive() && !known[t.ServiceID]
 	})
 }
 
