@@ -240,18 +240,24 @@ func TestCountInAnAdoptedBaselineIsNoChangeOfTheManifest(t *testing.T) {
 	w.wrote()
 }
 
-func TestOvertakenCountThatLandsLateIsUndoneAfterTwoMoreScalings(t *testing.T) {
-	w := newWorld(t)
-	w.deploy(`services: {web: {image: "app:1"}}`)
+// stopWithCountUnwritten stops the controller once it has taken a count for web, and got no answer to the write.
+func (w *world) stopWithCountUnwritten(replicas int) {
+	w.t.Helper()
 	sound := w.engine
 	w.engine, w.faulty = unwritable{sound}, true
 	w.restart()
-	w.scale("web", 2)
+	w.scale("web", replicas)
 	w.until("the count taken", func() bool { return w.status().Services["web"].Scale != nil })
 	w.stop()
+	w.engine = sound
+}
+
+func TestOvertakenCountThatLandsLateIsUndoneAfterTwoMoreScalings(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(`services: {web: {image: "app:1"}}`)
+	w.stopWithCountUnwritten(2)
 	w.scale("web", 1)
 	last := w.scale("web", 1)
-	w.engine = sound
 	w.restart()
 	last.await(v1alpha1.PhaseDone)
 

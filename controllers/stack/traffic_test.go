@@ -359,13 +359,7 @@ func TestWeightAllowsForALowerCountThatMayLandLate(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.deploy(proxied, "1", shared, "a")
-			sound := w.engine
-			w.engine, w.faulty = unwritable{sound}, true
-			w.restart()
-			w.scale("web", 2)
-			w.until("the count taken", func() bool { return w.status().Services["web"].Scale != nil })
-			w.stop()
-			w.engine = sound
+			w.stopWithCountUnwritten(2)
 			w.restart()
 			w.act(back).await(v1alpha1.PhaseDone)
 
