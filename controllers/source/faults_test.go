@@ -38,16 +38,23 @@ func TestLostAnswerMakesOneRevision(t *testing.T) {
 	}
 }
 
+// pushAndHoldUp leaves each create of a revision unanswered, and returns the function that makes this push's land.
+func (w *world) pushAndHoldUp(files ...string) (late func() (string, error)) {
+	w.t.Helper()
+	var held func() (string, error)
+	w.createFault = func(_ swarm.ConfigSpec, create func() (string, error)) (string, error) {
+		held = create
+		return "", errNoAnswer
+	}
+	w.push(files...)
+	w.until("the create sent", func() bool { return held != nil })
+	return held
+}
+
 func TestLateRevisionOfAnOlderCommitCannotFollowANewerOne(t *testing.T) {
 	w := newWorld(t)
 	infra := w.deployed("shop")
-	var late func() (string, error)
-	w.createFault = func(_ swarm.ConfigSpec, create func() (string, error)) (string, error) {
-		late = create
-		return "", errNoAnswer
-	}
-	w.push("shop/compose.yml", web("2"))
-	w.until("the create sent", func() bool { return late != nil })
+	late := w.pushAndHoldUp("shop/compose.yml", web("2"))
 	w.stop()
 	w.createFault = nil
 	commit := w.push("shop/compose.yml", web("3"))
@@ -63,13 +70,7 @@ func TestLateRevisionOfAnOlderCommitCannotFollowANewerOne(t *testing.T) {
 func TestLateRevisionOfARevertedCommitIsPutRight(t *testing.T) {
 	w := newWorld(t)
 	infra := w.deployed("shop")
-	var late func() (string, error)
-	w.createFault = func(_ swarm.ConfigSpec, create func() (string, error)) (string, error) {
-		late = create
-		return "", errNoAnswer
-	}
-	w.push("shop/compose.yml", web("2"))
-	w.until("the create sent", func() bool { return late != nil })
+	late := w.pushAndHoldUp("shop/compose.yml", web("2"))
 	infra.reaches(w.push("shop/compose.yml", web("1")), v1alpha1.PhaseReady)
 	w.createFault = nil
 
@@ -231,14 +232,8 @@ func TestBadManifestsSayWhyAndTouchNothing(t *testing.T) {
 func TestContentIsStoredAgainAfterTheBranchHasMovedOn(t *testing.T) {
 	w := newWorld(t)
 	infra := w.deployed("shop")
-	var late func() (string, error)
-	w.createFault = func(_ swarm.ConfigSpec, create func() (string, error)) (string, error) {
-		late = create
-		return "", errNoAnswer
-	}
 	file := strings.Replace(web("2"), "deploy:", "secrets: [db], deploy:", 1) + "secrets: {db: {file: db.txt}}\n"
-	w.push("shop/compose.yml", file, "shop/db.txt", "a value")
-	w.until("the create sent", func() bool { return late != nil })
+	late := w.pushAndHoldUp("shop/compose.yml", file, "shop/db.txt", "a value")
 	infra.reaches(w.push("shop/compose.yml", "services: ["), v1alpha1.PhaseFailed)
 
 	secrets, err := w.Secrets(t.Context(), engine.Filter{NamePrefixes: []string{"shop_"}})
