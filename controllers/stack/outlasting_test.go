@@ -98,6 +98,26 @@ func TestManifestThatOnlyTheCacheHasCreatesNoStack(t *testing.T) {
 	w.wrote()
 }
 
+func TestStackThatOnlyTheCacheHasGetsNoNetwork(t *testing.T) {
+	w := newWorld(t)
+	lossy := &deafened{Engine: w.engine}
+	w.engine, w.faulty = lossy, true
+	w.restart()
+	w.deploy(`services: {web: {image: "app:1", deploy: {replicas: 0}}}`)
+	w.pass(time.Minute)
+	lossy.deaf = true
+	w.removeAll(v1alpha1.KindStack, v1alpha1.KindRecord, v1alpha1.KindStatus)
+	w.pass(time.Second)
+	lossy.deaf = false
+	w.removeAll(v1alpha1.KindLeases)
+	w.must(w.RemoveService(t.Context(), "shop_web"))
+	w.must(w.RemoveNetwork(t.Context(), "shop_default"))
+	w.pass(time.Minute)
+	if _, err := w.Network(t.Context(), "shop_default"); err == nil {
+		t.Error("the network was created again")
+	}
+}
+
 func TestContentOfARevisionThatNeverBeganOutlastsItsAbort(t *testing.T) {
 	const file = `{x-stackop: {historyLimit: 0}, configs: {site: {file: ./site}}, services: {web: {image: "app:1", configs: [site]}}}`
 	w := newWorld(t)

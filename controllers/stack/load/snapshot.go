@@ -115,7 +115,9 @@ func (l *Loader) fetchMissing(ctx context.Context, s *snapshot.Stack) (fetched b
 		}
 		return true, l.fetchRecordedManifests(ctx, s.Name)
 	}
-	if state.Deletion != nil {
+	// A delete takes the Leases too, so without them the rest may be only in the cache.
+	mayHaveGone := state.Deletion != nil || s.Leases == nil
+	if mayHaveGone {
 		if err := l.fetchStack(ctx, s.Name); err != nil {
 			return false, err
 		}
@@ -127,7 +129,7 @@ func (l *Loader) fetchMissing(ctx context.Context, s *snapshot.Stack) (fetched b
 			return false, err
 		}
 	}
-	return len(missing) > 0 || state.Deletion != nil, nil
+	return len(missing) > 0 || mayHaveGone, nil
 }
 
 // doubtOldManifests has those fetched again that would create a stack, and were not seen just now. Another
