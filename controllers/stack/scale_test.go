@@ -281,3 +281,20 @@ func TestScaleThatIsOlderThanItsServiceIsRejectedWhenItIsReadLate(t *testing.T) 
 	scale.await(v1alpha1.PhaseRejected, "newer than this action")
 	w.runs("web", 1, "app:1")
 }
+
+func TestScaleThatIsReadLateIsRejectedIfItsRevisionNeverBegan(t *testing.T) {
+	const file = `services: {web: {image: "app:1", deploy: {replicas: $1}}}`
+	w := newWorld(t)
+	lossy := &deafened{Engine: w.engine}
+	w.engine = lossy
+	w.restart()
+	w.pass(time.Second)
+	w.store(file, "1")
+	lossy.deaf = true
+	scale := w.scale("web", 4)
+	lossy.deaf = false
+	w.deploy(file, "2")
+	w.restart()
+	scale.await(v1alpha1.PhaseRejected, "newer than this action")
+	w.runs("web", 2, "app:1")
+}

@@ -104,6 +104,8 @@ var incidentRegressions = map[uint64]string{
 	14021980: "a taker waited for a stopped service, which was being watched as newly created",
 	14033973: "a green whose tasks had crashed was removed early, after the Status was lost",
 	14129849: "a delete that had lost its Status removed a database while a canary drained",
+	16028055: "a controller that woke with a deleted stack in its cache created the network again",
+	16034141: "a scaling that was read late outlasted a newer revision's count",
 }
 
 // These had no other feature.

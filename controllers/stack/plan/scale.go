@@ -46,12 +46,10 @@ func (p *planner) scale(action store.Action) v1alpha1.Verdict {
 	return done(fmt.Sprintf("%s is scaled from %d to %d", name, spec.Replicas(service.Live.Spec), replicas))
 }
 
-// predatesService reports whether an action, which was read late, is older than every revision that has the service.
+// predatesService reports whether an action, which was read late, is older than every Record that has the service.
 func (s state) predatesService(action store.Action, service change.Input) bool {
-	// Without its Record, an older manifest may have it.
-	mayHaveIt := func(r store.Revision) bool {
-		return r.Index < action.Index && r.Status().Phase != v1alpha1.PhaseInvalid && s.record(r.Status().Record) == nil
-	}
+	// A rebuilt Status knows only the manifests that had been labelled.
+	mayHaveIt := func(r store.Revision) bool { return r.Index < action.Index && r.Status().Number == 0 }
 	return action.Index < s.status.Marks.TargetIndex && service.IsNewerThan(action.Index) &&
 		!slices.ContainsFunc(s.snap.Revisions, mayHaveIt)
 }
