@@ -245,6 +245,27 @@ func TestOneShotRunsOnceForEachImageAcrossARollback(t *testing.T) {
 	w.wrote("migrate", "web")
 }
 
+func TestFollowedImageRunsNoMigrationThatARollbackLeft(t *testing.T) {
+	const file = web + `
+		  migrate: {image: "migrate:1", deploy: {restart_policy: {condition: none}}}`
+	w := newWorld(t)
+	w.Push("migrate:1", job)
+	w.Push("migrate:2", job)
+	second := edited(file, "migrate:1", "migrate:2")
+	w.shop.deploy(file)
+	w.shop.deploy(second)
+	w.shop.do(v1alpha1.VerbRollback)
+	w.shop.await(3, ready)
+	w.shop.submit(edited(second, "x-stackop: {", "environment: {A: b}\n    x-stackop: {rollout: {promote: Manual}, "))
+	w.shop.await(4, v1alpha1.PhaseAwaitingPromotion)
+	w.must(w.RemoveConfig(t.Context(), w.shop.status().Revisions[3].ID))
+	w.pass(time.Minute)
+	w.writes()
+
+	w.shop.release("1.4.1", ready)
+	w.wrote("web")
+}
+
 func TestImageIsNotCalledUnpullableForAnotherServicesSake(t *testing.T) {
 	w := newWorld(t)
 	digest := w.Push("other:1")

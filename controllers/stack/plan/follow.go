@@ -71,7 +71,13 @@ func (s state) offersFailedRun(manifest store.Revision) bool {
 // one that failed or was rolled back. It is left as a rollback leaves it.
 func (s state) sparingOneShot(service change.Input, intent change.Intent) change.Intent {
 	base, want, stable := service.Baseline(), service.Want(), s.record(s.status.Stable).Service(service.Name)
-	if intent.Change == nil || intent.Change.Kind != v1alpha1.ChangeRun || !record.WasFollowed(base) || stable == nil {
+	if intent.Change == nil || intent.Change.Kind != v1alpha1.ChangeRun || base == nil {
+		return intent
+	}
+	if base.SpecHash != want.SpecHash && s.followsOthersThan(service.Name) {
+		return change.Intent{Skipped: true} // A rollback left it, and the note of that has gone.
+	}
+	if !record.WasFollowed(base) || stable == nil {
 		return intent
 	}
 	otherImage := record.ImageOnLine(base, base) != record.ImageOnLine(want, want)
@@ -79,6 +85,12 @@ func (s state) sparingOneShot(service change.Input, intent change.Intent) change
 		return change.Intent{Skipped: true}
 	}
 	return intent
+}
+
+// followsOthersThan reports whether the target is a follow revision that offers a service no image.
+func (s state) followsOthersThan(name string) bool {
+	manifest, found := s.snap.RevisionWithID(s.target().ID)
+	return found && manifest.Follows() != "" && manifest.Offer()[name] == ""
 }
 
 // hasUnprovenImage reports whether a person's revision has taken over an image from a follow revision that it
