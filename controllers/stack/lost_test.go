@@ -72,6 +72,26 @@ func TestDeleteWaitsForTheTaskOfACanaryThatTheLostStatusKnew(t *testing.T) {
 	deletion.await(v1alpha1.PhaseDone)
 }
 
+func TestRevisionThatADeleteCutShortStaysEndedIfTheDeleteIsLost(t *testing.T) {
+	const file = `
+	services:
+	  migrate: {image: "job:$1", deploy: {restart_policy: {condition: none}}}
+	  web: {image: "app:$1", stop_grace_period: 2m, environment: {DRAIN: 60s}, x-stackop: {rollout: {promote: Manual}}}`
+	w := newWorld(t)
+	w.deploy(file, "1")
+	w.store(file, "2").await(v1alpha1.PhaseAwaitingPromotion)
+	deletion := w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbDelete})
+	w.awaitGone("migrate")
+	w.stop()
+	deletion.remove()
+	w.removeAll(v1alpha1.KindStatus)
+	w.restart()
+	w.pass(5 * time.Minute)
+	if w.has("migrate") {
+		t.Error("the migration was created again")
+	}
+}
+
 func TestLateCreateOfTheStatusDoesNotWindTheStackBack(t *testing.T) {
 	w := newWorld(t)
 	w.store(migrated, "job:1", "1")

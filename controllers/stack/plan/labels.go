@@ -23,9 +23,6 @@ func relabel(last op.Outcomes, config swarm.Config, labels map[string]string) []
 // revisionLabels brings the manifests' labels up to date, newest first. Each
 // write copies a whole manifest, so a rollout's message changes only with its phase.
 func (s state) revisionLabels(removed []garbage.Object, writing bool) []Relabel {
-	if s.status.Deletion != nil {
-		return nil
-	}
 	stored := s.snap.State()
 	firstWrites := writing && (stored == nil || stored.Revision != s.status.Revision) && len(s.status.Verdicts) == 0
 	var relabels []Relabel
@@ -35,6 +32,10 @@ func (s state) revisionLabels(removed []garbage.Object, writing bool) []Relabel 
 			continue
 		}
 		shown := manifest.Status()
+		// A delete labels only what it cut short, which would otherwise go on if the Status and the action were lost.
+		if s.status.Deletion != nil && shown.Phase != "" && !shown.Phase.InFlight() {
+			continue
+		}
 		// A rollout's first writes are often all there is to do, so Progressing is left to the next plan.
 		if firstWrites && shown.Phase == "" && revision.Phase == v1alpha1.PhaseProgressing && revision.Cause == "" {
 			continue
