@@ -358,6 +358,20 @@ func TestStoppedGiverThatWasOnceCreatedAgainHoldsNobodyUp(t *testing.T) {
 	w.runs("postgres", 1, "app:2")
 }
 
+func TestTakerWaitsForAGiverThatWaitsForARemovedServicesTask(t *testing.T) {
+	const file = `
+	x-stackop: {rollout: {soak: 5s, deadline: 30s}}
+	services:
+	  slow: {image: "app:1", stop_grace_period: 10m, environment: {DRAIN: 5m}}
+	  web: {image: "app:1", ports: ["$1:80"]}
+	  api: {image: "app:1", ports: [$2]}`
+	w := newWorld(t)
+	w.deploy(file, "8001", "")
+	w.must(w.RemoveService(t.Context(), "shop_slow"))
+	w.deploy(strings.Replace(file, "slow: {", "#", 1), "8002", "8001:80")
+	w.runs("api", 1, "app:1")
+}
+
 func TestCreateThatLandsAfterARenameIsStopped(t *testing.T) {
 	w := newWorld(t)
 	thing := exclusiveThings["volume"]

@@ -106,6 +106,10 @@ var incidentRegressions = map[uint64]string{
 	14129849: "a delete that had lost its Status removed a database while a canary drained",
 	16028055: "a controller that woke with a deleted stack in its cache created the network again",
 	16034141: "a scaling that was read late outlasted a newer revision's count",
+	16058680: "a followed image ran a migration that a rollback had left, after the Status was lost",
+	16071790: "a followed image ran such a migration after a removed revision",
+	16074540: "a revision went on, and ran its migration again, after its delete was lost",
+	16082657: "a taker gave up on a giver that was waiting for a removed service's task",
 }
 
 // These had no other feature.

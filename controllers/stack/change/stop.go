@@ -91,7 +91,8 @@ func (m *machine) obstacleFromOthers(key v1alpha1.RecordKey) prerequisite.Obstac
 	if first.Held {
 		obstacle.Reason += "; a person holds it"
 	}
-	if first.Held || first.Live == nil || (first.Status.Watch != nil && !first.Is(Idle)) {
+	behindRemoved := first.Is(Blocked) && first.leftoversHold(first.specFrom(first.Target))
+	if first.Held || first.Live == nil || (first.Status.Watch != nil && !first.Is(Idle)) || behindRemoved {
 		m.setBlocked(0) // That has a deadline of its own, or none.
 		return obstacle
 	}
