@@ -39,6 +39,9 @@ func (p *planner) scale(action store.Action) v1alpha1.Verdict {
 	if p.predatesService(action, service) {
 		return p.overtakenByRevision()
 	}
+	if p.ranAheadOf(action, service) {
+		return rejected(name + " runs a revision that is newer than this action; ask again if you still mean it")
+	}
 	p.tellOne(name, change.ScaleTo(replicas, action.Index, wanted))
 	if service.Live == nil || service.Stopped() {
 		return done(fmt.Sprintf("%s is not running, and will start with %s", name, text.Count(replicas, "replica")))
@@ -52,6 +55,12 @@ func (s state) predatesService(action store.Action, service change.Input) bool {
 	mayHaveIt := func(r store.Revision) bool { return r.Index < action.Index && r.Status().Number == 0 }
 	return action.Index < s.status.Marks.TargetIndex && service.IsNewerThan(action.Index) &&
 		!slices.ContainsFunc(s.snap.Revisions, mayHaveIt)
+}
+
+// ranAheadOf reports whether a lost Status had given the service a revision that is newer than an action.
+func (s state) ranAheadOf(action store.Action, service change.Input) bool {
+	from := service.Status.From
+	return store.RevisionIndex(from) > max(action.Index, s.status.Marks.TargetIndex) && s.records[from].ID != ""
 }
 
 // resetScale is Done even if nothing is scaled, so that a script can end with it.
