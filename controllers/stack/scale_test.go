@@ -240,6 +240,28 @@ func TestCountInAnAdoptedBaselineIsNoChangeOfTheManifest(t *testing.T) {
 	w.wrote()
 }
 
+func TestNewCountBesideANewBaselineIsOnlyAScaling(t *testing.T) {
+	const file = `services: {web: {image: "app:1", depends_on: [api], deploy: {replicas: 1, labels: {team: shop}}},
+  api: {image: "app:$1"}}`
+	w := newWorld(t)
+	first := w.deploy(file, "1")
+	w.scale("web", 2)
+	w.awaitRunning("web", 2)
+	first.remove()
+	w.removeAll(v1alpha1.KindRecord)
+	w.pass(time.Minute)
+	w.stop()
+	w.edit("web", func(s *swarm.ServiceSpec) { s.Labels[v1alpha1.LabelSpecHash] = "that of an earlier baseline" })
+	w.Writes()
+
+	revision := w.store(file, "2")
+	w.scale("web", 3)
+	w.restart()
+	revision.await(v1alpha1.PhaseReady)
+	w.runs("web", 3, "app:1")
+	w.wrote("update web", "update api")
+}
+
 // stopWithCountUnwritten stops the controller once it has taken a count for web, and got no answer to the write.
 func (w *world) stopWithCountUnwritten(replicas int) {
 	w.t.Helper()

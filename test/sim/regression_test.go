@@ -110,6 +110,7 @@ var incidentRegressions = map[uint64]string{
 	16071790: "a followed image ran such a migration after a removed revision",
 	16074540: "a revision went on, and ran its migration again, after its delete was lost",
 	16082657: "a taker gave up on a giver that was waiting for a removed service's task",
+	16058679: "a count that came with a new baseline made a revision write a service that it did not change",
 }
 
 // These had no other feature.

@@ -82,7 +82,8 @@ func (in Input) Intent() Intent {
 	base, want := in.Baseline(), in.Want()
 	adopt := in.NeedsBaseline() || in.baselineMisleads() || in.Overwritten()
 	if adopt {
-		base = new(spec.Adopt(in.Live.SpecBeforeStop(nil), want))
+		// It gets a person's count, as it will once it is recorded.
+		base = in.withScale(new(spec.Adopt(in.Live.SpecBeforeStop(nil), want)), store.LiveKey(""))
 	}
 	intent := in.intentFrom(base, want)
 	intent.Adopt = adopt

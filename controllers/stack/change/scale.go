@@ -139,7 +139,11 @@ func isScalable(s *spec.Service) bool {
 }
 
 func (in Input) scaleReplaces(key v1alpha1.RecordKey) bool {
-	s := in.Recorded(key)
+	return in.scaleReplacesIn(in.Recorded(key), key)
+}
+
+// scaleReplacesIn is also for a spec whose record is yet to be made.
+func (in Input) scaleReplacesIn(s *spec.Service, key v1alpha1.RecordKey) bool {
 	if !in.IsScaled() || !isScalable(s) {
 		return false
 	}
@@ -148,7 +152,7 @@ func (in Input) scaleReplaces(key v1alpha1.RecordKey) bool {
 
 // withScale adds no count where the manifest leaves that to others, as they would then be drifting it.
 func (in Input) withScale(s *spec.Service, key v1alpha1.RecordKey) *spec.Service {
-	if !in.scaleReplaces(key) || s.Count() == spec.NoCount {
+	if !in.scaleReplacesIn(s, key) || s.Count() == spec.NoCount {
 		return s
 	}
 	return scaledTo(s, in.Status.Scale.Replicas)
