@@ -103,12 +103,28 @@ func (l *Lab) Dump(t testing.TB, stack string) string {
 		}
 	}
 
+	if strings.Contains(dump.String(), "Pool overlaps") {
+		dump.WriteString(l.dumpNetworks())
+	}
+
 	fmt.Fprintln(&dump, "--- controllers")
 	lines := slices.DeleteFunc(strings.Split(l.ControllerLogs(), "\n"), func(line string) bool {
 		return !strings.Contains(line, stack) && !strings.Contains(line, "panic")
 	})
 	slices.Sort(lines)
 	dump.WriteString(tail(strings.Join(lines, "\n"), dumpLines))
+	return dump.String()
+}
+
+// dumpNetworks shows what holds a subnet. Only a node's own engine knows of a removed network that it has kept.
+func (l *Lab) dumpNetworks() string {
+	const columns = "{{.Name}} {{range .IPAM.Config}}{{.Subnet}}{{end}}{{range .Containers}} {{.Name}}{{end}}"
+	var dump strings.Builder
+	for _, node := range l.Nodes {
+		fmt.Fprintln(&dump, "--- networks of", node.Name)
+		ids := strings.Fields(node.Docker("network", "ls", "-q").Stdout)
+		dump.WriteString(node.Docker(append([]string{"network", "inspect", "--format", columns}, ids...)...).Output())
+	}
 	return dump.String()
 }
 

@@ -127,6 +127,9 @@ func (t Task) Describe() string {
 		return "node " + t.Node.Name + " is down"
 	case state == swarm.TaskStatePending && t.Status.Err != "":
 		return t.Status.Err
+	case strings.Contains(t.Status.Err, "Pool overlaps"):
+		return fmt.Sprintf("task %s%s: %s; that node has another network with this subnet, such as a removed one "+
+			"that it has kept, which `docker network ls` there shows", state, where, t.Status.Err)
 	case t.Status.Err != "":
 		return fmt.Sprintf("task %s%s: %s", state, where, strings.TrimPrefix(t.Status.Err, "task: "))
 	case state == swarm.TaskStateComplete:
