@@ -167,7 +167,7 @@ func (m *machine) dropWrite() { m.Status.Write = nil }
 
 // observeStop only ends the commit. Whoever needs the service stopped sees whether it is, and why not.
 func (m *machine) observeStop() {
-	outcome := m.Outcomes[op.Service(spec.FullName(m.Swarm.Name, m.Name))]
+	outcome, _ := m.outcome()
 	overdue := m.Now.Sub(m.Status.Write.Since) > v1alpha1.DefaultDeadline
 	if m.showsWrite() || outcome.Refused || (outcome.Error != "" && overdue) {
 		m.dropWrite()
@@ -176,7 +176,7 @@ func (m *machine) observeStop() {
 
 func (m *machine) observeWrite() {
 	want := m.specIn(m.Status.Write.Record)
-	outcome := m.Outcomes[op.Service(want.Spec.Name)]
+	outcome, _ := m.outcome()
 	// Giving up leaves any copy that is still on its way unfenced, so a short deadline does not hurry it.
 	overdue := m.Now.Sub(m.Status.Write.Since) > max(want.Rollout.Deadline.Duration, v1alpha1.DefaultDeadline)
 	switch {

@@ -160,6 +160,12 @@ func (in Input) mayWrite() bool { return !in.Held && (in.Rollout != NoRollout ||
 // liveHash is the spec hash in the live service's labels. It is empty until we have written to it.
 func (in Input) liveHash() string { return in.Live.Spec.Labels[v1alpha1.LabelSpecHash] }
 
+// outcome is how the last plan's write to the service went, if it made one.
+func (in Input) outcome() (_ op.Outcome, written bool) {
+	outcome, written := in.Outcomes[op.Service(spec.FullName(in.Swarm.Name, in.Name))]
+	return outcome, written
+}
+
 // refused reports whether the engine refused the last write to a service. A create that
 // it refused, because an earlier copy had landed, says nothing of the service that exists.
 func (in Input) refused(live *observed.Service) bool {

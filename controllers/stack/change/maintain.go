@@ -61,7 +61,7 @@ var Maintain = Event{"Maintain", func(m *machine) {
 
 // observeOutcome takes in the writes that leave no trace on a service.
 func (m *machine) observeOutcome() {
-	outcome, found := m.Outcomes[op.Service(spec.FullName(m.Swarm.Name, m.Name))]
+	outcome, found := m.outcome()
 	if !found || outcome.Purpose == op.ForTrial || (outcome.Error != "" && !outcome.Refused) {
 		return
 	}

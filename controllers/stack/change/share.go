@@ -7,7 +7,6 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 
 	"github.com/stackop/stackop/api/v1alpha1"
-	"github.com/stackop/stackop/controllers/stack/op"
 	"github.com/stackop/stackop/controllers/stack/sibling"
 	"github.com/stackop/stackop/controllers/stack/strategy"
 	"github.com/stackop/stackop/controllers/stack/traffic"
@@ -79,7 +78,7 @@ func (m *machine) observeLateScale() {
 	if late == nil {
 		return
 	}
-	outcome, written := m.Outcomes[op.Service(spec.FullName(m.Swarm.Name, m.Name))]
+	outcome, written := m.outcome()
 	if wait := LatestLanding - m.Now.Sub(late.Since); wait > 0 && (!written || outcome.Error != "") {
 		m.requeue(wait)
 	} else {
