@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -28,7 +29,8 @@ const (
 	refused  = "refused"
 )
 
-var hookPath = regexp.MustCompile(`^/hooks/([A-Za-z0-9._-]{1,253})$`)
+// hookPath is slow to compile, and every command would wait for that.
+var hookPath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^/hooks/([A-Za-z0-9._-]{1,253})$`) })
 
 // refEvents has, for each header that names an event, the events that can move a branch or a tag.
 var refEvents = map[string][]string{
@@ -89,7 +91,7 @@ func resultOf(code int) string {
 
 // receive returns the answer, which a person can read in the forge's list of deliveries.
 func (h Hooks) receive(w http.ResponseWriter, r *http.Request) (code int, message string) {
-	path := hookPath.FindStringSubmatch(r.URL.Path)
+	path := hookPath().FindStringSubmatch(r.URL.Path)
 	if path == nil {
 		return http.StatusNotFound, "The URL of a webhook ends in /hooks/ and the Source's name."
 	}

@@ -34,8 +34,14 @@ var (
 
 var (
 	scpLike  = regexp.MustCompile(`^([^@/]+)@(\[[^\]/]+\]|[^@:/\[\]]+):(.*)$`)
-	hostName = regexp.MustCompile(`^[a-z0-9_][a-z0-9_.-]{0,252}$`)
-	userName = regexp.MustCompile(`^[\w][\w.@+-]{0,127}$`)
+	hostName = regexp.MustCompile(`^[a-z0-9_][a-z0-9_.-]*$`)
+	userName = regexp.MustCompile(`^\w[\w.@+-]*$`)
+)
+
+// These are not in the patterns, where a bound is slow to compile and every command would wait for it.
+const (
+	maxHostName = 253
+	maxUserName = 128
 )
 
 // ParseURL reads https://host/path, http://host/path, ssh://user@host:port/path or user@host:path.
@@ -108,7 +114,8 @@ func parseWithScheme(raw string) (endpoint, error) {
 func (e endpoint) check() error {
 	ip, err := netip.ParseAddr(e.Host)
 	isIP := err == nil && ip.Zone() == ""
-	if (!isIP && !hostName.MatchString(e.Host)) || (e.User != "" && !userName.MatchString(e.User)) {
+	if (!isIP && !hostName.MatchString(e.Host)) || (e.User != "" && !userName.MatchString(e.User)) ||
+		len(e.Host) > maxHostName || len(e.User) > maxUserName {
 		return errURLForm
 	}
 	if port, err := strconv.ParseUint(e.port(), 10, 16); err != nil || port == 0 || e.port()[0] == '0' {

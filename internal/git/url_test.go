@@ -27,6 +27,9 @@ var badURLs = map[string]error{
 	"https://git.example:0/x": errURLPort, "ssh://git.example:65536/x": errURLPort,
 	"https://git.example/": errURLPath, "git@git.example:": errURLPath, "git@git.example:--help": errURLPath,
 	"ssh://git.example/a%0Ab": errURLPath,
+
+	"git@" + strings.Repeat("h", 254) + ":x":    errURLForm,
+	strings.Repeat("u", 129) + "@git.example:x": errURLForm,
 }
 
 func TestParseURL(t *testing.T) {
