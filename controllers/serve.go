@@ -78,7 +78,7 @@ func Serve(ctx context.Context, o ServeOptions) error {
 			return err
 		}
 	}
-	heap.AddHeadroom()
+	heap.AddHeadroom(heap.ForController)
 	go heap.ReleaseAtRest(ctx)
 	return replica.Run(ctx)
 }

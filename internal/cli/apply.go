@@ -56,7 +56,7 @@ Exit codes: 0 Ready, 1 other error, 2 Invalid, 3 Failed, 4 Superseded,
 }
 
 func (s *session) apply(ctx context.Context, options applyOptions, args []string) error {
-	heap.AddHeadroom()
+	heap.AddHeadroom(heap.ForCommand)
 	c, err := s.client()
 	if err != nil {
 		return err
