@@ -37,6 +37,20 @@ func TestJobCheckRunsElsewhereIfTheCanarysNodeIsPaused(t *testing.T) {
 	revision.await(v1alpha1.PhaseAwaitingPromotion)
 }
 
+func TestCheckThatOutlivesItsCanaryAndTheStatusHoldsNothingUp(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(checkedByAJob, "1")
+	revision := w.store(checkedByAJob, "2")
+	revision.await(v1alpha1.PhaseAwaitingPromotion)
+	w.stop()
+	w.must(w.RemoveService(t.Context(), stack+"_web-canary"))
+	w.removeAll(v1alpha1.KindStatus)
+	w.restart()
+
+	w.until("a new canary", func() bool { return w.has("web-canary") })
+	revision.await(v1alpha1.PhaseAwaitingPromotion)
+}
+
 func TestACheckMountsItsSecretAndTheServiceDoesNot(t *testing.T) {
 	const file = `
 	x-stackop: {rollout: {promote: Manual, checks: [{prometheus: {url: "http://p", query: q, max: 1, tokenSecret: token}}]}}

@@ -68,6 +68,10 @@ func (a *attempt) start(first swarm.ServiceSpec) assess.Assessment {
 	if refusal := a.Refusal(first.Name); refusal != "" {
 		return assess.Fail("the engine refused " + first.Name + ": " + refusal)
 	}
+	// A rebuilt Status can give out the ID of a check that is left. Only another attempt's siblings are removed.
+	if slices.ContainsFunc(a.Siblings, func(s *observed.Service) bool { return BelongsTo(s, &a.trial) }) {
+		return a.restart("a check has outlived its canary")
+	}
 	if a.OldTasksRemain || len(a.Siblings) > 0 {
 		a.trial.Waiting = 0 // The old tasks' grace period is not the new version's fault.
 		return assess.Wait(assess.FastPoll, "waiting for the previous canary to exit")
