@@ -127,6 +127,29 @@ func TestRebuiltRecordWaitsForThatContentToo(t *testing.T) {
 	}
 }
 
+func TestContentThatAnAdoptedConfigStandsForIsNotCollected(t *testing.T) {
+	w := newWorld(t)
+	file := strings.ReplaceAll(adoptable, "$1", "1")
+	w.deployByHand(file)
+	deploy := func(version string) {
+		fromFile := strings.NewReplacer("content: hello", "file: ./site", "$1", version, "true", "true, historyLimit: 0, drift: Correct")
+		input := w.input(fromFile.Replace(adoptable), "SITE=hello")
+		input.Manifest = append(input.Manifest, "# "+version+"\n"...)
+		w.must(w.client().StoreContent(t.Context(), input.Bundle))
+		w.create(input.Manifest, nil).await(v1alpha1.PhaseReady)
+		w.pass(time.Minute)
+	}
+	deploy("1")
+	deploy("2")
+	w.Writes()
+	w.removeAll(v1alpha1.KindRecord)
+	w.pass(time.Minute)
+	w.wrote()
+
+	w.must(w.RemoveService(t.Context(), "shop_web"))
+	w.awaitRunning("web", 1)
+}
+
 func TestAdoptedOneShotIsKnownByARecordThatOutlivedItsManifest(t *testing.T) {
 	const file = `
 	x-stackop: {adopt: true}

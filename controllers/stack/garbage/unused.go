@@ -59,6 +59,14 @@ func (in Input) inUse(kept []*spec.Stack) map[op.Ref]bool {
 			used[ref] = used[ref] || in.Status.Deletion == nil || (ref.Type != engine.TypeNetwork && !inline[ref])
 		}
 	}
+	for _, stack := range kept {
+		for _, object := range stack.Objects {
+			// Only this shows what an adopted config stands for, should the record have to be rebuilt.
+			if object.Kind == spec.Config && object.Name == object.Stock && object.Content != "" {
+				used[op.Config(object.Content)] = true
+			}
+		}
+	}
 	for _, live := range in.Snapshot.Services {
 		for _, ref := range prerequisite.Of(live.Spec) {
 			used[ref] = true
