@@ -110,6 +110,22 @@ func TestPromotedCanaryLeavesTheProxyBeforeItIsRemoved(t *testing.T) {
 	w.wrote("update web")
 }
 
+func TestStoppedCanaryThatStillDrainsIsNotRemovedWithinTheProxysDelay(t *testing.T) {
+	const settings = shared + ", proxyDelay: 5s"
+	w := newWorld(t)
+	w.Push("app:slow", "DRAIN=9s")
+	w.deploy(proxied, "1", settings, "a")
+	w.store(proxied, "slow", settings, "a")
+	w.until("the canary in the proxy", w.canaryInProxy)
+	w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbAbort})
+	w.until("the canary stopped", func() bool { return !w.canaryInProxy() })
+	w.store(proxied, "3", settings, "a")
+	out := w.timeOutOfProxy("the canary gone", func() bool { return !w.has("web-canary") })
+	if out < 5*time.Second {
+		t.Errorf("it was removed %s after it left the proxy", out)
+	}
+}
+
 func TestCanaryLeavesTheProxyBeforeAPromotionThatChangesARoute(t *testing.T) {
 	w := newWorld(t)
 	w.deploy(proxied, "1", shared, "old")

@@ -111,6 +111,9 @@ var incidentRegressions = map[uint64]string{
 	16074540: "a revision went on, and ran its migration again, after its delete was lost",
 	16082657: "a taker gave up on a giver that was waiting for a removed service's task",
 	16058679: "a count that came with a new baseline made a revision write a service that it did not change",
+	19015792: "a rebuilt Status gave a trial the ID of a check that was left, and waited for ever for that to go",
+	19025839: "the content that an adopted config stood for was collected, and a rebuilt Record then needed it",
+	19026500: "a retry removed a stopped canary that still drained, before the proxy had dropped it",
 }
 
 // These had no other feature.

@@ -27,6 +27,8 @@ func (m *machine) retire(live *observed.Service) {
 	failed := m.Rollout == NoRollout || m.Rollout == RolloutFailing
 	// A canary that serves leaves the proxy before its tasks stop, so that no request is lost.
 	serving := isCanary && !m.Deleting && live.Health().Up > 0
+	// One that has been stopped answers for as long as its tasks drain.
+	draining := isCanary && !m.Deleting && sibling.Stopped(live.Spec) && live.Tasks.Any(observed.Task.MayRun)
 
 	// A Shared canary that has failed is stopped at once, as it gets requests by DNS for as long as it runs.
 	leavesFirst := serving && !sibling.IsShared(live.Spec) && m.proxyWait() > 0
@@ -45,7 +47,7 @@ func (m *machine) retire(live *observed.Service) {
 	case serving && (traffic.Joined(live.Spec) || (m.proxyWait() > 0 && !sibling.Retired(live.Spec))):
 		// Even if the canary is out of the proxy, this fences a write that is still on its way to put it in.
 		m.updateCanary(live, sibling.Retire(live.Spec))
-	case serving && m.proxyWait() > 0:
+	case (serving || draining) && m.proxyWait() > 0:
 		// The proxy has yet to notice.
 	default:
 		m.remove(live, op.ForTrial)
