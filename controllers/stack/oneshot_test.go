@@ -86,6 +86,26 @@ func TestLaterRevisionWaitsForARunUnderWay(t *testing.T) {
 	w.wrote("update migrate", "update web")
 }
 
+func TestRevisionWaitsForARunWhoseCreateLandedLate(t *testing.T) {
+	mode := oneShotModes["restart none"]
+	w := newWorld(t)
+	w.deploy(withMigration, "job:slow", "1", mode)
+	late, _ := w.Service("shop_migrate")
+	w.deploy(`services: {web: {image: "app:1"}}`)
+	w.must(w.RemoveService(t.Context(), "shop_migrate"))
+	w.pass(time.Minute)
+
+	_, err := w.CreateService(t.Context(), late.Spec, "")
+	w.must(err)
+	w.pass(time.Second)
+	revision := w.store(withMigration, "job:slow", "2", mode)
+	w.pass(20 * time.Second)
+	if w.has("web-canary") {
+		t.Error("the app started before its migration had finished")
+	}
+	revision.await(v1alpha1.PhaseReady)
+}
+
 func TestOneShotThatKeepsRunningNamesTheSetting(t *testing.T) {
 	newWorld(t).store(withMigration, "app:1", "1", oneShotModes["restart none"]).await(v1alpha1.PhaseFailed, "oneShot: false")
 }

@@ -114,6 +114,7 @@ var incidentRegressions = map[uint64]string{
 	19015792: "a rebuilt Status gave a trial the ID of a check that was left, and waited for ever for that to go",
 	19025839: "the content that an adopted config stood for was collected, and a rebuilt Record then needed it",
 	19026500: "a retry removed a stopped canary that still drained, before the proxy had dropped it",
+	19029247: "a migration whose create landed late was not waited for, and failed",
 }
 
 // These had no other feature.

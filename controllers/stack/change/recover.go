@@ -75,8 +75,9 @@ func (in Input) wasUpdatedSince(index uint64) bool {
 		(spec.Restarts(*previous, in.Live.Spec) || in.Live.Tasks.Any(replaced))
 }
 
-// RecoverFailedRun follows Recover for a service that no record matched, once its live spec is its baseline.
-var RecoverFailedRun = Event{"RecoverFailedRun", func(m *machine) {
+// RecoverRun is for a service of ours that no record matched, or that a late create made, once its live spec is its
+// baseline. A rollout must wait for a run that we started.
+var RecoverRun = Event{"RecoverRun", func(m *machine) {
 	base := m.Baseline()
 	if base != nil && !base.Cron() && assess.IsOneShot(base, m.Live, false) && m.ourRunHasNotPassed() {
 		m.setRun(v1alpha1.ResultPending, "")

@@ -120,6 +120,7 @@ func (p *planner) recoverServices() {
 		return s.Live.Spec.Labels[v1alpha1.LabelSpecHash] != "" && s.Status.From == "" && s.Status.Write == nil
 	})
 	p.adoptLiveSpecs(late, like)
+	p.tell(late, change.RecoverRun)
 	p.tell(late, change.StopIntruder)
 	p.recognizeOneShots()
 }
@@ -220,7 +221,7 @@ func (p *planner) recognizeServices(like *spec.Stack) {
 		}
 	}
 	p.adoptLiveSpecs(unknown, like)
-	p.tell(unknown, change.RecoverFailedRun)
+	p.tell(unknown, change.RecoverRun)
 
 	stable := p.record(p.status.Stable)
 	if stable == nil || p.status.Deletion != nil {
