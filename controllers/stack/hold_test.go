@@ -47,3 +47,23 @@ func TestRemovedServiceOfAnOrphanedStackStaysHeldWhenAnotherIsReleased(t *testin
 		t.Error("db was created while it was held")
 	}
 }
+
+func TestAbsentServiceStaysHeldWhenAnotherIsReleasedUnderATargetThatNeverBegan(t *testing.T) {
+	const file = `services: {web: {image: "app:$1"}, db: {image: "app:1", depends_on: [web]}}`
+	w := newWorld(t)
+	w.store(file, "1")
+	w.until("web created", func() bool { return w.has("web") })
+	w.stop()
+	w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbHold})
+	aborted := w.store(file, "2")
+	w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbAbort})
+	w.restart()
+	aborted.await(v1alpha1.PhaseFailed)
+
+	w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbRelease, Service: "web"}).await(v1alpha1.PhaseDone)
+	w.store(file, "1")
+	w.pass(time.Minute)
+	if w.has("db") {
+		t.Error("db was created while it was held")
+	}
+}

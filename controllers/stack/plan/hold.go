@@ -44,10 +44,10 @@ func (p *planner) release(name string) v1alpha1.Verdict {
 	return done(name + " is released")
 }
 
-// servicesOfAWholeHold has, for a stack with no manifest, also those that someone has removed by hand since.
+// servicesOfAWholeHold has also those that someone has removed by hand, even if the target has no Record to name them.
 func (s state) servicesOfAWholeHold() []string {
 	names := s.knownServices()
-	if s.target() != nil {
+	if s.targetRecord() != nil {
 		return names
 	}
 	for _, record := range s.records {
