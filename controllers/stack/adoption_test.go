@@ -169,3 +169,22 @@ func TestAdoptedOneShotIsKnownByARecordThatOutlivedItsManifest(t *testing.T) {
 		t.Error("the delete left the one-shot")
 	}
 }
+
+func TestAdoptionThatWroteNothingOutlastsItsStatusAndThenItsManifest(t *testing.T) {
+	w := newWorld(t)
+	w.stop()
+	w.deployByHand(strings.ReplaceAll(adoptable, "$1", "1"))
+	w.awaitRunning("web", 1)
+	revision := w.store(adoptable, "1")
+	w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbHold})
+	w.restart()
+	revision.await(v1alpha1.PhaseReady)
+	w.removeAll(v1alpha1.KindStatus)
+	w.pass(time.Minute)
+	revision.remove()
+	w.pass(time.Minute)
+
+	if w.status().Services["web"] == nil {
+		t.Error("web is no longer ours")
+	}
+}

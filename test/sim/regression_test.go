@@ -115,6 +115,8 @@ var incidentRegressions = map[uint64]string{
 	19025839: "the content that an adopted config stood for was collected, and a rebuilt Record then needed it",
 	19026500: "a retry removed a stopped canary that still drained, before the proxy had dropped it",
 	19029247: "a migration whose create landed late was not waited for, and failed",
+	19035947: "releasing one service freed a removed one, as the target had no Record to name it",
+	19032457: "a Status that was never updated lost its manifest, and with it what it had adopted",
 }
 
 // These had no other feature.

@@ -54,7 +54,7 @@ func (p *planner) finish() Plan {
 	if changed && shortenMessages(p.snap.Name, p.status) {
 		changed = p.statusHasChanged()
 	}
-	switch due := changed || p.clockIsDue(); {
+	switch due := changed || p.clockIsDue() || p.mustTieStatus(); {
 	case !due && p.onlyRetries():
 		// The rest of the garbage comes after the write that fails, and waits for a plan that stores the Status.
 		p.plan.Garbage = slices.DeleteFunc(p.plan.Garbage, func(o garbage.Object) bool { return !p.hasFailed(o.Ref) })
@@ -69,6 +69,12 @@ func (p *planner) finish() Plan {
 // from a copy, and rebuilds it, so it keeps no commit that could fence a write.
 func (s state) createsUntiedStatus() bool {
 	return s.snap.Status == nil && len(s.status.Revisions) == 0
+}
+
+// mustTieStatus reports whether only its manifests show that the stored Status is no copy. An update shows that for
+// good, so that what it has adopted stays ours if they are removed.
+func (s state) mustTieStatus() bool {
+	return store.NeverUpdated(s.snap.Status.Config) && len(s.status.Revisions) > 0
 }
 
 // onlyRetries reports whether the plan's first writes have all just failed, under a Status that was stored in this
