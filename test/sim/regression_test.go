@@ -117,6 +117,9 @@ var incidentRegressions = map[uint64]string{
 	19029247: "a migration whose create landed late was not waited for, and failed",
 	19035947: "releasing one service freed a removed one, as the target had no Record to name it",
 	19032457: "a Status that was never updated lost its manifest, and with it what it had adopted",
+	13039668: "a delete forgot a failed image's turn, and was then cut short",
+	19043959: "a delete forgot a failed image's turn, and was then cut short",
+	19064278: "a delete forgot a failed image's turn, and was then cut short",
 }
 
 // These had no other feature.

@@ -87,7 +87,7 @@ func Make(in Input) Plan {
 	switch {
 	case isGone(in):
 		return Plan{RemoveState: in.StoredAt != 0}
-	case !isWhole(in.Snapshot):
+	case !isWhole(in.Snapshot) || in.Snapshot.State().Deletion != nil:
 		return Plan{State: in.Stored}
 	}
 	p := newPlanner(in)
@@ -105,14 +105,15 @@ func Make(in Input) Plan {
 	return p.plan
 }
 
-// isGone reports whether the stack that the state is about has been deleted, or is being.
+// isGone reports whether the stack that the state is about has been deleted, as far as its services go.
+// Until then a delete can be cut short, and what has failed must not be offered to them again.
 func isGone(in Input) bool {
-	snap := in.Snapshot
+	snap, status := in.Snapshot, in.Snapshot.State()
 	deletedSince := slices.ContainsFunc(snap.Actions, func(a store.Action) bool {
-		return a.Request.Verb == v1alpha1.VerbDelete && a.Phase() == v1alpha1.PhaseDone && a.Index > in.StoredAt
+		return a.Request.Verb == v1alpha1.VerbDelete && a.Phase() == v1alpha1.PhaseDone && a.Version.Index > in.StoredAt
 	})
 	return (snap.Status == nil && len(snap.Revisions)+len(snap.Records) == 0) ||
-		(snap.State() != nil && snap.State().Deletion != nil) || (in.StoredAt != 0 && deletedSince)
+		(status != nil && status.Deletion != nil && len(status.Services) == 0) || (in.StoredAt != 0 && deletedSince)
 }
 
 // isWhole reports whether the snapshot has all that its status refers to. If not, an event is on

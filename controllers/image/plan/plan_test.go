@@ -123,6 +123,19 @@ func TestNothingIsDecidedOnHalfAStack(t *testing.T) {
 	}
 }
 
+func TestTurnsAreKeptUntilADeleteHasRemovedTheServices(t *testing.T) {
+	in := readyOn([]int{0}, []int{0, 1}, 0)
+	in = after(in, Make(in))
+	in.Snapshot.State().Deletion = &v1alpha1.DeletionStatus{}
+	if p := Make(in); p.WriteState || p.RemoveState || p.Revision != nil {
+		t.Errorf("while a service is left the plan is %+v", p)
+	}
+	in.Snapshot.State().Services = nil
+	if !Make(in).RemoveState {
+		t.Error("the state outlives the services")
+	}
+}
+
 func TestBusyTagPushesOutOnlyItsOwnDigests(t *testing.T) {
 	entries := []store.TriedImage{{Image: version(1).String(), Outcome: store.ImageFailed, Index: 1}}
 	for i := range uint64(2 * maxTried) {
