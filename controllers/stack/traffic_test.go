@@ -367,6 +367,27 @@ func TestStableTasksAreNotCutWhileAWeightCountsOnThem(t *testing.T) {
 	}
 }
 
+func TestStableTasksAreNotCutWhileAWeightMayBeOnItsWay(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(proxied, "1", shared, "a")
+	sound := w.engine
+	w.engine, w.faulty = unwritable{sound}, true
+	w.restart()
+	w.store(proxied, "2", shared+", checks: [{http: {port: 8080}}], steps: [{weight: 10, soak: 1h}]", "a")
+	w.until("the canary's joining sent", func() bool { return w.status().Services["web"].InProxy })
+	w.stop()
+	w.engine = sound
+	w.Writes()
+
+	w.scale("web", 1)
+	w.store(proxied, "3", shared, "a")
+	w.restart()
+	w.awaitRunning("web", 1)
+	if writes := w.Writes().To(engine.TypeService); writes[0].Name != "shop_web-canary" {
+		t.Errorf("the writes were %q", writes.Strings())
+	}
+}
+
 func TestWeightAllowsForALowerCountThatMayLandLate(t *testing.T) {
 	for name, back := range map[string]v1alpha1.ActionSpec{
 		"scaled back": {Verb: v1alpha1.VerbScale, Service: "web", Replicas: new(4)},

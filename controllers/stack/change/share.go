@@ -46,7 +46,10 @@ func (in Input) canaryAwaitsWeight() bool {
 	return !in.Started() && slices.ContainsFunc(in.Siblings(), func(canary *observed.Service) bool {
 		onTrial := in.HasCanary() && in.Rollout == RolloutUnderWay && strategy.BelongsTo(canary, in.trial())
 		settled := onTrial && (in.trial().Weight == 0 || in.trial().Routed != 0)
-		return sibling.IsShared(canary.Spec) && traffic.Joined(canary.Spec) && !settled && !in.refused(canary)
+		// Until it is written again, a write that puts it in the proxy may be on its way.
+		mayJoin := in.proxyWait() > 0 && !sibling.Retired(canary.Spec) && !sibling.Stopped(canary.Spec)
+		return sibling.IsShared(canary.Spec) && (traffic.Joined(canary.Spec) || mayJoin) && !settled &&
+			!in.refused(canary)
 	})
 }
 
