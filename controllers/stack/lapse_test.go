@@ -120,6 +120,43 @@ func TestPassThatLapsesAtOneRecordStoresNoOther(t *testing.T) {
 	}
 }
 
+// pausedRemoval takes its time over the first removal of a config.
+type pausedRemoval struct {
+	engine.Engine
+	delay func()
+}
+
+func (s *pausedRemoval) RemoveConfig(ctx context.Context, id string) error {
+	err := s.Engine.RemoveConfig(ctx, id)
+	if delay := s.delay; delay != nil {
+		s.delay = nil
+		delay()
+	}
+	return err
+}
+
+func TestPassThatLapsesAtOneRemovalMakesNoOther(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(adoptable, "1")
+	connection := &cutOff{Engine: w.engine, over: true}
+	slow := &pausedRemoval{Engine: connection}
+	w.engine, w.faulty = slow, true
+	w.restart()
+	w.pass(time.Minute)
+	slow.delay = func() {
+		connection.cut = true
+		w.scheduler.Sleep(2 * lease.DeadAfter)
+	}
+	action := w.act(v1alpha1.ActionSpec{Verb: v1alpha1.VerbDelete})
+	w.pass(2 * time.Minute)
+	if _, err := w.Network(t.Context(), "shop_default"); err != nil {
+		t.Errorf("the network was removed in a term that had ended: %v", err)
+	}
+
+	connection.cut = false
+	action.await(v1alpha1.PhaseDone)
+}
+
 // lostLeases gives no answer to the first update of the Leases, and keeps it for later.
 type lostLeases struct {
 	engine.Engine

@@ -120,6 +120,7 @@ var incidentRegressions = map[uint64]string{
 	13039668: "a delete forgot a failed image's turn, and was then cut short",
 	19043959: "a delete forgot a failed image's turn, and was then cut short",
 	19064278: "a delete forgot a failed image's turn, and was then cut short",
+	20002235: "a controller that woke in a delete went on to remove a network that was in use again",
 }
 
 // These had no other feature.

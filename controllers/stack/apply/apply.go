@@ -131,7 +131,7 @@ func (a *Applier) Apply(ctx context.Context, request Request) (Report, error) {
 }
 
 // lapsed reports whether the others may have taken over since the snapshot was read.
-// No version fences a create, so it is asked again before each stage and each operation.
+// No version fences a create or a removal, so it is asked again before each stage and each operation.
 func (r *run) lapsed() bool {
 	return r.members.RequireTerm(r.term) != nil
 }

@@ -103,6 +103,9 @@ func (r *run) createObject(ctx context.Context, object spec.Object) error {
 func (r *run) collect(ctx context.Context) error {
 	var refused error
 	for _, object := range r.plan.Garbage {
+		if r.lapsed() {
+			return lease.ErrLapsed
+		}
 		r.report.Moved = true
 		err := r.recordOutcome(object.Ref, op.Outcome{}, r.removeObject(ctx, object))
 		if err != nil && !errors.Is(err, errReplan) {
