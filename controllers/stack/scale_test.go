@@ -182,17 +182,22 @@ func TestScaleOutlastsAnUnreadRevisionThatTheServiceRunsAlready(t *testing.T) {
 	w.runs("web", 3, "app:1")
 }
 
+// scaleToTwoAndLose leaves web with a person's count, and with only its live spec for a baseline.
+func (w *world) scaleToTwoAndLose(revision object) {
+	w.t.Helper()
+	w.scale("web", 2)
+	w.awaitRunning("web", 2)
+	revision.remove()
+	w.removeAll(v1alpha1.KindRecord)
+	w.pass(time.Minute)
+}
+
 func TestScaleOfAServiceWhoseRecordIsLost(t *testing.T) {
 	const file = `services: {web: {image: "app:1", deploy: {replicas: $1}}}`
 	for manifest, want := range map[string]int{"1": 3, "2": 2} {
 		t.Run("then a manifest with "+manifest, func(t *testing.T) {
 			w := newWorld(t)
-			first := w.deploy(file, "1")
-			w.scale("web", 2)
-			w.awaitRunning("web", 2)
-			first.remove()
-			w.removeAll(v1alpha1.KindRecord)
-			w.pass(time.Minute)
+			w.scaleToTwoAndLose(w.deploy(file, "1"))
 			w.scale("web", 3)
 			w.awaitRunning("web", 3)
 			w.deploy(file, manifest)
@@ -244,12 +249,7 @@ func TestNewCountBesideANewBaselineIsOnlyAScaling(t *testing.T) {
 	const file = `services: {web: {image: "app:1", depends_on: [api], deploy: {replicas: 1, labels: {team: shop}}},
   api: {image: "app:$1"}}`
 	w := newWorld(t)
-	first := w.deploy(file, "1")
-	w.scale("web", 2)
-	w.awaitRunning("web", 2)
-	first.remove()
-	w.removeAll(v1alpha1.KindRecord)
-	w.pass(time.Minute)
+	w.scaleToTwoAndLose(w.deploy(file, "1"))
 	w.stop()
 	w.edit("web", func(s *swarm.ServiceSpec) { s.Labels[v1alpha1.LabelSpecHash] = "that of an earlier baseline" })
 	w.Writes()
