@@ -121,6 +121,7 @@ var incidentRegressions = map[uint64]string{
 	19043959: "a delete forgot a failed image's turn, and was then cut short",
 	19064278: "a delete forgot a failed image's turn, and was then cut short",
 	20002235: "a controller that woke in a delete went on to remove a network that was in use again",
+	22000017: "a rebuilt Status failed a retry for a pause from before it",
 }
 
 // These had no other feature.

@@ -135,11 +135,18 @@ func permanentFailure(
 	switch paused := live.UpdateState() == swarm.UpdateStatePaused; {
 	case len(failures) > 0 && (paused || tooMany(failures, live)):
 		return describeNewest(failures)
-	case paused && !mayFinish && !live.UpdateLostNode():
+	case paused && !mayFinish && !live.UpdateLostNode() && !pausedEarlier(w, live):
 		return live.UpdateStatus.Message
 	default:
 		return ""
 	}
+}
+
+// pausedEarlier reports whether an update paused before the watch began, and has no task left to replace.
+// Swarm keeps that state until the next write, and a retry or a rebuilt Status may make none.
+func pausedEarlier(w v1alpha1.Watch, live *observed.Service) bool {
+	outdated := func(t observed.Task) bool { return t.Wanted() && !live.RunsCurrentSpec(t) }
+	return slices.ContainsFunc(w.Ended, live.UpdatePausedBy) && !live.Tasks.Any(outdated)
 }
 
 // Relapse says how a service whose update had converged has failed since, if it has.

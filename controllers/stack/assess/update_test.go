@@ -99,3 +99,27 @@ func TestUpdateThatLeavesASpareTaskHasStalled(t *testing.T) {
 		}
 	}
 }
+
+func TestPauseFromBeforeTheWatchIsNoFailureOnceEveryTaskIsNew(t *testing.T) {
+	for name, c := range map[string]struct {
+		ended []string
+		image string
+		want  v1alpha1.Result
+	}{
+		"its task had ended before": {[]string{"killed"}, "app:2", v1alpha1.ResultPassed},
+		"its task ended since":      {[]string{"other"}, "app:2", v1alpha1.ResultFailed},
+		"an old task is left":       {[]string{"killed"}, "app:1", v1alpha1.ResultFailed},
+	} {
+		want, start := fixture.Service("web", "app:2"), v1alpha1.Instant(1)
+		live := fixture.Live(want.Spec, running, running)
+		live.Tasks[1].Spec = fixture.Service("web", c.image).Spec.TaskTemplate
+		live.UpdateStatus = &swarm.UpdateStatus{
+			State: swarm.UpdateStatePaused, Message: "update paused due to failure or early termination of task killed",
+		}
+		watch := v1alpha1.Watch{NewTasks: true, Replaces: true, Progress: start, Ended: c.ended}
+		watch, _ = Update(watch, live, want, false, start)
+		if _, got := Update(watch, live, want, false, start.Add(time.Minute)); got.Result != c.want {
+			t.Errorf("%s: %+v, want %s", name, got, c.want)
+		}
+	}
+}

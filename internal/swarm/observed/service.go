@@ -159,9 +159,14 @@ func (s *Service) UpdateLostNode() bool {
 			return update.State == swarm.UpdateStateUpdating && unplaced && s.Deferred(t)
 		}
 		if update.State == swarm.UpdateStatePaused {
-			return strings.Contains(update.Message, t.ID) // Swarm names the task nowhere else.
+			return s.UpdatePausedBy(t.ID)
 		}
 		return update.State == swarm.UpdateStateUpdating && t.Node.State == NodeDown &&
 			!t.Ended() && t.Status.State != swarm.TaskStateRunning
 	})
+}
+
+// UpdatePausedBy reports whether the end of a task has paused the update. Swarm names it only in its message.
+func (s *Service) UpdatePausedBy(taskID string) bool {
+	return s.UpdateState() == swarm.UpdateStatePaused && strings.Contains(s.UpdateStatus.Message, taskID)
 }
