@@ -199,6 +199,17 @@ func TestSourceWhoseNewConfigWasMissedKeepsItsStack(t *testing.T) {
 	w.revisions("shop", 1)
 }
 
+func TestSyncIsNotRejectedForASourceThatWasMissed(t *testing.T) {
+	w := newWorld(t)
+	commit := w.push("shop/compose.yml", web("1"))
+	w.missed = func(event engine.Event) bool { return event.Action == engine.Created }
+	w.source("infra", discover)
+	w.pass(time.Second)
+
+	w.missed = nil
+	w.sync().await(v1alpha1.PhaseDone, commit[:7])
+}
+
 func TestTwoSourcesThatStartTogetherMakeOneRevision(t *testing.T) {
 	w := newWorld(t)
 	w.push("shop/compose.yml", web("1"))

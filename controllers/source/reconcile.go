@@ -28,7 +28,7 @@ func (c *Controller) Reconcile(ctx context.Context, request manager.Request) (ma
 }
 
 func (c *Controller) pass(ctx context.Context, request manager.Request) (manager.Result, error) {
-	found, err := readConfigs(ctx, c.cache, request.Key)
+	found, err := c.read(ctx, request.Key)
 	if err != nil || found.newer {
 		return manager.Result{}, err
 	}
@@ -50,6 +50,27 @@ func (c *Controller) pass(ctx context.Context, request manager.Request) (manager
 	expiry, err := w.collect(ctx, found)
 	result.RequeueAfter = assess.Sooner(result.RequeueAfter, expiry)
 	return result, err
+}
+
+// read lists every config before a Sync is rejected for want of a Source. The cache may lack that Source,
+// while another replica that has it is carrying the Sync out.
+func (c *Controller) read(ctx context.Context, name string) (configs, error) {
+	found, err := readConfigs(ctx, c.cache, name)
+	if _, exists := found.inForce(); err != nil || exists || name == "" || len(found.unanswered()) == 0 {
+		return found, err
+	}
+	fresh, err := c.cache.Afresh(ctx)
+	if err != nil {
+		return found, err
+	}
+	listed, err := readConfigs(ctx, fresh, name)
+	if err != nil {
+		return found, err
+	}
+	for _, config := range listed.sources {
+		c.cache.ConfigChanged(config.ID, config.Spec.Name, groupOf(name))
+	}
+	return readConfigs(ctx, c.cache, name)
 }
 
 // advance makes one move for the config in force.

@@ -122,6 +122,7 @@ var incidentRegressions = map[uint64]string{
 	19064278: "a delete forgot a failed image's turn, and was then cut short",
 	20002235: "a controller that woke in a delete went on to remove a network that was in use again",
 	22000017: "a rebuilt Status failed a retry for a pause from before it",
+	22009592: "a Sync was rejected by a replica that had missed its Source, and carried out by another",
 }
 
 // These had no other feature.
